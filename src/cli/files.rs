@@ -1,0 +1,62 @@
+//! Reads inputs and writes outputs. `-` is the standard stream.
+
+use std::fmt::Display;
+use std::fs;
+use std::io::{self, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
+
+use crate::llvm::Module;
+
+/// Writes a line to standard error, which may be closed.
+pub fn say(message: impl Display) {
+    let _ = writeln!(io::stderr(), "{message}");
+}
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let result = if path == "-" { io::stdin().read_to_end(&mut bytes).map(|_| bytes) } else { fs::read(path) };
+    result.with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub fn read_text(path: &Path) -> Result<String> {
+    String::from_utf8(read(path)?).with_context(|| format!("{} is not UTF-8 text", path.display()))
+}
+
+pub fn read_module(path: &Path) -> Result<Module> {
+    let name = if path == "-" { "<stdin>".into() } else { path.to_string_lossy() };
+    let module = Module::parse(&name, &read(path)?).map_err(|message| anyhow!(message))?;
+    module.warning.iter().for_each(|warning| say(format_args!("warning: {warning}")));
+    Ok(module)
+}
+
+pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
+    write(Path::new("-"), text.as_ref())
+}
+
+/// A regular file is replaced whole or not at all.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    let attempt = || -> io::Result<()> {
+        let old = fs::metadata(path).ok();
+        if path == "-" {
+            return io::stdout().write_all(bytes).and_then(|()| io::stdout().flush());
+        } else if old.as_ref().is_some_and(|old| !old.is_file()) {
+            return fs::write(path, bytes);
+        } else if old.is_some() {
+            // Renaming over a file would ignore that it is read-only.
+            fs::OpenOptions::new().append(true).open(path)?;
+        }
+        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let mut file = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(path.parent().unwrap_or(&path))?;
+        file.write_all(bytes)?;
+        old.map_or(Ok(()), |old| file.as_file().set_permissions(old.permissions()))?;
+        file.persist(path).map(drop).map_err(|failure| failure.error)
+    };
+    attempt().with_context(|| format!("cannot write {}", if path == "-" { "to standard output".into() } else { path.to_string_lossy() }))
+}
+
+pub fn make_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
+}

@@ -1,0 +1,151 @@
+//! `uncast prove`
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail};
+use indicatif::ParallelProgressIterator;
+use rayon::prelude::*;
+
+use super::settings::{Threads, progress_bar};
+use super::{Status, files};
+use crate::Rules;
+use crate::rules::{Certificate, Failure, PROVED_WIDTH, Rule, prove_rule, replay};
+
+/// How long the second solver may take over one rule. It only has to refute nothing.
+const CVC5_MILLISECONDS: u32 = 20_000;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Solver {
+    Z3,
+    Cvc5,
+}
+
+/// Prove rules for all widths, and write their certificates
+#[derive(clap::Args)]
+pub struct Prove {
+    /// The rules to prove [default: the shipped rules]
+    #[arg(value_name = "RULE_FILE")]
+    files: Vec<PathBuf>,
+    /// The folder of the certificates. Rules with a current one are not proved again
+    #[arg(long, value_name = "DIR", default_value = "proofs")]
+    proofs: PathBuf,
+    /// Write nothing; replay every certificate
+    #[arg(long)]
+    check: bool,
+    /// Write each certificate as a plain SMT-LIB script into this folder
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["check", "solver"])]
+    emit_smt: Option<PathBuf>,
+    /// Replay the certificates with this solver
+    #[arg(long, value_enum)]
+    solver: Option<Solver>,
+    /// Give the solver minutes instead of seconds, also on rules so far proved for small widths only
+    #[arg(long)]
+    patient: bool,
+    #[command(flatten)]
+    threads: Threads,
+}
+
+enum Standing {
+    Proved(Certificate),
+    /// The second solver neither confirmed nor refuted it.
+    Unconfirmed(Certificate),
+    Failed(Failure),
+    NoCertificate,
+}
+
+impl Prove {
+    pub fn run(self) -> Result<Status> {
+        let mut rules = if self.files.is_empty() { Rules::shipped() } else { Rules::default() };
+        for path in &self.files {
+            rules.add(&path.to_string_lossy(), &files::read_text(path)?)?;
+        }
+        let (rules, mut names) = (rules.0, std::collections::HashSet::new());
+        if let Some(rule) = rules.iter().find(|rule| !names.insert(&rule.name)) {
+            bail!(rule.error(format!("another file has a rule called `{}`, and they would share a certificate", rule.name), None));
+        }
+        self.emit_smt.as_deref().map_or(Ok(()), files::make_folder)?;
+        let bar = progress_bar("rules", rules.len());
+        let settle = || rules.par_iter().with_max_len(1).map(|rule| self.settle(rule)).progress_with(bar).collect::<Result<Vec<_>>>();
+        let standings = self.threads.pool()?.install(settle)?;
+        self.summarize(&rules, &standings)
+    }
+
+    fn settle(&self, rule: &Rule) -> Result<Standing> {
+        let path = self.proofs.join(format!("{}.cert", rule.name));
+        let stored = std::fs::read_to_string(&path).ok().and_then(|text| Certificate::parse(&text));
+        let stored = stored.filter(|certificate| certificate.is_current(rule));
+        if self.check || self.solver.is_some() {
+            let Some(certificate) = stored else { return Ok(Standing::NoCertificate) };
+            return match self.solver {
+                Some(Solver::Cvc5) => cvc5(rule, certificate),
+                _ => Ok(replay(rule, &certificate).map_or_else(Standing::Failed, |()| Standing::Proved(certificate))),
+            };
+        }
+        let certificate = match stored.filter(|certificate| certificate.cap == PROVED_WIDTH || !self.patient).ok_or_else(|| prove_rule(rule, self.patient)) {
+            Ok(certificate) => certificate,
+            Err(Err(failure)) => return Ok(Standing::Failed(failure)),
+            Err(Ok(certificate)) => {
+                files::make_folder(&self.proofs)?;
+                files::write(&path, certificate.to_string().as_bytes())?;
+                certificate
+            }
+        };
+        let script = |folder: &Path| files::write(&folder.join(format!("{}.smt2", rule.name)), certificate.script(rule).as_bytes());
+        self.emit_smt.as_deref().map_or(Ok(()), script)?;
+        Ok(Standing::Proved(certificate))
+    }
+
+    fn summarize(&self, rules: &[Rule], standings: &[Standing]) -> Result<Status> {
+        let (mut status, mut is_bad_input, mut text) = (Status::Done, false, String::new());
+        let (mut whole, mut unconfirmed) = (0, 0);
+        for (rule, standing) in rules.iter().zip(standings) {
+            let error = match standing {
+                Standing::Proved(certificate) | Standing::Unconfirmed(certificate) => {
+                    unconfirmed += usize::from(matches!(standing, Standing::Unconfirmed(_)));
+                    whole += usize::from(certificate.cap == PROVED_WIDTH);
+                    text.extend((certificate.cap < PROVED_WIDTH).then(|| format!("{}: proved for widths up to {}\n", rule.name, certificate.cap)));
+                    continue;
+                }
+                Standing::Failed(failure) => {
+                    is_bad_input |= *failure == Failure::NeverApplies;
+                    status = status.max(if matches!(failure, Failure::Refuted(_)) { Status::Refuted } else { Status::Unknown });
+                    failure.error(rule)
+                }
+                Standing::NoCertificate => {
+                    status = status.max(Status::Unknown);
+                    let note = format!("`uncast prove` writes one into {}", self.proofs.display());
+                    rule.error(format!("rule `{}` has no current certificate", rule.name), Some(note))
+                }
+            };
+            files::say(format_args!("error: {error}\n"));
+        }
+        if self.solver == Some(Solver::Cvc5) {
+            text += &format!("cvc5 ran out of time on {unconfirmed} rules\n");
+        }
+        files::print(format!("{text}{whole} rules are proved for all widths up to {PROVED_WIDTH}, and {} are not\n", rules.len() - whole))?;
+        if is_bad_input && status != Status::Refuted {
+            bail!("some rule can never apply");
+        }
+        Ok(status)
+    }
+}
+
+fn cvc5(rule: &Rule, certificate: Certificate) -> Result<Standing> {
+    let (script, file) = (certificate.script(rule), tempfile::Builder::new().suffix(".smt2").tempfile()?);
+    std::fs::write(&file, &script)?;
+    let mut command = Command::new("cvc5");
+    command.arg(format!("--tlimit={CVC5_MILLISECONDS}")).arg(file.path()).stdin(Stdio::null());
+    let output = command.output().context("cannot run cvc5; on Debian, install the package cvc5")?;
+    let answers = String::from_utf8_lossy(&output.stdout);
+    if let Some(error) = answers.lines().find(|line| line.starts_with("(error")) {
+        bail!("cvc5 cannot read the certificate of `{}`: {error}", rule.name);
+    }
+    Ok(if answers.lines().any(|line| line == "sat") {
+        Standing::Failed(Failure::Refuted("cvc5 finds the certificate's query satisfiable".into()))
+    } else if answers.lines().filter(|&line| line == "unsat").count() == script.matches("(check-sat)").count() {
+        Standing::Proved(certificate)
+    } else {
+        Standing::Unconfirmed(certificate)
+    })
+}

@@ -1,0 +1,85 @@
+//! The options that several subcommands share.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::files;
+use crate::{Effort, Optimizer, Rules};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum EffortName {
+    /// Rules only; fast enough for every build
+    Fast,
+    /// Larger e-graphs, then synthesis of what no rule says
+    Full,
+}
+
+#[derive(clap::Args)]
+pub struct Search {
+    /// How hard to look
+    #[arg(long, value_enum, default_value = "fast")]
+    effort: EffortName,
+    #[command(flatten)]
+    rules: RuleChoice,
+}
+
+#[derive(clap::Args)]
+pub struct RuleChoice {
+    /// Also use the rules in this file
+    #[arg(long, value_name = "FILE")]
+    rules: Vec<PathBuf>,
+    /// Leave out the rule of this name
+    #[arg(long, value_name = "NAME")]
+    without_rule: Vec<String>,
+}
+
+impl RuleChoice {
+    pub fn optimizer(&self, effort: Effort) -> Result<Optimizer> {
+        if self.rules.is_empty() && self.without_rule.is_empty() {
+            return Ok(Optimizer::new(effort));
+        }
+        let mut rules = Rules::shipped();
+        for path in &self.rules {
+            rules.add(&path.to_string_lossy(), &files::read_text(path)?)?;
+        }
+        if let Some(name) = self.without_rule.iter().find(|name| !rules.0.iter().any(|rule| rule.name == **name)) {
+            bail!("there is no rule called `{name}`");
+        }
+        self.without_rule.iter().for_each(|name| drop(rules.remove(name)));
+        Ok(Optimizer::new(effort).with_rules(rules))
+    }
+}
+
+impl Search {
+    pub fn optimizer(&self) -> Result<Optimizer> {
+        self.rules.optimizer(match self.effort {
+            EffortName::Fast => Effort::Fast,
+            EffortName::Full => Effort::Full,
+        })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Threads {
+    /// How many threads to use [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZero<u16>>,
+}
+
+impl Threads {
+    pub fn pool(&self) -> Result<rayon::ThreadPool> {
+        /// Z3 recurses as deep as its terms are.
+        const STACK_BYTES: usize = 16 << 20;
+        let count = self.jobs.map_or(0, |jobs| jobs.get().into());
+        Ok(rayon::ThreadPoolBuilder::new().num_threads(count).stack_size(STACK_BYTES).build()?)
+    }
+}
+
+/// Shows only on a terminal, and clears itself when dropped.
+pub fn progress_bar(unit: &str, length: usize) -> ProgressBar {
+    let style = ProgressStyle::with_template(&format!("{{wide_bar}} {{pos}}/{{len}} {unit}, {{elapsed}}"));
+    ProgressBar::new(length as u64).with_style(style.expect("a valid template")).with_finish(indicatif::ProgressFinish::AndClear)
+}

@@ -1,0 +1,117 @@
+//! New values, and which value takes the place of each root.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Def, Fragment, Value, ValueId};
+use crate::term::Op;
+
+/// A proposal. Nothing is known of it until it is proved.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Rewrite {
+    /// Constants and instructions, numbered on from the fragment's values.
+    pub values: Vec<Value>,
+    /// One for each root.
+    pub results: Vec<ValueId>,
+}
+
+impl Rewrite {
+    /// The rewrite that changes nothing.
+    pub fn identity(fragment: &Fragment) -> Rewrite {
+        Rewrite { values: Vec::new(), results: fragment.root_values().collect() }
+    }
+
+    pub fn get<'a>(&'a self, fragment: &'a Fragment, id: ValueId) -> &'a Value {
+        fragment.values.get(id.index()).unwrap_or_else(|| &self.values[id.index() - fragment.values.len()])
+    }
+
+    /// Adds a value, unless an equal one is there.
+    pub fn push(&mut self, fragment: &Fragment, value: Value) -> ValueId {
+        let index = self.values.iter().position(|other| *other == value).unwrap_or_else(|| {
+            self.values.push(value);
+            self.values.len() - 1
+        });
+        ValueId::new(fragment.values.len() + index)
+    }
+
+    /// The same rewrite without the new values that no result needs.
+    pub fn pruned(&self, fragment: &Fragment) -> Rewrite {
+        self.copied(fragment, None)
+    }
+
+    /// The same rewrite with `value` in the place of `id`, old or new. Old users of it are copied.
+    pub fn replaced(&self, fragment: &Fragment, id: ValueId, value: Value) -> Rewrite {
+        self.copied(fragment, Some((id, value)))
+    }
+
+    fn copied(&self, fragment: &Fragment, change: Option<(ValueId, Value)>) -> Rewrite {
+        struct Copier<'a> {
+            from: &'a Rewrite,
+            fragment: &'a Fragment,
+            change: Option<(ValueId, Value)>,
+            to: Rewrite,
+            moved: rustc_hash::FxHashMap<ValueId, ValueId>,
+        }
+        impl Copier<'_> {
+            fn copy(&mut self, id: ValueId) -> ValueId {
+                if let Some(&moved) = self.moved.get(&id) {
+                    return moved;
+                }
+                let old = self.from.get(self.fragment, id);
+                let changed = self.change.take_if(|change| change.0 == id).map(|change| change.1);
+                let value = changed.as_ref().unwrap_or(old).with_operands(|operand| self.copy(operand));
+                let stays = id.index() < self.fragment.values.len() && value == *old;
+                let moved = if stays { id } else { self.to.push(self.fragment, Value::new(value.width, value.vector, value.def)) };
+                *self.moved.entry(id).or_insert(moved)
+            }
+        }
+        let mut copier = Copier { from: self, fragment, change, to: Rewrite::default(), moved: Default::default() };
+        copier.to.results = self.results.iter().map(|&result| copier.copy(result)).collect();
+        copier.to
+    }
+
+    /// The fragment's values and then the new ones, so that any id is an index.
+    pub fn joined(&self, fragment: &Fragment) -> Vec<Value> {
+        [&fragment.values[..], &self.values].concat()
+    }
+
+    /// `from` and all that they are computed from, operands first.
+    pub fn cone(&self, fragment: &Fragment, from: &[ValueId]) -> Vec<ValueId> {
+        let mut needed = vec![false; fragment.values.len() + self.values.len()];
+        from.iter().for_each(|id| needed[id.index()] = true);
+        for index in (0..needed.len()).rev() {
+            if needed[index] {
+                self.get(fragment, ValueId::new(index)).operands().iter().for_each(|id| needed[id.index()] = true);
+            }
+        }
+        (0..needed.len()).filter(|&index| needed[index]).map(ValueId::new).collect()
+    }
+
+    /// The instructions, old and new, that stand only for the sake of the results.
+    pub fn needed(&self, fragment: &Fragment) -> Vec<ValueId> {
+        let alive = fragment.alive();
+        let mut cone = self.cone(fragment, &self.results);
+        cone.retain(|&id| !alive.contains(id) && self.get(fragment, id).inst().is_some());
+        cone
+    }
+
+    /// Whether it is well-typed and fits the fragment. A rewrite from a cache may be anything.
+    pub fn fits(&self, fragment: &Fragment) -> bool {
+        let all = self.joined(fragment);
+        let is_sound = |at: usize| {
+            let value = &all[at];
+            super::builder::check_width(value.width).is_ok()
+                && value.promises.is_empty()
+                && match &value.def {
+                    Def::Input { .. } => false,
+                    Def::Constant(lanes) => lanes.len() == 1 || (value.vector && lanes.len() == fragment.lanes()),
+                    Def::Inst(inst) => inst.op != Op::Freeze && value.is_well_typed(&all[..at]),
+                }
+        };
+        let same_type = |(root, result): (ValueId, &ValueId)| {
+            all.get(result.index()).is_some_and(|v| (v.width, v.vector) == (fragment[root].width, fragment[root].vector))
+        };
+        (fragment.values.len()..all.len()).all(is_sound)
+            && self.results.len() == fragment.roots.len()
+            && fragment.root_values().zip(&self.results).all(same_type)
+    }
+}

@@ -1,0 +1,87 @@
+//! Inputs that are likely to tell two pieces of code apart. The same fragment always gives the same ones.
+
+use fastrand::Rng;
+
+use super::{Def, Fragment, Point, Value, distinct_lanes};
+use crate::facts::Facts;
+use crate::term::{Int, Word, mask, sign_bit};
+
+pub struct Sampler<'a> {
+    inputs: Vec<(&'a Value, Facts)>,
+    /// The fragment's constants, sign-extended, and the bounds of its widths.
+    landmarks: Vec<Word>,
+    lanes: Vec<usize>,
+    rng: Rng,
+}
+
+/// A random number of `width` bits that is often a corner case.
+pub fn random_int(rng: &mut Rng, width: u32) -> Int {
+    let (any, bits) = (Word::from_limbs([(); 4].map(|()| rng.u64(..))), rng.u32(1..=width));
+    let word = match rng.u8(..10) {
+        0 => Int::small(rng.i64(-2..=2), width).word,
+        1 => Word::from(rng.u32(..=width)),
+        2 => sign_bit(width).wrapping_add(Int::small(rng.i64(-2..=1), width).word),
+        3 => sign_bit(bits).wrapping_sub(Word::from(rng.bool())),
+        4 => any & mask(bits),
+        5 => Int::new(any, bits).extended(),
+        6 => any << bits,
+        _ => any,
+    };
+    Int::new(word, width)
+}
+
+impl<'a> Sampler<'a> {
+    pub fn new(fragment: &'a Fragment) -> Sampler<'a> {
+        let inputs = fragment.values.iter().filter(|value| value.is_input()).map(|value| (value, value.promised())).collect();
+        let mut landmarks = vec![Word::ZERO];
+        for value in &fragment.values {
+            let found = match &value.def {
+                Def::Constant(lanes) => (0..lanes.len()).map(|lane| value.filled(lane).extended()).collect(),
+                _ => vec![sign_bit(value.width), mask(value.width)],
+            };
+            for word in found {
+                landmarks.extend((!landmarks.contains(&word)).then_some(word));
+            }
+        }
+        Sampler { inputs, landmarks, lanes: distinct_lanes(&fragment.values), rng: Rng::with_seed(0) }
+    }
+
+    /// Inputs within their promises, none of them poison.
+    pub fn point(&mut self) -> Point {
+        let mut inputs: Vec<Option<Word>> = Vec::with_capacity(self.inputs.len());
+        for index in 0..self.inputs.len() {
+            let (rng, facts) = (&mut self.rng, &self.inputs[index].1);
+            let near = Int::small(rng.choice([-1, 0, 0, 1]).unwrap_or(0), facts.width).word;
+            let word = match rng.u8(..12) {
+                0..3 => self.landmarks[rng.usize(..self.landmarks.len())].wrapping_add(near),
+                3 => self.landmarks[rng.usize(..self.landmarks.len())].wrapping_neg().wrapping_add(near),
+                4 if index > 0 => inputs[rng.usize(..index)].unwrap_or_default().wrapping_add(near),
+                _ => random_int(rng, facts.width).word,
+            };
+            inputs.push(Some(within(facts, word & mask(facts.width))));
+        }
+        Point { lane: self.lanes[self.rng.usize(..self.lanes.len())], inputs }
+    }
+
+    /// `count` points, of which every third has a poison input if there can be one.
+    pub fn with_poison(&mut self, count: usize) -> Vec<Point> {
+        let may_be_poison = |&index: &usize| matches!(self.inputs[index].0.def, Def::Input { may_be_poison: true, .. });
+        let mut poisoned = (0..self.inputs.len()).filter(may_be_poison).collect::<Vec<_>>().into_iter().cycle();
+        let mut points: Vec<Point> = (0..count).map(|_| self.point()).collect();
+        points.iter_mut().step_by(3).zip(&mut poisoned).for_each(|(point, index)| point.inputs[index] = None);
+        points
+    }
+}
+
+/// A number near `word` that most likely has the facts.
+fn within(facts: &Facts, word: Word) -> Word {
+    let forced = (word & !facts.zeros) | facts.ones;
+    if facts.contains(forced) {
+        return forced;
+    }
+    let all = mask(facts.width);
+    let ranges = [(facts.umin, facts.umax), (facts.smin().word, facts.smax().word)];
+    let (low, span) = ranges.map(|(low, high)| (low, high.wrapping_sub(low) & all)).into_iter().min_by_key(|range| range.1).unwrap_or_default();
+    let offset = if word.bit(0) { word % span.saturating_add(Word::ONE) } else if word.bit(1) { span } else { Word::ZERO };
+    (low.wrapping_add(offset) & all & !facts.zeros) | facts.ones
+}

@@ -1,0 +1,258 @@
+//! One value of a fragment: an input, a constant or an instruction.
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use crate::facts::Facts;
+use crate::term::{Flags, Int, Op, Word};
+
+/// Names a value of a [`Fragment`](crate::Fragment), or a new one of its rewrite.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ValueId(u32);
+
+impl ValueId {
+    pub(crate) fn new(index: usize) -> ValueId {
+        ValueId(index as u32)
+    }
+
+    /// Values are numbered from zero in the order in which they were made.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// One element of a constant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Lane {
+    Int(Word),
+    Poison,
+    Undef,
+}
+
+/// What an attribute or an analysis says of a value: it is poison, or this holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Promise {
+    /// From `low` up to `high`, both included, wrapping around if `high` is smaller.
+    Range { low: Word, high: Word },
+    Bits { zeros: Word, ones: Word },
+}
+
+impl Promise {
+    pub fn facts(self, width: u32) -> Facts {
+        match self {
+            Promise::Range { low, high } => Facts::range(width, low, high),
+            Promise::Bits { zeros, ones } => Facts::bits(width, zeros, ones),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Inst {
+    pub op: Op,
+    pub flags: Flags,
+    pub args: SmallVec<[ValueId; 3]>,
+}
+
+impl Inst {
+    /// The operands whose poison makes the result poison.
+    pub fn poison_operands(&self) -> &[ValueId] {
+        match self.op {
+            Op::Freeze => &[],
+            Op::Select => &self.args[..1],
+            _ => &self.args,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Def {
+    Input { may_be_undef: bool, may_be_poison: bool },
+    /// One lane for a scalar or a splat, otherwise all of them.
+    Constant(SmallVec<[Lane; 1]>),
+    Inst(Inst),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Value {
+    /// Of the scalar, or of each lane.
+    pub width: u32,
+    pub vector: bool,
+    /// Whether something outside the fragment keeps the instruction alive.
+    pub kept: bool,
+    pub def: Def,
+    pub promises: Vec<Promise>,
+}
+
+impl Value {
+    pub fn new(width: u32, vector: bool, def: Def) -> Value {
+        Value { width, vector, kept: false, def, promises: Vec::new() }
+    }
+
+    pub fn instruction(op: Op, flags: Flags, width: u32, vector: bool, args: &[ValueId]) -> Value {
+        Value::new(width, vector, Def::Inst(Inst { op, flags, args: args.into() }))
+    }
+
+    pub fn constant(width: u32, vector: bool, lanes: impl IntoIterator<Item = Lane>) -> Value {
+        let mut lanes: SmallVec<[Lane; 1]> = lanes.into_iter().collect();
+        if lanes.iter().all(|&lane| lane == lanes[0]) {
+            lanes.truncate(1);
+        }
+        Value::new(width, vector, Def::Constant(lanes))
+    }
+
+    pub fn inst(&self) -> Option<&Inst> {
+        match &self.def {
+            Def::Inst(inst) => Some(inst),
+            _ => None,
+        }
+    }
+
+    pub fn op(&self) -> Option<Op> {
+        self.inst().map(|inst| inst.op)
+    }
+
+    pub fn is_input(&self) -> bool {
+        matches!(self.def, Def::Input { .. })
+    }
+
+    pub fn is_constant(&self) -> bool {
+        matches!(self.def, Def::Constant(_))
+    }
+
+    pub fn is_cast(&self) -> bool {
+        self.op().is_some_and(Op::is_cast)
+    }
+
+    /// The number, if this is a scalar constant or a splat.
+    pub fn splat(&self) -> Option<Int> {
+        match &self.def {
+            Def::Constant(lanes) => match lanes[..] {
+                [Lane::Int(word)] => Some(Int::new(word, self.width)),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    pub fn lane(&self, lane: usize) -> Option<Lane> {
+        match &self.def {
+            Def::Constant(lanes) => Some(lanes[lane % lanes.len()]),
+            _ => None,
+        }
+    }
+
+    /// The number in a constant's lane. An undef or poison lane takes that of the first lane that has one.
+    pub fn filled(&self, lane: usize) -> Int {
+        let lanes = if let Def::Constant(lanes) = &self.def { &lanes[..] } else { &[] };
+        let number = |lane: &Lane| if let Lane::Int(word) = *lane { Some(word) } else { None };
+        Int::new(self.lane(lane).iter().chain(lanes).find_map(number).unwrap_or_default(), self.width)
+    }
+
+    pub fn operands(&self) -> &[ValueId] {
+        self.inst().map_or(&[], |inst| &inst.args)
+    }
+
+    pub fn with_operands(&self, mut map: impl FnMut(ValueId) -> ValueId) -> Value {
+        let mut value = self.clone();
+        if let Def::Inst(inst) = &mut value.def {
+            inst.args.iter_mut().for_each(|arg| *arg = map(*arg));
+        }
+        value
+    }
+
+    pub fn promised(&self) -> Facts {
+        self.promises.iter().fold(Facts::any(self.width), |facts, promise| facts.meet(&promise.facts(self.width)))
+    }
+
+    /// Whether the instruction can stand after `earlier`, its possible operands.
+    pub fn is_well_typed(&self, earlier: &[Value]) -> bool {
+        let Some(inst) = self.inst() else { return true };
+        let Some(args) = inst.args.iter().map(|arg| earlier.get(arg.index())).collect::<Option<SmallVec<[_; 3]>>>()
+        else {
+            return false;
+        };
+        let widths: SmallVec<[u32; 3]> = args.iter().map(|arg| arg.width).collect();
+        let scalar_condition = |at: usize| inst.op == Op::Select && at == 0 && self.vector;
+        inst.op.accepts(self.width, &widths)
+            && inst.op.allowed_flags().contains(inst.flags)
+            && args.iter().enumerate().all(|(at, arg)| arg.vector == self.vector || scalar_condition(at))
+    }
+}
+
+pub fn lanes(values: &[Value]) -> usize {
+    let spelled = |value: &Value| if let Def::Constant(lanes) = &value.def { lanes.len() } else { 1 };
+    values.iter().map(spelled).max().unwrap_or(1)
+}
+
+/// One lane of each set of lanes in which all constants agree.
+pub fn distinct_lanes(values: &[Value]) -> Vec<usize> {
+    let alike = |a: usize, b: usize| values.iter().all(|value| value.lane(a) == value.lane(b));
+    (0..lanes(values)).filter(|&lane| !(0..lane).any(|earlier| alike(earlier, lane))).collect()
+}
+
+/// A set of the values of one fragment.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ValueSet(u128);
+
+impl ValueSet {
+    pub fn contains(self, id: ValueId) -> bool {
+        self.0.checked_shr(id.0).is_some_and(|bits| bits & 1 == 1)
+    }
+
+    pub fn insert(&mut self, id: ValueId) {
+        self.0 |= 1 << id.0;
+    }
+
+    pub fn len(self) -> usize {
+        self.0.count_ones() as usize
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    /// In ascending order, so operands come first.
+    pub fn iter(self) -> impl Iterator<Item = ValueId> {
+        let mut rest = self.0;
+        std::iter::from_fn(move || {
+            let lowest = (rest != 0).then(|| ValueId(rest.trailing_zeros()))?;
+            rest &= rest - 1;
+            Some(lowest)
+        })
+    }
+}
+
+impl Extend<ValueId> for ValueSet {
+    fn extend<I: IntoIterator<Item = ValueId>>(&mut self, ids: I) {
+        ids.into_iter().for_each(|id| self.insert(id));
+    }
+}
+
+impl FromIterator<ValueId> for ValueSet {
+    fn from_iter<I: IntoIterator<Item = ValueId>>(ids: I) -> ValueSet {
+        let mut set = ValueSet::default();
+        set.extend(ids);
+        set
+    }
+}
+
+impl std::ops::Sub for ValueSet {
+    type Output = ValueSet;
+    fn sub(self, other: ValueSet) -> ValueSet {
+        ValueSet(self.0 & !other.0)
+    }
+}
+
+impl std::ops::BitAnd for ValueSet {
+    type Output = ValueSet;
+    fn bitand(self, other: ValueSet) -> ValueSet {
+        ValueSet(self.0 & other.0)
+    }
+}
+
+impl std::ops::BitOr for ValueSet {
+    type Output = ValueSet;
+    fn bitor(self, other: ValueSet) -> ValueSet {
+        ValueSet(self.0 | other.0)
+    }
+}

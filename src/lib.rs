@@ -1,0 +1,24 @@
+//! A superoptimizer for integer casts that proves every change.
+#![deny(unsafe_code)]
+
+#[cfg(feature = "llvm")]
+#[doc(hidden)]
+pub mod cli;
+mod extract;
+mod facts;
+mod fragment;
+#[cfg(feature = "llvm")]
+mod llvm;
+mod optimize;
+mod rules;
+mod saturate;
+mod smt;
+mod term;
+#[cfg(test)]
+mod testing;
+
+pub use extract::{CostModel, Instruction, InstructionCount};
+pub use fragment::{Builder, Fragment, FragmentError, ValueId};
+pub use optimize::{Effort, Improvement, Optimizer};
+pub use rules::{RuleError, Rules};
+pub use term::{Flags, MAX_WIDTH, Op};

@@ -1,0 +1,26 @@
+//! The boundary to LLVM: reads IR, lifts fragments, splices rewrites. The only unsafe code.
+#![allow(unsafe_code)]
+
+mod analyses;
+mod change;
+mod decode;
+mod edit;
+mod editor;
+mod ffi;
+mod guards;
+mod ir;
+mod lift;
+mod module;
+mod pair;
+mod pass;
+mod phi;
+mod sites;
+mod splice;
+mod target;
+
+pub use change::{Change, Named};
+pub use ir::{Function, Val};
+pub use module::Module;
+pub use pair::{Pair, PairVerdict};
+pub use pass::{Pass, Statistics};
+pub use target::{Measure, Target};

@@ -1,0 +1,150 @@
+//! Optimizes functions in rounds: lift every site, search the distinct fragments, splice, and again.
+
+use std::borrow::Cow;
+
+use rustc_hash::FxHashMap;
+
+use super::analyses::Analyses;
+use super::change::Change;
+use super::editor::{Edit, Editor, Part, Refusal};
+use super::ir::{Function, Val};
+use super::sites::{self, Site};
+use super::target::Target;
+use crate::fragment::{Fragment, Rewrite};
+use crate::optimize::{Optimizer, Origin, Searches};
+use crate::smt::Proved;
+
+/// Every change lowers a cost, so the rounds end by themselves; real code needs fewer than ten.
+const MAX_ROUNDS: usize = 64;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+pub struct Statistics {
+    /// Changes that were proved and made.
+    pub proved: usize,
+    /// Distinct proposals that a counterexample stopped.
+    pub refuted: usize,
+    /// Distinct proposals that the solver could not decide.
+    pub unknown: usize,
+    /// Proved changes that the target prices higher.
+    pub refused_by_target: usize,
+    pub distinct_fragments: usize,
+}
+
+/// A fragment's index among the searches, and the IR that it stands for.
+type Handle = (usize, Vec<Option<Val>>);
+
+pub struct Pass<'a> {
+    pub searches: Searches<'a>,
+    target: &'a Target,
+    /// No change is made after this many.
+    pub max_changes: usize,
+    /// If set, each change is described here.
+    pub changes: Option<Vec<Change>>,
+    proved: usize,
+    /// By function, as of its last round.
+    refused: FxHashMap<Val, usize>,
+    given: FxHashMap<(Fragment, Rewrite), Option<Proved>>,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(optimizer: &'a Optimizer, target: &'a Target) -> Pass<'a> {
+        let (refused, given) = Default::default();
+        Pass { searches: Searches::new(optimizer), target, max_changes: usize::MAX, changes: None, proved: 0, refused, given }
+    }
+
+    pub fn statistics(&self) -> Statistics {
+        let (refuted, unknown) = self.searches.failures();
+        let (refused_by_target, distinct_fragments) = (self.refused.values().sum(), self.searches.len());
+        Statistics { proved: self.proved, refuted, unknown, refused_by_target, distinct_fragments }
+    }
+
+    /// Returns the functions that changed. `optnone` functions and those without a cast never do.
+    pub fn run(&mut self, functions: &[Function]) -> Vec<Function> {
+        let is_wanted = |function: &&Function| !function.is_optnone() && function.instructions().any(Val::is_cast);
+        let mut open: Vec<Analyses> = functions.iter().filter(is_wanted).map(|&function| Analyses::new(function)).collect();
+        let mut changed = Vec::new();
+        for round in 0..MAX_ROUNDS {
+            let mut lift = |analyses: &Analyses| {
+                let mut found = Vec::new();
+                sites::find(analyses, |site| found.push(site.map(|lifted| (self.searches.request(lifted.fragment), lifted.values))));
+                found
+            };
+            let mut sites = open.iter().map(&mut lift).collect::<Vec<_>>().into_iter();
+            self.searches.run();
+            open.retain(|analyses| self.apply(analyses, &sites.next().expect("sites for each function")));
+            if round == 0 {
+                changed.extend(open.iter().map(|analyses| analyses.function));
+            }
+            if open.is_empty() {
+                break;
+            }
+        }
+        changed
+    }
+
+    /// Returns whether the function changed.
+    fn apply(&mut self, analyses: &Analyses, sites: &[Site<Handle>]) -> bool {
+        let (optimizer, function) = (self.searches.optimizer, analyses.function);
+        let mut editor = Editor::new(analyses, optimizer.model(), self.target.prices(function));
+        let (mut changed, mut refused) = (false, 0);
+        for site in sites {
+            match self.apply_site(&mut editor, site) {
+                Ok(()) => changed = true,
+                Err(refusal) => refused += usize::from(refusal == Refusal::Dearer),
+            }
+        }
+        editor.finish();
+        self.refused.insert(function.0, refused);
+        changed
+    }
+
+    fn apply_site(&mut self, editor: &mut Editor, site: &Site<Handle>) -> Result<(), Refusal> {
+        if self.proved >= self.max_changes {
+            return Err(Refusal::Skipped);
+        }
+        let (optimizer, searches, given) = (self.searches.optimizer, &self.searches, &mut self.given);
+        let mut prove = |fragment, rewrite| {
+            given.entry((fragment, rewrite)).or_insert_with_key(|(fragment, rewrite)| optimizer.prove(fragment, rewrite)).clone()
+        };
+        let found = |index: usize| searches.outcome(index).improvement.as_ref();
+        let (edit, origin) = match site {
+            Site::Roots((index, values)) => {
+                let root = |root: &crate::ValueId| values[root.index()].filter(|root| root.users().next().is_none());
+                if let Some(unused) = searches.fragment(*index).root_values().find_map(|id| root(&id)) {
+                    editor.discard(unused);
+                    return Ok(());
+                }
+                let improvement = found(*index).ok_or(Refusal::Skipped)?;
+                (editor.roots(Part { proved: improvement.proved.clone(), values: Cow::Borrowed(values) }), improvement.origin)
+            }
+            Site::IntoPhi { chain, edges } => {
+                let origin = edges.iter().filter_map(|edge| Some(found(edge.0)?.origin)).max().ok_or(Refusal::Skipped)?;
+                let part = |(index, values): &'_ Handle| {
+                    let unchanged = || prove(searches.fragment(*index).clone(), Rewrite::identity(searches.fragment(*index)));
+                    let proved = found(*index).map(|improvement| improvement.proved.clone()).or_else(unchanged)?;
+                    Some(Part { proved, values: Cow::Owned(values.clone()) })
+                };
+                (edges.iter().map(part).collect::<Option<_>>().and_then(|parts| editor.into_phi(chain, parts)), origin)
+            }
+            Site::OutOfPhi(phi) => (editor.out_of_phi(*phi, &mut prove), Origin::ControlFlow),
+            Site::Switch(switch) => {
+                let (part, operand, cases) = editor.narrow_switch(*switch, &mut prove).ok_or(Refusal::Skipped)?;
+                self.record(editor, *switch, &[part], Origin::ControlFlow);
+                editor.retarget(*switch, operand, &cases);
+                return Ok(());
+            }
+        };
+        let edit: Edit = edit.ok_or(Refusal::Skipped)?;
+        let gone = editor.approve(&edit)?;
+        self.record(editor, edit.replacements[0].0, &edit.parts, origin);
+        editor.commit(edit, gone);
+        Ok(())
+    }
+
+    fn record(&mut self, editor: &Editor, root: Val, parts: &[Part], origin: Origin) {
+        self.proved += 1;
+        if let Some(changes) = &mut self.changes {
+            changes.push(Change::new(editor.analyses.function, root, parts, origin));
+        }
+    }
+}

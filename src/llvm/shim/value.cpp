@@ -1,0 +1,138 @@
+// What the C API cannot read from a value, or do to it.
+
+#include <llvm/IR/ConstantRange.h>
+#include <llvm/IR/Constants.h>
+#include <llvm/IR/DebugInfoMetadata.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/Transforms/Utils/Local.h>
+
+#include "words.h"
+
+using namespace llvm;
+
+enum Element : int { Number, Poison, Undef, Other };
+
+// What an attribute list says of one value. The range includes both ends.
+struct Attributes {
+  Words low, high;
+  bool has_range, noundef;
+  // Attributes that say more of the value than these, or of the ABI.
+  bool has_others;
+};
+
+static void add(Attributes *found, AttributeSet set) {
+  for (Attribute attribute : set) {
+    if (attribute.isStringAttribute())
+      continue;
+    switch (attribute.getKindAsEnum()) {
+    case Attribute::NoUndef:
+      found->noundef = true;
+      break;
+    case Attribute::Range:
+      found->has_others |= found->has_range || attribute.getRange().isEmptySet();
+      found->has_range = true;
+      found->low = words(attribute.getRange().getLower());
+      found->high = words(attribute.getRange().getUpper() - 1);
+      break;
+    case Attribute::ZExt:
+    case Attribute::SExt:
+    case Attribute::NoExt:
+    case Attribute::InReg:
+    case Attribute::ImmArg:
+      break;
+    default:
+      found->has_others = true;
+    }
+  }
+}
+
+extern "C" {
+
+// With a negative `lane`, the element that all lanes have.
+Element uncast_element(Constant *constant, int lane, Words *number) {
+  if (constant->getType()->isVectorTy() && !isa<UndefValue>(constant))
+    constant = lane < 0 ? constant->getSplatValue() : constant->getAggregateElement(lane);
+  if (auto *integer = dyn_cast_or_null<ConstantInt>(constant)) {
+    *number = words(integer->getValue());
+    return Number;
+  }
+  return isa_and_nonnull<PoisonValue>(constant) ? Poison : isa_and_nonnull<UndefValue>(constant) ? Undef : Other;
+}
+
+Constant *uncast_splat(VectorType *type, Constant *element) {
+  return ConstantVector::getSplat(type->getElementCount(), element);
+}
+
+// Of a function or a call: index 0 is the result, and the parameters follow.
+void uncast_attributes(Value *owner, unsigned index, Attributes *found) {
+  *found = {};
+  auto *call = dyn_cast<CallBase>(owner);
+  if (Function *function = call ? call->getCalledFunction() : cast<Function>(owner))
+    add(found, function->getAttributes().getAttributes(index));
+  if (call) {
+    add(found, call->getAttributes().getAttributes(index));
+    found->has_others |= call->hasOperandBundles() || call->hasMetadata(LLVMContext::MD_range);
+  }
+}
+
+// Whether an instruction surely hands control to the next one.
+bool uncast_returns(Instruction *instruction) { return instruction->willReturn() && !instruction->mayThrow(); }
+
+bool uncast_may_write(Instruction *instruction) { return instruction->mayHaveSideEffects(); }
+
+bool uncast_is_noreturn(Function *function) { return function->doesNotReturn(); }
+
+bool uncast_is_optnone(Function *function) { return function->hasOptNone(); }
+
+// Where code can go after the phis of a block, or null.
+Instruction *uncast_first_place(BasicBlock *block) {
+  auto place = block->getFirstInsertionPt();
+  return place == block->end() ? nullptr : &*place;
+}
+
+// Makes the instruction that the C API's builder would fold or name.
+Instruction *uncast_instruction(unsigned kind, unsigned code, Type *type, Value **args, Instruction *before) {
+  auto place = before->getIterator();
+  static constexpr Instruction::BinaryOps binary[] = {
+      Instruction::Add,  Instruction::Sub,  Instruction::Mul, Instruction::UDiv, Instruction::SDiv,
+      Instruction::URem, Instruction::SRem, Instruction::Shl, Instruction::LShr, Instruction::AShr,
+      Instruction::And,  Instruction::Or,   Instruction::Xor};
+  static constexpr Instruction::CastOps casts[] = {Instruction::ZExt, Instruction::SExt, Instruction::Trunc};
+  switch (kind) {
+  case 0:
+    return CastInst::Create(casts[code], args[0], type, "", place);
+  case 1:
+    return BinaryOperator::Create(binary[code], args[0], args[1], "", place);
+  case 2: {
+    auto *comparison = new ICmpInst(place, CmpInst::Predicate(code), args[0], args[1]);
+    if (isa<Constant>(args[0]) && !isa<Constant>(args[1]))
+      comparison->swapOperands();
+    return comparison;
+  }
+  case 3:
+    return SelectInst::Create(args[0], args[1], args[2], "", place);
+  case 4:
+    return ExtractValueInst::Create(args[0], {code}, "", place);
+  default:
+    return PHINode::Create(type, code, "", place);
+  }
+}
+
+Instruction *uncast_call(Function *callee, Value **args, unsigned count, Instruction *before) {
+  return CallInst::Create(callee, ArrayRef(args, count), "", before->getIterator());
+}
+
+// A `select` on the same condition also keeps the branch weights.
+void uncast_inherit(Instruction *fresh, Instruction *old) {
+  fresh->setDebugLoc(old->getDebugLoc());
+  if (isa<SelectInst>(fresh) && isa<SelectInst>(old) && fresh->getOperand(0) == old->getOperand(0))
+    fresh->copyMetadata(*old, {LLVMContext::MD_prof, LLVMContext::MD_unpredictable});
+}
+
+void uncast_take_name(Value *fresh, Value *old) { fresh->takeName(old); }
+
+void uncast_salvage_and_erase(Instruction *instruction) {
+  salvageDebugInfo(*instruction);
+  instruction->eraseFromParent();
+}
+}

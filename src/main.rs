@@ -1,0 +1,5 @@
+//! The `uncast` command.
+
+fn main() -> std::process::ExitCode {
+    uncast::cli::main()
+}

@@ -1,0 +1,72 @@
+//! Keeps the cheapest proposal that is proved. Evaluation refutes most wrong ones before Z3 is asked.
+
+use super::repair::{repair, without_new_flags};
+use super::{Improvement, Origin, Outcome};
+use crate::extract::{Cost, CostModel};
+use crate::fragment::{Fragment, Point, Rewrite, Sampler};
+use crate::smt::{Budget, Verdict, prove};
+
+/// Enough to show most misplaced poison.
+const POINTS: usize = 24;
+/// Each repair drops a flag or guards an operand, so few are ever needed.
+const MAX_REPAIRS: usize = 6;
+
+pub(super) struct Judge<'a> {
+    fragment: &'a Fragment,
+    model: &'a dyn CostModel,
+    budget: Budget,
+    before: Cost,
+    /// Sampled when first needed, and then joined by each counterexample.
+    pub points: Vec<Point>,
+    pub outcome: Outcome,
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(fragment: &'a Fragment, model: &'a dyn CostModel, budget: Budget) -> Judge<'a> {
+        let before = Cost::of(fragment, &Rewrite::identity(fragment), model);
+        Judge { fragment, model, budget, before, points: Vec::new(), outcome: Outcome::default() }
+    }
+
+    /// The cost to beat.
+    pub fn best(&self) -> Cost {
+        self.outcome.improvement.as_ref().map_or(self.before, |best| best.after)
+    }
+
+    pub fn would_gain(&self, rewrite: &Rewrite) -> bool {
+        Cost::of(self.fragment, rewrite, self.model) < self.best()
+    }
+
+    /// Returns whether `rewrite`, or a repair of it, is the new best.
+    pub fn consider(&mut self, mut rewrite: Rewrite, origin: Origin) -> bool {
+        let fragment = self.fragment;
+        if !rewrite.fits(fragment) {
+            return false;
+        } else if self.points.is_empty() {
+            self.points = Sampler::new(fragment).with_poison(POINTS);
+        }
+        let mut is_refuted = true;
+        for _ in 0..MAX_REPAIRS {
+            let failing = self.points.iter().rev().find(|point| rewrite.fails_at(fragment, point)).cloned();
+            let point = match failing.ok_or_else(|| prove(fragment, &rewrite, self.budget)) {
+                Ok(point) => Some(point),
+                Err(Verdict::Valid(proved)) => {
+                    let after = Cost::of(fragment, &rewrite, self.model);
+                    self.outcome.improvement = Some(Improvement { proved, origin, before: self.before, after });
+                    return true;
+                }
+                Err(Verdict::Invalid(counterexample)) => counterexample.point().inspect(|point| self.points.push(point.clone())),
+                Err(Verdict::Unknown(_)) => {
+                    is_refuted = false;
+                    None
+                }
+            };
+            let repaired = point.map_or_else(|| Some(without_new_flags(fragment, &rewrite)), |point| repair(fragment, &rewrite, &point));
+            match repaired.filter(|repaired| *repaired != rewrite && self.would_gain(repaired)) {
+                Some(repaired) => rewrite = repaired,
+                None => break,
+            }
+        }
+        *if is_refuted { &mut self.outcome.refuted } else { &mut self.outcome.unknown } += 1;
+        false
+    }
+}

@@ -1,0 +1,120 @@
+//! One fragment, from the search to the proof.
+
+mod arms;
+mod judge;
+mod repair;
+mod search;
+mod searches;
+
+pub use searches::Searches;
+
+use std::sync::{Arc, OnceLock};
+
+use crate::extract::{Cost, CostModel, InstructionCount};
+use crate::fragment::{Fragment, Rewrite};
+use crate::rules::Rules;
+use crate::saturate::{Limits, Matcher};
+use crate::smt::{self, Budget, Proved, Verdict};
+
+/// How hard to look.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Effort {
+    /// Rules only, within limits that suit every build.
+    #[default]
+    Fast,
+    /// Larger e-graphs, and then synthesis of what no rule says.
+    Full,
+}
+
+impl Effort {
+    fn limits(self) -> Limits {
+        match self {
+            Effort::Fast => Limits { iterations: 10, nodes: 200 },
+            Effort::Full => Limits { iterations: 14, nodes: 600 },
+        }
+    }
+
+    /// Nearly all proofs take a hundredth of this.
+    pub(crate) fn budget(self) -> Budget {
+        match self {
+            Effort::Fast => Budget(1_000_000),
+            Effort::Full => Budget(4_000_000),
+        }
+    }
+}
+
+/// What proposed a rewrite.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Origin {
+    /// A cast moved out of a phi or a `switch`.
+    ControlFlow,
+    Rules,
+    Synthesis,
+}
+
+/// Cheaper code for a fragment, which Z3 has proved to refine it.
+#[derive(Clone, Debug)]
+pub struct Improvement {
+    pub(crate) proved: Proved,
+    pub(crate) origin: Origin,
+    pub(crate) before: Cost,
+    pub(crate) after: Cost,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    pub improvement: Option<Improvement>,
+    /// Proposals that a counterexample stopped, and that the solver could not decide.
+    pub refuted: usize,
+    pub unknown: usize,
+}
+
+/// Finds cheaper code for fragments, and proves it. The result depends on nothing but the fragment and
+/// the optimizer's settings.
+pub struct Optimizer {
+    effort: Effort,
+    model: Arc<dyn CostModel>,
+    /// The shipped rules are read on first use.
+    rules: OnceLock<Rules>,
+    matcher: OnceLock<Matcher>,
+}
+
+impl Optimizer {
+    /// With the shipped rules, counting instructions.
+    pub fn new(effort: Effort) -> Optimizer {
+        Optimizer { effort, model: Arc::new(InstructionCount), rules: OnceLock::new(), matcher: OnceLock::new() }
+    }
+
+    /// Uses `rules` in place of the shipped ones.
+    pub fn with_rules(self, rules: Rules) -> Optimizer {
+        Optimizer { rules: rules.into(), matcher: OnceLock::new(), ..self }
+    }
+
+    /// Prices instructions by `model`.
+    pub fn with_cost_model(self, model: impl CostModel + 'static) -> Optimizer {
+        Optimizer { model: Arc::new(model), ..self }
+    }
+
+    /// `None` if nothing cheaper was found and proved.
+    pub fn optimize(&self, fragment: &Fragment) -> Option<Improvement> {
+        self.search(fragment).improvement
+    }
+
+    pub(crate) fn model(&self) -> &dyn CostModel {
+        &*self.model
+    }
+
+    pub(crate) fn rules(&self) -> &Rules {
+        self.rules.get_or_init(Rules::shipped)
+    }
+
+    fn matcher(&self) -> &Matcher {
+        self.matcher.get_or_init(|| Matcher::new(&self.rules().0))
+    }
+
+    pub(crate) fn prove(&self, fragment: &Fragment, rewrite: &Rewrite) -> Option<Proved> {
+        if let Verdict::Valid(proved) = smt::prove(fragment, rewrite, self.effort.budget()) { Some(proved) } else { None }
+    }
+}

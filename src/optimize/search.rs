@@ -1,0 +1,75 @@
+//! Saturates a fragment, and offers what the e-graph holds to the judge, cheapest first.
+
+use super::judge::Judge;
+use super::{Optimizer, Origin, Outcome};
+use crate::extract::{Cost, Extractor};
+use crate::fragment::{Fragment, Lane, Rewrite, Value, ValueSet};
+use crate::saturate::{Graph, Id, Node, Stop, Trace};
+use crate::term::Word;
+
+/// How often a term that failed is set aside for the next best.
+const MAX_BANS: usize = 3;
+
+impl Optimizer {
+    pub(crate) fn search(&self, fragment: &Fragment) -> Outcome {
+        let mut judge = Judge::new(fragment, self.model(), self.effort.budget());
+        if !fragment.dying().is_empty() {
+            let (graph, _) = self.saturated(fragment, None);
+            self.offer(&graph, &mut judge, Origin::Rules);
+        }
+        judge.outcome
+    }
+
+    pub(super) fn saturated<'f>(&self, fragment: &'f Fragment, mut trace: Option<&mut Trace>) -> (Graph<'f>, Stop) {
+        let mut graph = Graph::new(fragment, fragment.ids().collect());
+        graph.drop_unread_bits();
+        self.search_arms(&mut graph, trace.as_deref_mut());
+        let stop = graph.saturate(self.matcher(), self.effort.limits(), trace);
+        (graph, stop)
+    }
+
+    fn offer(&self, graph: &Graph, judge: &mut Judge, origin: Origin) {
+        let mut banned = Vec::new();
+        for _ in 0..=MAX_BANS {
+            let Some((rewrite, nodes)) = self.cheapest(graph, &banned) else { return };
+            if !judge.would_gain(&rewrite) || judge.consider(rewrite, origin) {
+                return;
+            }
+            let Some(&last) = nodes.last() else { return };
+            banned.push(last);
+        }
+    }
+
+    /// The best rewrite that uses no `banned` node, and its new nodes.
+    pub(super) fn cheapest(&self, graph: &Graph, banned: &[Node]) -> Option<(Rewrite, Vec<Node>)> {
+        let fragment = graph.fragment;
+        if graph.is_contradictory() {
+            return Some((zeros(fragment), Vec::new()));
+        }
+        let roots: Vec<Id> = fragment.root_values().map(|root| graph.class(root)).collect();
+        let extract = |free| Extractor::new(graph, self.model(), free, banned).rewrite(&roots);
+        // Choosing for one class at a time cannot see that a shared value is paid for by its other users.
+        let second = Some(shared(fragment)).filter(|shared| !shared.is_empty());
+        let candidates = [Some(fragment.alive()), second.map(|shared| shared | fragment.alive())];
+        candidates.into_iter().flatten().filter_map(extract).min_by_key(|(rewrite, _)| Cost::of(fragment, rewrite, self.model()))
+    }
+}
+
+/// The dying values with several uses.
+fn shared(fragment: &Fragment) -> ValueSet {
+    let (dying, mut once, mut twice) = (fragment.dying(), ValueSet::default(), ValueSet::default());
+    for &operand in dying.iter().flat_map(|id| fragment[id].operands()) {
+        if once.contains(operand) { &mut twice } else { &mut once }.insert(operand);
+    }
+    twice & dying
+}
+
+/// Any value will do for a root that is always poison or never reached.
+fn zeros(fragment: &Fragment) -> Rewrite {
+    let mut rewrite = Rewrite::default();
+    for root in fragment.root_values() {
+        let zero = rewrite.push(fragment, Value::constant(fragment[root].width, fragment[root].vector, [Lane::Int(Word::ZERO)]));
+        rewrite.results.push(zero);
+    }
+    rewrite
+}

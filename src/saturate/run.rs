@@ -1,0 +1,117 @@
+//! Applies the rules until nothing is new or a limit is reached. No limit is a time.
+
+use egg::Id;
+use rustc_hash::FxHashSet;
+
+use super::instantiate::Match;
+use super::matcher::{CONSTANT, Class, bit};
+use super::{Graph, Matcher, Node};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub iterations: u32,
+    /// Past this only rules that shrink a term are applied, and past twice this none.
+    pub nodes: usize,
+}
+
+/// A class that contains its own user matches in very many ways.
+const MATCHES_PER_NODE: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    Saturated,
+    Contradiction,
+    Iterations,
+    Nodes,
+}
+
+/// What the rules did, by their indices.
+#[derive(Clone, Debug, Default)]
+pub struct Trace {
+    /// These are not applied.
+    pub disabled: Vec<usize>,
+    /// In the order of their first effect.
+    pub fired: Vec<usize>,
+    /// A rule that matched, and the index of a condition that was not known to hold.
+    pub blocked: Vec<(usize, usize)>,
+}
+
+fn note<T: PartialEq>(list: &mut Vec<T>, item: T) {
+    if !list.contains(&item) {
+        list.push(item);
+    }
+}
+
+impl Graph<'_> {
+    pub fn saturate(&mut self, matcher: &Matcher, limits: Limits, mut trace: Option<&mut Trace>) -> Stop {
+        let mut seen = FxHashSet::default();
+        self.rebuild();
+        for _ in 0..limits.iterations {
+            if self.is_contradictory() {
+                return Stop::Contradiction;
+            }
+            let is_full = self.size() > limits.nodes;
+            let mut matches = self.matches(matcher, limits, &mut seen, trace.as_deref_mut());
+            matches.sort_by_key(|found| !found.compiled.shrinks);
+            self.egraph.analysis.iteration += 1;
+            let mut changed = false;
+            for found in matches {
+                if self.size() <= limits.nodes << u8::from(found.compiled.shrinks) && found.apply(self) {
+                    changed = true;
+                    trace.iter_mut().for_each(|trace| note(&mut trace.fired, found.compiled.index));
+                }
+            }
+            self.rebuild();
+            let is_settled = self.fragment.root_values().all(|root| self.lanes(self.class(root)).is_some());
+            if !changed || is_settled || self.size() > 2 * limits.nodes {
+                return if is_full { Stop::Nodes } else { Stop::Saturated };
+            }
+        }
+        Stop::Iterations
+    }
+
+    fn matches<'m>(
+        &self,
+        matcher: &'m Matcher,
+        limits: Limits,
+        seen: &mut FxHashSet<(Id, Node)>,
+        mut trace: Option<&mut Trace>,
+    ) -> Vec<Match<'m>> {
+        let (mut nodes, mut spans) = (Vec::with_capacity(self.size()), Vec::new());
+        for id in self.classes() {
+            let (class, start) = (&self.egraph[id], nodes.len());
+            if class.data.constant.is_none() {
+                // A node that uses its own class, such as `x & x` in `x`, leads nowhere new.
+                let useful = class.nodes.iter().filter(|node| !node.args().contains(&id));
+                nodes.extend(useful.map(|&node| (node, seen.insert((id, node)))));
+            }
+            spans.push((id, &class.data, start..nodes.len()));
+        }
+        let (mut classes, knowledge) = (vec![Class::default(); self.size()], &self.egraph.analysis);
+        for (id, data, span) in spans {
+            let (nodes, lanes) = (&nodes[span], data.constant.map(|index| &knowledge.constants[index as usize]));
+            let ops = nodes.iter().filter_map(|(node, _)| node.op()).fold(0, |holds, op| holds | bit(op));
+            classes[usize::from(id)] = Class {
+                nodes,
+                holds: if lanes.is_some() { CONSTANT } else { ops },
+                width: data.facts.width,
+                splat: lanes.filter(|lanes| lanes.len() == 1).map(|lanes| &lanes[0]),
+                has_new_facts: data.changed == knowledge.iteration,
+            };
+        }
+        let (mut matches, mut tried, is_full) = (Vec::new(), 0, self.size() > limits.nodes);
+        matcher.search(&classes, |compiled, slots, widths| {
+            let found = Match { compiled, slots: slots.into(), widths: widths.into() };
+            let is_disabled = trace.as_ref().is_some_and(|trace| trace.disabled.contains(&compiled.index));
+            if (compiled.shrinks || !is_full) && !is_disabled && found.fits(self) {
+                match found.unmet(self) {
+                    None => matches.push(found),
+                    Some(condition) => trace.iter_mut().for_each(|trace| note(&mut trace.blocked, (compiled.index, condition))),
+                }
+            }
+            tried += 1;
+            tried < MATCHES_PER_NODE * limits.nodes
+        });
+        matches
+    }
+}

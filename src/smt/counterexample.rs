@@ -1,0 +1,83 @@
+//! The inputs on which a target fails to refine its source, and what each side computes from them.
+
+use std::collections::BTreeMap;
+
+use super::dag::{Dag, Term};
+use super::encode::{Encoded, Question, Scope, UndefModel, input_terms};
+use crate::fragment::{Lane, Point, ValueId};
+use crate::term::{Algebra, Int};
+
+/// Each value's number in each lane that was looked at.
+pub type Trace = BTreeMap<ValueId, BTreeMap<usize, Lane>>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Counterexample {
+    pub inputs: Trace,
+    /// Where reads of a value differ, its first read.
+    pub source: Trace,
+    pub target: Trace,
+    pub target_is_undefined: bool,
+    /// The index of a result that is not refined.
+    pub wrong_result: Option<usize>,
+    /// Whether it rests on undef inputs.
+    pub needs_undef: bool,
+}
+
+fn inputs<'a>(question: &'a Question, scope: Scope<'a>) -> impl Iterator<Item = (ValueId, usize)> + 'a {
+    let inputs = question.values.iter().enumerate().filter(|(_, value)| value.is_input());
+    inputs.flat_map(move |(index, value)| scope.lanes.iter().map(move |&lane| (ValueId::new(index), lane * usize::from(value.vector))))
+}
+
+impl Counterexample {
+    /// The terms whose values [`Counterexample::new`] needs. The three unknowns of each input come first.
+    pub(super) fn terms(dag: &mut Dag, question: &Question, scope: Scope, source: &Encoded, target: &Encoded) -> Vec<Term> {
+        let mut terms = Vec::new();
+        for (id, lane) in inputs(question, scope) {
+            terms.extend(input_terms(dag, id, question.values[id.index()].width, lane));
+        }
+        terms.extend(source.seen.iter().chain(&target.seen).flat_map(|(.., read)| [read.value, read.poison]));
+        terms.push(target.undefined);
+        for (expected, actual) in source.results.iter().zip(&target.results) {
+            let differs = dag.ne(expected.value, actual.value);
+            terms.extend([expected.poison, dag.or(differs, actual.poison)]);
+        }
+        terms
+    }
+
+    pub(super) fn new(question: &Question, scope: Scope, source: &Encoded, target: &Encoded, numbers: &[Int]) -> Counterexample {
+        let mut numbers = numbers.iter();
+        let mut next = || *numbers.next().expect("a number for each term");
+        let mut found = Counterexample { needs_undef: scope.undef_inputs, ..Counterexample::default() };
+        let varies = question.varying(scope.undef_inputs);
+        for (id, lane) in inputs(question, scope) {
+            let (number, poison, undef) = (next(), next().is_true(), next().is_true());
+            let may_be_poison = matches!(question.values[id.index()].def, crate::fragment::Def::Input { may_be_poison: true, .. });
+            let shown = match () {
+                () if poison && may_be_poison => Lane::Poison,
+                () if varies[id.index()] && (undef || question.undef == UndefModel::Partial) => Lane::Undef,
+                () => Lane::Int(number.word),
+            };
+            found.inputs.entry(id).or_default().insert(lane, shown);
+        }
+        for (side, trace) in [(source, &mut found.source), (target, &mut found.target)] {
+            for &(id, lane, _) in &side.seen {
+                let (number, poison) = (next(), next().is_true());
+                trace.entry(id).or_default().insert(lane, if poison { Lane::Poison } else { Lane::Int(number.word) });
+            }
+        }
+        found.target_is_undefined = next().is_true();
+        let wrong = (0..source.results.len()).find(|_| !next().is_true() & next().is_true());
+        found.wrong_result = wrong.map(|index| index % question.source.results.len());
+        found
+    }
+
+    /// The same inputs for the evaluator, which knows no undef.
+    pub fn point(&self) -> Option<Point> {
+        let number = |lanes: &BTreeMap<usize, Lane>| match lanes.values().next() {
+            Some(&Lane::Int(word)) => Some(word),
+            _ => None,
+        };
+        let lane = self.source.values().chain(self.target.values()).flat_map(|lanes| lanes.keys()).max();
+        (!self.needs_undef).then(|| Point { lane: lane.map_or(0, |&lane| lane), inputs: self.inputs.values().map(number).collect() })
+    }
+}

@@ -1,0 +1,260 @@
+//! One side of a refinement question as solver terms. Trusted.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::dag::{Dag, Term};
+use crate::fragment::{Condition, Def, Lane, Promise, Value, ValueId};
+use crate::term::meaning::{self, Outcome};
+use crate::term::{Algebra, Basic, Int, Op};
+
+/// Each read of `undef` is encoded apart, so a graph unfolds into a tree. Past this size we give up.
+const MAX_READS: usize = 4096;
+
+/// What a piece of code does that can be observed.
+#[derive(Clone, Debug, Default)]
+pub struct Side {
+    pub results: Vec<ValueId>,
+    /// Divisions that run, used or not.
+    pub executed: Vec<ValueId>,
+    /// Undefined behaviour unless these hold.
+    pub conditions: Vec<Condition>,
+    /// Undefined behaviour if one of these is undef or poison.
+    pub defined: Vec<ValueId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UndefModel {
+    /// An input may be any set of values, and the sides share each `freeze`. This is what `opt` needs.
+    Partial,
+    /// An input is wholly undef or not at all, as in Alive2, and each side has its own `freeze`s.
+    Whole,
+}
+
+/// Does `target` refine `source`?
+pub struct Question<'a> {
+    pub values: &'a [Value],
+    pub source: Side,
+    pub target: Side,
+    pub undef: UndefModel,
+}
+
+/// A place where the code may take any of several values.
+#[derive(Clone, Debug)]
+pub(super) struct Choice {
+    pub value: ValueId,
+    pub lane: usize,
+    /// The users and operand positions through which it was read, outermost first.
+    pub path: Vec<(ValueId, usize)>,
+    pub term: Term,
+}
+
+pub(super) type Read = Outcome<Term>;
+
+pub(super) struct Encoded {
+    pub undefined: Term,
+    /// For each lane, each result.
+    pub results: Vec<Read>,
+    pub choices: Vec<Choice>,
+    /// The first read of each value in each lane.
+    pub seen: Vec<(ValueId, usize, Read)>,
+}
+
+/// The lanes to encode, and whether inputs may be undef.
+#[derive(Clone, Copy)]
+pub(super) struct Scope<'a> {
+    pub lanes: &'a [usize],
+    pub undef_inputs: bool,
+}
+
+/// An input's own unknowns in one lane: its number, whether it is poison, whether it is undef.
+pub(super) fn input_terms(dag: &mut Dag, id: ValueId, width: u32, lane: usize) -> [Term; 3] {
+    let name = format!("x{}.{lane}", id.index());
+    [dag.variable(&name, width), dag.variable(&format!("{name}.poison"), 1), dag.variable(&format!("{name}.undef"), 1)]
+}
+
+impl Question<'_> {
+    /// Encodes `side`. Its choices take the terms of `chosen` in turn, or else are new unknowns.
+    /// `None` if it reads undef along too many paths.
+    pub(super) fn encode(&self, dag: &mut Dag, side: &Side, scope: Scope, chosen: Option<&[Term]>) -> Option<Encoded> {
+        let mut encoder = Encoder {
+            question: self,
+            varies: self.varying(scope.undef_inputs),
+            dag,
+            chosen,
+            path: Vec::new(),
+            choices: Vec::new(),
+            first_reads: FxHashMap::default(),
+            seen: Vec::new(),
+            reads: 0,
+        };
+        let (mut results, mut undefined) = (Vec::new(), Vec::new());
+        for &lane in scope.lanes {
+            for &id in &side.results {
+                results.push(encoder.read(id, lane)?);
+            }
+            undefined.extend(encoder.undefined(side, lane)?);
+        }
+        let Encoder { choices, seen, .. } = encoder;
+        Some(Encoded { undefined: dag.any(undefined), results, choices, seen })
+    }
+
+    /// For each value, whether two reads of it can differ.
+    pub(super) fn varying(&self, undef_inputs: bool) -> Vec<bool> {
+        let mut varies: Vec<bool> = Vec::with_capacity(self.values.len());
+        for value in self.values {
+            varies.push(match &value.def {
+                Def::Input { may_be_undef, .. } => *may_be_undef && undef_inputs,
+                Def::Constant(lanes) => lanes.contains(&Lane::Undef),
+                Def::Inst(inst) => inst.op != Op::Freeze && inst.args.iter().any(|arg| varies[arg.index()]),
+            });
+        }
+        varies
+    }
+
+    /// What is assumed of the inputs that cannot be poison: their promises hold.
+    pub(super) fn premises(&self, dag: &mut Dag, lanes: &[usize]) -> Vec<Term> {
+        let mut premises = Vec::new();
+        for (index, value) in self.values.iter().enumerate() {
+            if let Def::Input { may_be_poison: false, .. } = value.def {
+                for &lane in lanes {
+                    let [number, ..] = input_terms(dag, ValueId::new(index), value.width, lane * usize::from(value.vector));
+                    premises.extend(value.promises.iter().map(|&promise| holds(dag, promise, number)));
+                }
+            }
+        }
+        premises
+    }
+}
+
+fn holds(dag: &mut Dag, promise: Promise, term: Term) -> Term {
+    let width = dag.width(term);
+    match promise {
+        Promise::Range { low, high } => {
+            let (start, span) = (dag.int(Int::new(low, width)), dag.int(Int::new(high.wrapping_sub(low), width)));
+            let offset = dag.basic(Basic::Sub, term, start);
+            meaning::value(dag, Op::Ule, 1, &[offset, span])
+        }
+        Promise::Bits { zeros, ones } => {
+            let (known, ones) = (dag.int(Int::new(zeros | ones, width)), dag.int(Int::new(ones, width)));
+            let bits = dag.and(term, known);
+            dag.eq(bits, ones)
+        }
+    }
+}
+
+struct Encoder<'a> {
+    question: &'a Question<'a>,
+    varies: Vec<bool>,
+    dag: &'a mut Dag,
+    chosen: Option<&'a [Term]>,
+    path: Vec<(ValueId, usize)>,
+    choices: Vec<Choice>,
+    first_reads: FxHashMap<(ValueId, usize), Read>,
+    seen: Vec<(ValueId, usize, Read)>,
+    reads: usize,
+}
+
+impl Encoder<'_> {
+    fn undefined(&mut self, side: &Side, lane: usize) -> Option<Vec<Term>> {
+        let mut ways = Vec::new();
+        for &id in &side.executed {
+            let inst = self.question.values[id.index()].inst()?;
+            let args = self.operands(id, lane)?;
+            ways.push(meaning::is_undefined(self.dag, inst.op, &args));
+        }
+        for condition in &side.conditions {
+            let read = self.read(condition.value, lane)?;
+            ways.extend([read.poison, self.dag.is(read.value, (!condition.holds).into())]);
+        }
+        for &id in &side.defined {
+            let (first, second) = (self.read(id, lane)?, self.read(id, lane)?);
+            ways.extend([first.poison, self.dag.ne(first.value, second.value)]);
+        }
+        Some(ways)
+    }
+
+    fn operands(&mut self, id: ValueId, lane: usize) -> Option<SmallVec<[Read; 3]>> {
+        let operands = self.question.values[id.index()].operands().iter().enumerate();
+        let read = |(position, &operand)| {
+            self.path.push((id, position));
+            let read = self.read(operand, lane);
+            self.path.pop();
+            read
+        };
+        operands.map(read).collect()
+    }
+
+    fn choice(&mut self, id: ValueId, lane: usize) -> Term {
+        let width = self.question.values[id.index()].width;
+        let term = self.chosen.map_or_else(|| self.dag.fresh("read", width), |chosen| chosen[self.choices.len()]);
+        self.choices.push(Choice { value: id, lane, path: self.path.clone(), term });
+        term
+    }
+
+    fn read(&mut self, id: ValueId, lane: usize) -> Option<Read> {
+        let value = &self.question.values[id.index()];
+        let (lane, varies) = (if value.vector { lane } else { 0 }, self.varies[id.index()]);
+        if let Some(&read) = self.first_reads.get(&(id, lane)).filter(|_| !varies) {
+            return Some(read);
+        }
+        self.reads += usize::from(varies);
+        if self.reads > MAX_READS {
+            return None;
+        }
+        let mut read = self.define(id, lane)?;
+        if varies || !matches!(value.def, Def::Input { may_be_poison: false, .. }) {
+            for &promise in &value.promises {
+                let kept = holds(self.dag, promise, read.value);
+                read.poison = self.dag.implies(kept, read.poison);
+            }
+        }
+        if self.first_reads.insert((id, lane), read).is_none() {
+            self.seen.push((id, lane, read));
+        }
+        Some(read)
+    }
+
+    fn define(&mut self, id: ValueId, lane: usize) -> Option<Read> {
+        let value = &self.question.values[id.index()];
+        let (width, never) = (value.width, self.dag.truth(false));
+        let (number, poison) = match &value.def {
+            Def::Input { may_be_poison, .. } => {
+                let [mut number, poison, is_undef] = input_terms(self.dag, id, width, lane);
+                if self.varies[id.index()] {
+                    let choice = self.choice(id, lane);
+                    let is_whole = self.question.undef == UndefModel::Whole;
+                    number = if is_whole { self.dag.choose(is_undef, choice, number) } else { choice };
+                }
+                (number, if *may_be_poison { poison } else { never })
+            }
+            Def::Constant(lanes) => match lanes[lane % lanes.len()] {
+                Lane::Int(word) => (self.dag.int(Int::new(word, width)), never),
+                Lane::Poison => (self.dag.small(0, width), self.dag.truth(true)),
+                Lane::Undef => (self.choice(id, lane), never),
+            },
+            Def::Inst(inst) if inst.op == Op::Freeze => (self.freeze(id, inst.args[0], lane)?, never),
+            Def::Inst(inst) => {
+                let args = self.operands(id, lane)?;
+                return Some(meaning::apply(self.dag, inst.op, inst.flags, width, &args));
+            }
+        };
+        Some(Outcome { value: number, poison })
+    }
+
+    fn freeze(&mut self, id: ValueId, operand: ValueId, lane: usize) -> Option<Term> {
+        let any = match self.question.undef {
+            UndefModel::Whole => self.choice(id, lane),
+            UndefModel::Partial => {
+                let width = self.question.values[id.index()].width;
+                let frozen = self.dag.variable(&format!("frozen{}.{lane}", id.index()), width);
+                if self.question.varying(true)[operand.index()] {
+                    return Some(frozen);
+                }
+                frozen
+            }
+        };
+        let read = self.operands(id, lane)?[0];
+        Some(self.dag.choose(read.poison, any, read.value))
+    }
+}

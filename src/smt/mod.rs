@@ -1,0 +1,25 @@
+//! Questions for the solver: terms, refinement of IR, and terms of unknown width.
+
+mod abstraction;
+mod bit_index;
+mod counterexample;
+mod dag;
+mod encode;
+mod proved;
+mod refine;
+mod script;
+mod solver;
+mod symbolic;
+#[cfg(test)]
+mod tests;
+
+pub use abstraction::abstract_arithmetic;
+pub use bit_index::differ_in_some_bit;
+pub use counterexample::{Counterexample, Trace};
+pub use dag::{Dag, Term};
+pub use encode::{Question, Side, UndefModel};
+pub use proved::{Proved, Verdict, prove, queries};
+pub use refine::{Refinement, refines};
+pub use script::script;
+pub use solver::{Answer, Budget, solve, solve_script};
+pub use symbolic::{Masked, Symbolic, Width};

@@ -1,0 +1,73 @@
+//! The proof of a rewrite, and the only way to make a [`Proved`]. Trusted.
+
+use super::counterexample::Counterexample;
+use super::encode::{Question, Side, UndefModel};
+use super::refine::{Refinement, refines};
+use super::solver::Budget;
+use crate::fragment::{Fragment, Rewrite, ValueId};
+
+/// A rewrite that Z3 has shown to refine its fragment.
+#[derive(Clone, Debug)]
+pub struct Proved {
+    fragment: Fragment,
+    rewrite: Rewrite,
+}
+
+impl Proved {
+    pub fn fragment(&self) -> &Fragment {
+        &self.fragment
+    }
+
+    pub fn rewrite(&self) -> &Rewrite {
+        &self.rewrite
+    }
+}
+
+#[derive(Debug)]
+pub enum Verdict {
+    Valid(Proved),
+    Invalid(Counterexample),
+    Unknown(&'static str),
+}
+
+pub fn prove(fragment: &Fragment, rewrite: &Rewrite, budget: Budget) -> Verdict {
+    match check(fragment, rewrite, budget, false) {
+        Refinement::Holds(_) => Verdict::Valid(Proved { fragment: fragment.clone(), rewrite: rewrite.clone() }),
+        Refinement::Fails(counterexample) => Verdict::Invalid(counterexample),
+        Refinement::Unknown(reason) => Verdict::Unknown(reason),
+    }
+}
+
+/// The unsatisfiable queries that make up the proof, as one SMT-LIB script.
+pub fn queries(proved: &Proved, budget: Budget) -> Option<String> {
+    let Refinement::Holds(queries) = check(&proved.fragment, &proved.rewrite, budget, true) else { return None };
+    let queries: Vec<String> = queries.iter().map(|query| format!("(set-logic QF_BV)\n{query}(check-sat)\n")).collect();
+    Some(queries.join("(reset)\n"))
+}
+
+/// Each root is proved alone, so that code which several share rests on no one root's conditions.
+fn check(fragment: &Fragment, rewrite: &Rewrite, budget: Budget, keep_queries: bool) -> Refinement {
+    if !rewrite.fits(fragment) {
+        return Refinement::Unknown("the rewrite is ill-typed");
+    }
+    let values = rewrite.joined(fragment);
+    let divisions = |from: &[ValueId]| {
+        let mut cone = rewrite.cone(fragment, from);
+        cone.retain(|id| values[id.index()].op().is_some_and(|op| op.is_division()));
+        cone
+    };
+    let vector_length = if values.iter().any(|value| value.vector) { fragment.lanes().max(2) } else { 1 };
+    let mut queries = Vec::new();
+    for (root, &result) in fragment.roots.iter().zip(&rewrite.results).filter(|(root, result)| root.value != **result) {
+        let passed: Vec<ValueId> = root.conditions.iter().map(|condition| condition.value).chain([root.value]).collect();
+        let (conditions, defined) = (root.conditions.clone(), Vec::new());
+        let source = Side { results: vec![root.value], executed: divisions(&passed), conditions, defined };
+        let target = Side { results: vec![result], executed: divisions(&[result]), ..Side::default() };
+        let question = Question { values: &values, source, target, undef: UndefModel::Partial };
+        match refines(&question, vector_length, budget, keep_queries) {
+            Refinement::Holds(more) => queries.extend(more),
+            failure => return failure,
+        }
+    }
+    Refinement::Holds(queries)
+}

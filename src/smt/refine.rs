@@ -1,0 +1,250 @@
+//! Decides refinement. Trusted.
+//!
+//! A counterexample is a set of inputs and of the target's choices (reads of undef, frozen poison) that
+//! no choices of the source can match. We look for one against the source's choices tried so far, then
+//! look for source choices that answer it, and repeat.
+
+use super::abstraction::abstract_arithmetic;
+use super::counterexample::Counterexample;
+use super::dag::{Dag, Term};
+use super::encode::{Choice, Encoded, Question, Scope, UndefModel, input_terms};
+use super::script::script;
+use super::solver::{Answer, Budget, is_quickly_unsat, solve};
+use crate::fragment::{ValueId, distinct_lanes};
+use crate::term::{Algebra, Op};
+
+/// Valid pairs settle within a few rounds; a module is not worth waiting longer for than a person is.
+const MAX_ROUNDS_IN_MODULES: usize = 6;
+const MAX_ROUNDS_IN_PAIRS: usize = 48;
+
+#[derive(Debug)]
+pub enum Refinement {
+    /// With the SMT-LIB text of each query that was unsatisfiable, if that was asked for.
+    Holds(Vec<String>),
+    Fails(Counterexample),
+    Unknown(&'static str),
+}
+
+const OUT_OF_BUDGET: &str = "the solver ran out of its budget";
+const TOO_MANY_READS: &str = "undef is read along too many paths";
+const UNSETTLED: &str = "the choices of undef and freeze could not be settled";
+
+/// Vectors are checked lane by lane wherever the lanes do not depend on each other.
+pub fn refines(question: &Question, vector_length: usize, budget: Budget, keep_queries: bool) -> Refinement {
+    let mut checker = Checker { question, budget, queries: keep_queries.then(Vec::new) };
+    let all_lanes: Vec<usize> = (0..vector_length).collect();
+    for undef_inputs in [false, true] {
+        if undef_inputs && !question.needs_undef_query() {
+            break;
+        }
+        let lane_by_lane = distinct_lanes(question.values)
+            .into_iter()
+            .try_for_each(|lane| checker.check(Scope { lanes: &[lane], undef_inputs }, vector_length > 1));
+        let source = &question.source;
+        let may_be_undefined = !(source.executed.is_empty() && source.defined.is_empty());
+        let outcome = match lane_by_lane {
+            Err(Stop::Coupled) if question.undef == UndefModel::Partial => Err(Stop::Unknown(UNSETTLED)),
+            // Undefined behaviour in another lane would excuse this one.
+            Err(Stop::Fails(_)) if vector_length > 1 && may_be_undefined && question.undef == UndefModel::Whole => {
+                checker.check(Scope { lanes: &all_lanes, undef_inputs }, false)
+            }
+            Err(Stop::Coupled) => checker.check(Scope { lanes: &all_lanes, undef_inputs }, false),
+            other => other,
+        };
+        match outcome {
+            Ok(()) => {}
+            Err(Stop::Fails(counterexample)) => return Refinement::Fails(counterexample),
+            Err(Stop::Unknown(reason)) => return Refinement::Unknown(reason),
+            Err(Stop::Coupled) => return Refinement::Unknown(UNSETTLED),
+        }
+    }
+    Refinement::Holds(checker.queries.unwrap_or_default())
+}
+
+impl Question<'_> {
+    /// If each thing that the target does reads each undef input once, the source can read that same
+    /// value everywhere, and the query without undef is enough.
+    fn needs_undef_query(&self) -> bool {
+        let varies = self.varying(true);
+        let is_undef_input = |index: usize| varies[index] && self.values[index].is_input();
+        if !(0..varies.len()).any(is_undef_input) {
+            return false;
+        }
+        let has_freeze = self.values.iter().any(|value| value.op() == Some(Op::Freeze));
+        let target = &self.target;
+        let reads_twice = |from: ValueId| {
+            let mut paths = vec![0u32; self.values.len()];
+            paths[from.index()] = 1;
+            for index in (0..=from.index()).rev() {
+                for operand in self.values[index].operands() {
+                    paths[operand.index()] = paths[operand.index()].saturating_add(paths[index]);
+                }
+            }
+            (0..paths.len()).any(|index| paths[index] > 1 && is_undef_input(index))
+        };
+        let conditions = target.conditions.iter().map(|condition| &condition.value);
+        (has_freeze && self.undef == UndefModel::Whole)
+            || !target.defined.is_empty()
+            || target.results.iter().chain(&target.executed).chain(conditions).any(|&id| reads_twice(id))
+    }
+}
+
+enum Stop {
+    Fails(Counterexample),
+    Unknown(&'static str),
+    /// A scalar choice of the source is shared by all lanes, so one lane cannot be checked alone.
+    Coupled,
+}
+
+struct Checker<'a> {
+    question: &'a Question<'a>,
+    budget: Budget,
+    queries: Option<Vec<String>>,
+}
+
+/// The target fails to refine this run of the source.
+fn mismatch(dag: &mut Dag, source: &Encoded, target: &Encoded) -> Term {
+    let mut wrong = target.undefined;
+    for (expected, actual) in source.results.iter().zip(&target.results) {
+        let (differs, defined) = (dag.ne(expected.value, actual.value), dag.not(expected.poison));
+        let differs = dag.or(differs, actual.poison);
+        let differs = dag.and(defined, differs);
+        wrong = dag.or(wrong, differs);
+    }
+    let defined = dag.not(source.undefined);
+    dag.and(defined, wrong)
+}
+
+impl Checker<'_> {
+    fn check(&mut self, scope: Scope, is_one_of_several_lanes: bool) -> Result<(), Stop> {
+        let (question, dag) = (self.question, &mut Dag::default());
+        let encode = |dag: &mut Dag, side, chosen: Option<&[Term]>| {
+            question.encode(dag, side, scope, chosen).ok_or(Stop::Unknown(TOO_MANY_READS))
+        };
+        let (target, open) = (encode(dag, &question.target, None)?, encode(dag, &question.source, None)?);
+        let scalar_choices = |side: &Encoded| side.choices.iter().filter(|c| !question.values[c.value.index()].vector).count();
+        if is_one_of_several_lanes && scalar_choices(&open) > 0 {
+            return Err(Stop::Coupled);
+        }
+        let options: Vec<Vec<Term>> = open.choices.iter().map(|choice| self.options(dag, choice, &target)).collect();
+        let mut assertions = question.premises(dag, scope.lanes);
+        let mut tries = first_tries(&options);
+        let is_partial = question.undef == UndefModel::Partial;
+        for _ in 0..if is_partial { MAX_ROUNDS_IN_MODULES } else { MAX_ROUNDS_IN_PAIRS } {
+            let mut source = None;
+            for chosen in tries.drain(..) {
+                let run = source.insert(encode(dag, &question.source, Some(&chosen))?);
+                assertions.push(mismatch(dag, run, &target));
+            }
+            let source = source.expect("every round has a try");
+            let mut wanted = Counterexample::terms(dag, question, scope, &source, &target);
+            let shown = wanted.len();
+            wanted.extend(target.choices.iter().map(|choice| choice.term));
+            wanted.extend(options.iter().flatten());
+            let numbers = match self.decide(dag, &assertions, &wanted) {
+                Answer::Unsat => return Ok(()),
+                Answer::Unknown => return Err(Stop::Unknown(OUT_OF_BUDGET)),
+                Answer::Sat(numbers) => numbers,
+            };
+            if !open.choices.is_empty() {
+                let inputs = 3 * scope.lanes.len() * question.values.iter().filter(|value| value.is_input()).count();
+                let fixed = (0..inputs).chain(shown..shown + target.choices.len());
+                let mut pinned: Vec<Term> = Vec::new();
+                for index in fixed {
+                    let number = dag.int(numbers[index]);
+                    pinned.push(dag.eq(wanted[index], number));
+                }
+                let wrong = mismatch(dag, &open, &target);
+                pinned.push(dag.not(wrong));
+                tries.extend(self.answer(dag, &pinned, &open, &options)?);
+            }
+            if tries.is_empty() {
+                return Err(Stop::Fails(Counterexample::new(question, scope, &source, &target, &numbers)));
+            }
+        }
+        Err(Stop::Unknown(UNSETTLED))
+    }
+
+    /// The terms that a choice of the source may take, likeliest first. An input that is only partly
+    /// undef is known to have no values but those that the target read, or one if it read none.
+    fn options(&self, dag: &mut Dag, choice: &Choice, target: &Encoded) -> Vec<Term> {
+        let value = &self.question.values[choice.value.index()];
+        let same_place = |other: &&Choice| (other.value, other.lane) == (choice.value, choice.lane);
+        let mut reads: Vec<&Choice> = target.choices.iter().filter(same_place).collect();
+        let shared_steps = |read: &Choice| read.path.iter().rev().zip(choice.path.iter().rev()).take_while(|(a, b)| a == b).count();
+        reads.sort_by_key(|read| std::cmp::Reverse(shared_steps(read)));
+        let mut options: Vec<Term> = reads.iter().map(|read| read.term).collect();
+        if value.is_constant() {
+            options.push(dag.int(value.filled(choice.lane)));
+        }
+        if !value.is_input() {
+            let computed = target.seen.iter().rev().filter(|&&(_, lane, _)| lane == choice.lane).map(|(.., read)| read.value);
+            let chosen = target.choices.iter().map(|other| other.term);
+            options.extend(computed.chain(chosen).filter(|&term| dag.width(term) == value.width));
+            options.push(dag.small(0, value.width));
+        } else if options.is_empty() {
+            options.push(input_terms(dag, choice.value, value.width, choice.lane)[0]);
+        }
+        options
+    }
+
+    /// Choices of the source that satisfy `pinned`: from their options if possible, for those carry over
+    /// to other inputs, and otherwise as plain numbers.
+    fn answer(&self, dag: &mut Dag, pinned: &[Term], open: &Encoded, options: &[Vec<Term>]) -> Result<Option<Vec<Term>>, Stop> {
+        let mut restricted = pinned.to_vec();
+        let mut matches = Vec::new();
+        for (choice, options) in open.choices.iter().zip(options) {
+            let each: Vec<Term> = options.iter().map(|&option| dag.eq(choice.term, option)).collect();
+            restricted.push(dag.any(each.iter().copied()));
+            matches.extend(each);
+        }
+        match solve(dag, &restricted, &matches, self.budget) {
+            Answer::Sat(matched) => {
+                let mut matched = matched.into_iter();
+                let first_match = |options: &Vec<Term>| {
+                    let hits: Vec<bool> = matched.by_ref().take(options.len()).map(|hit| hit.is_true()).collect();
+                    options[hits.iter().position(|&hit| hit).unwrap_or(0)]
+                };
+                return Ok(Some(options.iter().map(first_match).collect()));
+            }
+            Answer::Unsat if self.question.undef == UndefModel::Whole => {}
+            Answer::Unsat => return Ok(None),
+            Answer::Unknown => return Err(Stop::Unknown(OUT_OF_BUDGET)),
+        }
+        let choices: Vec<Term> = open.choices.iter().map(|choice| choice.term).collect();
+        match solve(dag, pinned, &choices, self.budget) {
+            Answer::Sat(numbers) => Ok(Some(numbers.into_iter().map(|number| dag.int(number)).collect())),
+            Answer::Unsat => Ok(None),
+            Answer::Unknown => Err(Stop::Unknown(OUT_OF_BUDGET)),
+        }
+    }
+
+    fn decide(&mut self, dag: &mut Dag, assertions: &[Term], wanted: &[Term]) -> Answer {
+        let budget = self.budget;
+        let weaker = abstract_arithmetic(dag, assertions, &[]);
+        let attempts = || weaker.as_deref().into_iter().chain([assertions]);
+        let mut verdicts = Vec::new();
+        let quick = attempts().find(|attempt| {
+            verdicts.push(is_quickly_unsat(dag, attempt, budget));
+            verdicts.last() == Some(&Some(true))
+        });
+        // Which attempt succeeds quickly depends on the thread's history, and kept queries must not.
+        let mut proof = quick.filter(|_| self.queries.is_none());
+        if proof.is_none() && verdicts[0] != Some(false) {
+            proof = weaker.as_deref().filter(|weaker| solve(dag, weaker, &[], budget) == Answer::Unsat);
+        }
+        let answer = if proof.is_some() { Answer::Unsat } else { solve(dag, assertions, wanted, budget) };
+        if let (Answer::Unsat, Some(queries)) = (&answer, &mut self.queries) {
+            queries.push(script(dag, proof.unwrap_or(assertions)));
+        }
+        answer
+    }
+}
+
+/// Every choice takes its first option, then every choice its second, and so on.
+fn first_tries(options: &[Vec<Term>]) -> Vec<Vec<Term>> {
+    /// More would make the first query slow for the many pairs that need just one.
+    const MAX_FIRST_TRIES: usize = 4;
+    let count = options.iter().map(Vec::len).max().unwrap_or(1).min(MAX_FIRST_TRIES);
+    (0..count).rev().map(|turn| options.iter().map(|options| options[turn % options.len()]).collect()).collect()
+}

@@ -1,0 +1,149 @@
+//! Calls Z3. Work is bounded by its resource counter, never by the clock.
+
+use z3::ast::{BV, Bool, Dynamic};
+use z3::{Config, Params, SatResult, Solver};
+
+use super::dag::{Dag, Node, Term};
+use crate::term::{Algebra, Basic, Int, Relation, Word};
+
+/// Z3's `rlimit`. A million units take about a quarter of a second.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Budget(pub u32);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Unsat,
+    /// The values of the terms that were asked for.
+    Sat(Vec<Int>),
+    Unknown,
+}
+
+/// Whether the assertions can hold together. The answer depends on nothing but the question.
+pub fn solve(dag: &Dag, assertions: &[Term], wanted: &[Term], budget: Budget) -> Answer {
+    if is_plainly_unsat(dag, assertions) {
+        return Answer::Unsat;
+    }
+    z3::with_z3_config(&Config::new(), || check(dag, assertions, wanted, budget))
+}
+
+/// A first try in the thread's own context, which spares making one. What a query costs there, and
+/// which model it gives, depends on earlier queries, so only "unsat" within a tenth of the budget counts.
+pub(super) fn is_quickly_unsat(dag: &Dag, assertions: &[Term], budget: Budget) -> Option<bool> {
+    if is_plainly_unsat(dag, assertions) {
+        return Some(true);
+    }
+    match check(dag, assertions, &[], Budget(budget.0 / 10)) {
+        Answer::Unknown => None,
+        answer => Some(answer == Answer::Unsat),
+    }
+}
+
+fn is_plainly_unsat(dag: &Dag, assertions: &[Term]) -> bool {
+    assertions.iter().any(|&term| dag.constant(term).is_some_and(|known| !known.is_true()))
+}
+
+fn solver(budget: Budget) -> Solver {
+    let solver = Solver::new_for_logic("QF_BV").expect("Z3 knows QF_BV");
+    let mut params = Params::new();
+    params.set_u32("rlimit", budget.0);
+    // Z3 would otherwise catch Ctrl-C during a query and answer "unknown".
+    params.set_bool("ctrl_c", false);
+    solver.set_params(&params);
+    solver
+}
+
+fn check(dag: &Dag, assertions: &[Term], wanted: &[Term], budget: Budget) -> Answer {
+    let mut lowered: Vec<Option<Dynamic>> = vec![None; dag.len()];
+    for term in dag.reachable(&[assertions, wanted].concat()) {
+        lowered[term.index()] = Some(lower(dag, term, &lowered));
+    }
+    let solver = solver(budget);
+    assertions.iter().for_each(|&term| solver.assert(boolean(&lowered, term)));
+    answer(&solver, wanted.iter().map(|&term| (get(&lowered, term).clone(), dag.width(term))))
+}
+
+/// Solves the text of [`script`](super::script()). `wanted` names variables, with their widths.
+/// Runs in the thread's current context.
+pub fn solve_script(text: &str, wanted: &[(String, u32)], budget: Budget) -> Answer {
+    let solver = solver(budget);
+    solver.from_string(text);
+    // Z3 passes over what it cannot parse.
+    if solver.get_assertions().len() != text.matches("(assert ").count() {
+        return Answer::Unknown;
+    }
+    answer(&solver, wanted.iter().map(|(name, width)| (variable(name, *width), *width)))
+}
+
+fn answer(solver: &Solver, wanted: impl Iterator<Item = (Dynamic, u32)>) -> Answer {
+    match solver.check() {
+        SatResult::Unsat => Answer::Unsat,
+        SatResult::Unknown => Answer::Unknown,
+        SatResult::Sat => {
+            let model = solver.get_model();
+            let number = |(term, width): (Dynamic, u32)| {
+                let text = model.as_ref()?.eval(&term, true)?.to_string();
+                let word = text.parse::<bool>().map(Word::from).or_else(|_| text.replace('#', "0").parse()).ok()?;
+                Some(Int::new(word, width))
+            };
+            wanted.map(number).collect::<Option<_>>().map_or(Answer::Unknown, Answer::Sat)
+        }
+    }
+}
+
+fn variable(name: &str, width: u32) -> Dynamic {
+    if width == 1 { Bool::new_const(name).into() } else { BV::new_const(name, width).into() }
+}
+
+fn get(lowered: &[Option<Dynamic>], term: Term) -> &Dynamic {
+    lowered[term.index()].as_ref().expect("operands are lowered first")
+}
+
+fn boolean(lowered: &[Option<Dynamic>], term: Term) -> Bool {
+    get(lowered, term).as_bool().expect("a term of one bit is a Boolean")
+}
+
+fn lower(dag: &Dag, term: Term, lowered: &[Option<Dynamic>]) -> Dynamic {
+    let width = dag.width(term);
+    let bv = |operand| get(lowered, operand).as_bv().expect("a term of several bits is a bit-vector");
+    match *dag.node(term) {
+        Node::Variable(ref name) => variable(name, width),
+        Node::Constant(word) if width == 1 => Bool::from_bool(word == Word::ONE).into(),
+        Node::Constant(word) => match u64::try_from(word) {
+            Ok(small) => BV::from_u64(small, width).into(),
+            Err(_) => BV::from_str(width, &word.to_string()).expect("a word prints as digits").into(),
+        },
+        Node::Basic(op, a, b) if width == 1 => {
+            let (a, b) = (boolean(lowered, a), boolean(lowered, b));
+            Dynamic::from(match op {
+                Basic::And => Bool::and(&[a, b]),
+                Basic::Or => Bool::or(&[a, b]),
+                _ => a.xor(b),
+            })
+        }
+        Node::Basic(op, a, b) => {
+            let (a, b) = (bv(a), bv(b));
+            Dynamic::from(match op {
+                Basic::Add => a.bvadd(b),
+                Basic::Sub => a.bvsub(b),
+                Basic::Mul => a.bvmul(b),
+                Basic::UDiv => a.bvudiv(b),
+                Basic::URem => a.bvurem(b),
+                Basic::Shl => a.bvshl(b),
+                Basic::LShr => a.bvlshr(b),
+                Basic::AShr => a.bvashr(b),
+                Basic::And => a.bvand(b),
+                Basic::Or => a.bvor(b),
+                Basic::Xor => a.bvxor(b),
+            })
+        }
+        Node::Relate(Relation::Eq, a, b) => bv(a).eq(bv(b)).into(),
+        Node::Relate(Relation::Ult, a, b) => bv(a).bvult(bv(b)).into(),
+        Node::Relate(Relation::Slt, a, b) => bv(a).bvslt(bv(b)).into(),
+        Node::Choose(c, a, b) => boolean(lowered, c).ite(get(lowered, a), get(lowered, b)),
+        Node::Extend(true, a) => bv(a).sign_ext(width - dag.width(a)).into(),
+        Node::Extend(false, a) => bv(a).zero_ext(width - dag.width(a)).into(),
+        Node::Extract(low, a) if width == 1 => bv(a).extract(low, low).eq(BV::from_u64(1, 1)).into(),
+        Node::Extract(low, a) => bv(a).extract(low + width - 1, low).into(),
+        Node::Concat(a, b) => bv(a).concat(bv(b)).into(),
+    }
+}
