@@ -49,12 +49,16 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
             fs::OpenOptions::new().append(true).open(path)?;
         }
         let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        let mut file = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(path.parent().unwrap_or(&path))?;
+        let mut file = tempfile::Builder::new()
+            .permissions(fs::Permissions::from_mode(0o666))
+            .tempfile_in(path.parent().unwrap_or(&path))?;
         file.write_all(bytes)?;
         old.map_or(Ok(()), |old| file.as_file().set_permissions(old.permissions()))?;
         file.persist(path).map(drop).map_err(|failure| failure.error)
     };
-    attempt().with_context(|| format!("cannot write {}", if path == "-" { "to standard output".into() } else { path.to_string_lossy() }))
+    attempt().with_context(|| {
+        format!("cannot write {}", if path == "-" { "to standard output".into() } else { path.to_string_lossy() })
+    })
 }
 
 pub fn make_folder(path: &Path) -> Result<()> {

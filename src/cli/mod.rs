@@ -45,7 +45,9 @@ pub fn main() -> ExitCode {
         Ok(Status::Refuted) => 1,
         Ok(Status::Unknown) => 3,
         Err(error) => {
-            let is_closed_pipe = error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe);
+            let is_closed_pipe = error
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe);
             if !is_closed_pipe {
                 files::say(format_args!("error: {error:#}"));
             }

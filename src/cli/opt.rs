@@ -45,7 +45,8 @@ impl Opt {
         let module = files::read_module(&self.input)?;
         let (all, target) = (module.functions(), Target::new(&module.triple(), Measure::Size));
         let names: Vec<&str> = self.only_function.iter().map(|name| name.trim_start_matches('@')).collect();
-        let chosen: Vec<Function> = all.iter().copied().filter(|function| names.is_empty() || names.contains(&&*function.0.name())).collect();
+        let chosen: Vec<Function> =
+            all.iter().copied().filter(|function| names.is_empty() || names.contains(&&*function.0.name())).collect();
         if let Some(name) = names.iter().find(|&&name| !chosen.iter().any(|function| function.0.name() == name)) {
             bail!("{} defines no function called `{name}`", self.input.display());
         }
@@ -61,15 +62,24 @@ impl Opt {
         let changed = pass.run(&chosen);
         bar.finish_and_clear();
         for function in changed {
-            let bug = |message| anyhow!("a bug in uncast left @{} invalid, so nothing was written: {message}", function.0.name());
+            let bug = |message| {
+                anyhow!("a bug in uncast left @{} invalid, so nothing was written: {message}", function.0.name())
+            };
             function.verify().map_err(bug)?;
         }
-        files::write(&self.output, &module.to_bytes(self.output.extension().is_some_and(|extension| extension == "bc")))?;
+        files::write(
+            &self.output,
+            &module.to_bytes(self.output.extension().is_some_and(|extension| extension == "bc")),
+        )?;
         if !self.quiet {
             let (after, counts) = (census(&all), pass.statistics());
-            let mut summary = format!("casts {} -> {}, instructions {} -> {}; ", before[0], after[0], before[1], after[1]);
-            summary += &format!("rewrites: {} proved, {} refuted, {} unknown", counts.proved, counts.refuted, counts.unknown);
-            for (count, what) in [(counts.refused_by_target, "dearer on the target"), (after[2], "casts too wide to touch")] {
+            let mut summary =
+                format!("casts {} -> {}, instructions {} -> {}; ", before[0], after[0], before[1], after[1]);
+            summary +=
+                &format!("rewrites: {} proved, {} refuted, {} unknown", counts.proved, counts.refuted, counts.unknown);
+            for (count, what) in
+                [(counts.refused_by_target, "dearer on the target"), (after[2], "casts too wide to touch")]
+            {
                 summary.extend((count > 0).then(|| format!("; {count} {what}")));
             }
             files::say(summary);

@@ -62,11 +62,21 @@ impl Prove {
         }
         let (rules, mut names) = (rules.0, std::collections::HashSet::new());
         if let Some(rule) = rules.iter().find(|rule| !names.insert(&rule.name)) {
-            bail!(rule.error(format!("another file has a rule called `{}`, and they would share a certificate", rule.name), None));
+            bail!(rule.error(
+                format!("another file has a rule called `{}`, and they would share a certificate", rule.name),
+                None
+            ));
         }
         self.emit_smt.as_deref().map_or(Ok(()), files::make_folder)?;
         let bar = progress_bar("rules", rules.len());
-        let settle = || rules.par_iter().with_max_len(1).map(|rule| self.settle(rule)).progress_with(bar).collect::<Result<Vec<_>>>();
+        let settle = || {
+            rules
+                .par_iter()
+                .with_max_len(1)
+                .map(|rule| self.settle(rule))
+                .progress_with(bar)
+                .collect::<Result<Vec<_>>>()
+        };
         let standings = self.threads.pool()?.install(settle)?;
         self.summarize(&rules, &standings)
     }
@@ -82,7 +92,10 @@ impl Prove {
                 _ => Ok(replay(rule, &certificate).map_or_else(Standing::Failed, |()| Standing::Proved(certificate))),
             };
         }
-        let certificate = match stored.filter(|certificate| certificate.cap == PROVED_WIDTH || !self.patient).ok_or_else(|| prove_rule(rule, self.patient)) {
+        let certificate = match stored
+            .filter(|certificate| certificate.cap == PROVED_WIDTH || !self.patient)
+            .ok_or_else(|| prove_rule(rule, self.patient))
+        {
             Ok(certificate) => certificate,
             Err(Err(failure)) => return Ok(Standing::Failed(failure)),
             Err(Ok(certificate)) => {
@@ -91,7 +104,9 @@ impl Prove {
                 certificate
             }
         };
-        let script = |folder: &Path| files::write(&folder.join(format!("{}.smt2", rule.name)), certificate.script(rule).as_bytes());
+        let script = |folder: &Path| {
+            files::write(&folder.join(format!("{}.smt2", rule.name)), certificate.script(rule).as_bytes())
+        };
         self.emit_smt.as_deref().map_or(Ok(()), script)?;
         Ok(Standing::Proved(certificate))
     }
@@ -104,12 +119,19 @@ impl Prove {
                 Standing::Proved(certificate) | Standing::Unconfirmed(certificate) => {
                     unconfirmed += usize::from(matches!(standing, Standing::Unconfirmed(_)));
                     whole += usize::from(certificate.cap == PROVED_WIDTH);
-                    text.extend((certificate.cap < PROVED_WIDTH).then(|| format!("{}: proved for widths up to {}\n", rule.name, certificate.cap)));
+                    text.extend(
+                        (certificate.cap < PROVED_WIDTH)
+                            .then(|| format!("{}: proved for widths up to {}\n", rule.name, certificate.cap)),
+                    );
                     continue;
                 }
                 Standing::Failed(failure) => {
                     is_bad_input |= *failure == Failure::NeverApplies;
-                    status = status.max(if matches!(failure, Failure::Refuted(_)) { Status::Refuted } else { Status::Unknown });
+                    status = status.max(if matches!(failure, Failure::Refuted(_)) {
+                        Status::Refuted
+                    } else {
+                        Status::Unknown
+                    });
                     failure.error(rule)
                 }
                 Standing::NoCertificate => {
@@ -123,7 +145,10 @@ impl Prove {
         if self.solver == Some(Solver::Cvc5) {
             text += &format!("cvc5 ran out of time on {unconfirmed} rules\n");
         }
-        files::print(format!("{text}{whole} rules are proved for all widths up to {PROVED_WIDTH}, and {} are not\n", rules.len() - whole))?;
+        files::print(format!(
+            "{text}{whole} rules are proved for all widths up to {PROVED_WIDTH}, and {} are not\n",
+            rules.len() - whole
+        ))?;
         if is_bad_input && status != Status::Refuted {
             bail!("some rule can never apply");
         }

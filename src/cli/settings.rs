@@ -48,7 +48,7 @@ impl RuleChoice {
         if let Some(name) = self.without_rule.iter().find(|name| !rules.0.iter().any(|rule| rule.name == **name)) {
             bail!("there is no rule called `{name}`");
         }
-        self.without_rule.iter().for_each(|name| drop(rules.remove(name)));
+        self.without_rule.iter().for_each(|name| _ = rules.remove(name));
         Ok(Optimizer::new(effort).with_rules(rules))
     }
 }
@@ -81,5 +81,7 @@ impl Threads {
 /// Shows only on a terminal, and clears itself when dropped.
 pub fn progress_bar(unit: &str, length: usize) -> ProgressBar {
     let style = ProgressStyle::with_template(&format!("{{wide_bar}} {{pos}}/{{len}} {unit}, {{elapsed}}"));
-    ProgressBar::new(length as u64).with_style(style.expect("a valid template")).with_finish(indicatif::ProgressFinish::AndClear)
+    ProgressBar::new(length as u64)
+        .with_style(style.expect("a valid template"))
+        .with_finish(indicatif::ProgressFinish::AndClear)
 }

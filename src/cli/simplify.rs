@@ -1,3 +1,169 @@
+//! `uncast simplify`
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use super::settings::Search;
+use super::snippet::{Snippet, unquoted};
+use super::{Status, files};
+use crate::fragment::{Fragment, Printer, Rewrite, ValueId, parse_expression, show_expression};
+use crate::llvm::{Measure, Module, Named, Pass, Target};
+use crate::optimize::{Optimizer, Origin};
+
+/// Simplify an s-expression or pasted IR, and explain the steps
 #[derive(clap::Args)]
-pub struct Simplify {}
-impl Simplify { pub fn run(self) -> anyhow::Result<super::Status> { todo!() } }
+pub struct Simplify {
+    /// An expression such as '(zext 64 (zext 32 x:8))', lines of IR, or a file with either; `-` for
+    /// standard input
+    #[arg(value_name = "EXPR_OR_FILE")]
+    input: String,
+    #[command(flatten)]
+    search: Search,
+    /// Draw the e-graph of the first fragment that improves, or else of the first: `.svg` needs
+    /// Graphviz, `.dot` does not
+    #[arg(long, value_name = "FILE")]
+    egraph: Option<PathBuf>,
+    /// Say what kept each other fragment from folding
+    #[arg(long)]
+    why: bool,
+}
+
+fn block(title: &str, lines: &[String]) -> String {
+    lines.iter().fold(format!("  {title}:\n"), |text, line| format!("{text}    {line}\n"))
+}
+
+fn steps(optimizer: &Optimizer, fragment: &Fragment, origin: Origin) -> String {
+    match (origin, optimizer.rules_used(fragment).join(", ")) {
+        (Origin::ControlFlow, _) => "  by: moving the cast through control flow\n".into(),
+        (Origin::Synthesis, _) => "  by: synthesis\n".into(),
+        (_, rules) if rules.is_empty() => "  by: known and unread bits\n".into(),
+        (_, rules) => format!("  rules: {rules}\n"),
+    }
+}
+
+impl Simplify {
+    pub fn run(self) -> Result<Status> {
+        let extension = self.egraph.as_deref().map(|path| path.extension().unwrap_or_default());
+        ensure!(
+            extension.is_none_or(|it| it == "svg" || it == "dot"),
+            "the name after --egraph must end in .svg or .dot"
+        );
+        let optimizer = self.search.optimizer()?;
+        let is_text =
+            !Path::new(&self.input).exists() && (self.input.trim_start().starts_with('(') || self.input.contains('%'));
+        let text = if is_text { self.input.clone() } else { files::read_text(Path::new(&self.input))? };
+        let text = text.trim_start_matches('\u{feff}');
+        let first = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with(';'));
+        let (report, drawing) = match first {
+            None => bail!("there is nothing to simplify in {}", self.input),
+            Some(line) if line.starts_with('(') => self.expression(&optimizer, text)?,
+            Some(_) => self.snippet(&optimizer, text)?,
+        };
+        if let Some(path) = &self.egraph {
+            let drawing = drawing.context("there is no fragment with a cast to draw")?;
+            files::write(path, &if extension.is_some_and(|it| it == "svg") { svg(&drawing)? } else { drawing.into() })?;
+        }
+        files::print(report).map(|()| Status::Done)
+    }
+
+    /// The report, and the drawing if one is wanted.
+    fn expression(&self, optimizer: &Optimizer, text: &str) -> Result<(String, Option<String>)> {
+        let (fragment, names) = parse_expression(text)?;
+        let outcome = optimizer.search(&fragment);
+        let same = Rewrite::identity(&fragment);
+        let rewrite = outcome.improvement.as_ref().map_or(&same, |found| found.proved.rewrite());
+        let values = rewrite.joined(&fragment);
+        let name = |id: ValueId| show_expression(&values, &names, id);
+        let mut report = format!("{}\n", name(rewrite.results[0]));
+        match &outcome.improvement {
+            Some(found) => {
+                report += &format!("  from: {}\n{}", name(same.results[0]), steps(optimizer, &fragment, found.origin))
+            }
+            None if self.why => {
+                report += &block("nothing to fold, because of", &optimizer.obstacles(&fragment, &outcome, name))
+            }
+            None => report += "  nothing to fold\n",
+        }
+        Ok((report, self.egraph.is_some().then(|| optimizer.draw(&fragment, rewrite, name))))
+    }
+
+    fn snippet(&self, optimizer: &Optimizer, text: &str) -> Result<(String, Option<String>)> {
+        let whole = Module::parse("", text.as_bytes()).ok().filter(|module| !module.functions().is_empty());
+        let snippet = Snippet::read(if whole.is_some() { "" } else { text });
+        let module = whole
+            .map_or_else(|| Module::parse("the snippet", snippet.module.as_bytes()), Ok)
+            .map_err(|message| anyhow!(message))?;
+        ensure!(
+            !module.functions().is_empty(),
+            "no line is an integer instruction of LLVM IR, and an expression starts with `(`"
+        );
+        let heading = |function: &str, printer: &Printer, fragment: &Fragment| {
+            let Some(lines) = function.parse().ok().and_then(|index: usize| snippet.lines.get(index)) else {
+                return format!("in @{function}\n");
+            };
+            let cone = fragment.cone(fragment.root_values());
+            let numbers = || cone.iter().filter_map(|id| lines.get(&unquoted(&printer.name(id))));
+            match (numbers().min(), numbers().max()) {
+                (Some(first), Some(last)) if first < last => format!("lines {first}-{last}\n"),
+                (first, _) => format!("line {}\n", first.or(lines.values().min()).unwrap_or(&1)),
+            }
+        };
+        let target = Target::new(&module.triple(), Measure::Size);
+        let mut pass = Pass::new(optimizer, &target);
+        let (mut report, mut drawing, mut count) = (String::new(), None, 0);
+        let mut draw = |named: &Named| {
+            let draw = || optimizer.draw(&named.fragment, &named.rewrite, |id| unquoted(&named.printer().name(id)));
+            drawing = drawing.take().or_else(|| self.egraph.is_some().then(draw));
+        };
+        let mut unchanged = Vec::new();
+        for function in module.functions() {
+            pass.changes = Some(Vec::new());
+            pass.run(&[function]);
+            for change in pass.changes.take().unwrap_or_default() {
+                count += 1;
+                for part in &change.parts {
+                    let (printer, fragment) = (part.printer(), &part.fragment);
+                    report += &heading(&change.function, &printer, fragment);
+                    report += &(block("before", &printer.before()) + &block("after", &printer.after()));
+                    report.extend(
+                        Some(printer.facts()).filter(|facts| !facts.is_empty()).map(|facts| block("given", &facts)),
+                    );
+                    report += &(steps(optimizer, fragment, change.origin) + "\n");
+                    draw(part);
+                }
+            }
+            unchanged.extend(Named::sites(function).into_iter().map(|site| (function.0.name(), site)));
+        }
+        for (function, site) in &unchanged {
+            draw(site);
+            if self.why {
+                let (printer, outcome) = (site.printer(), optimizer.search(&site.fragment));
+                let reasons = match outcome.improvement {
+                    Some(_) => vec!["cost: the target prices the new code higher, or it cannot stand there".into()],
+                    None => optimizer.obstacles(&site.fragment, &outcome, |id| printer.name(id)),
+                };
+                report += &(heading(function, &printer, &site.fragment) + &block("stays", &printer.before()));
+                report += &(block("because of", &reasons) + "\n");
+            }
+        }
+        report += &match count {
+            0 => "Nothing to fold.".into(),
+            1 => "1 fragment improves.".into(),
+            _ => format!("{count} fragments improve."),
+        };
+        let unused = snippet.unused_lines;
+        report += &format!(" {unused} line{} could not be used.\n", if unused == 1 { "" } else { "s" });
+        Ok((unquoted(&report), drawing))
+    }
+}
+
+fn svg(drawing: &str) -> Result<Vec<u8>> {
+    let file = tempfile::NamedTempFile::new()?;
+    std::fs::write(&file, drawing)?;
+    let output = Command::new("dot").arg("-Tsvg").arg(file.path()).output();
+    let output = output.context("cannot run `dot`; on Debian, install the package graphviz, or ask for a .dot file")?;
+    ensure!(output.status.success(), "dot failed: {}", String::from_utf8_lossy(&output.stderr));
+    Ok(output.stdout)
+}

@@ -24,7 +24,11 @@ impl Verify {
         let mut pairs = Vec::new();
         for &function in &functions {
             let name = function.0.name();
-            let Some((own, other)) = [("src", "tgt"), ("tgt", "src")].into_iter().find(|(own, _)| name.starts_with(own)) else { continue };
+            let Some((own, other)) =
+                [("src", "tgt"), ("tgt", "src")].into_iter().find(|(own, _)| name.starts_with(own))
+            else {
+                continue;
+            };
             let wanted = name.replacen(own, other, 1);
             let Some(&partner) = functions.iter().find(|partner| partner.0.name() == wanted) else {
                 bail!("{file} defines @{name} but no @{wanted}");
@@ -45,10 +49,19 @@ fn check(source: Function, target: Function) -> Result<Status> {
     let (src, tgt) = (source.0.reference(), target.0.reference());
     let (status, text) = match Pair::read(source, target).map(|pair| (pair.check(), pair)) {
         Ok((PairVerdict::Valid, _)) => (Status::Done, format!("valid: {tgt} refines {src}\n")),
-        Ok((PairVerdict::Unknown(reason), _)) | Err(reason) => (Status::Unknown, format!("unknown: whether {tgt} refines {src}: {reason}\n")),
+        Ok((PairVerdict::Unknown(reason), _)) | Err(reason) => {
+            (Status::Unknown, format!("unknown: whether {tgt} refines {src}: {reason}\n"))
+        }
         Ok((PairVerdict::Invalid(found, wrong), pair)) => {
-            let cause = if found.target_is_undefined { format!("{tgt} has undefined behaviour") } else { format!("{wrong} differs") };
-            (Status::Refuted, format!("invalid: {tgt} does not refine {src}: {cause}\n{}", show(&pair, &found, [&src, &tgt])))
+            let cause = if found.target_is_undefined {
+                format!("{tgt} has undefined behaviour")
+            } else {
+                format!("{wrong} differs")
+            };
+            (
+                Status::Refuted,
+                format!("invalid: {tgt} does not refine {src}: {cause}\n{}", show(&pair, &found, [&src, &tgt])),
+            )
         }
     };
     files::print(text).map(|()| status)
@@ -61,7 +74,8 @@ fn show(pair: &Pair, found: &Counterexample, names: [&str; 2]) -> String {
         for (value, id, lanes) in values.iter().filter_map(|&(value, id)| Some((value, id, trace.get(&id)?))) {
             let shape = &pair.values[id.index()];
             let place = |lane: usize| if shape.vector { format!(" in lane {lane}") } else { String::new() };
-            let shown: Vec<String> = lanes.iter().map(|(&lane, &number)| show_lane(number, shape.width) + &place(lane)).collect();
+            let shown: Vec<String> =
+                lanes.iter().map(|(&lane, &number)| show_lane(number, shape.width) + &place(lane)).collect();
             let _ = writeln!(text, "  {} = i{} {}", value.reference(), shape.width, shown.join(", "));
         }
     };

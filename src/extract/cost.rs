@@ -47,12 +47,18 @@ impl Instruction {
         let (op, args) = (value.op()?, value.operands());
         let constant = |at: usize| Some(rewrite.get(fragment, *args.get(at)?)).filter(|arg| arg.is_constant());
         let constants = std::array::from_fn(|at| constant(at).map(|arg| arg.filled(0)));
-        Some(Instruction { op, width: value.width, operand_width: rewrite.get(fragment, args[args.len() - 1]).width, constants })
+        Some(Instruction {
+            op,
+            width: value.width,
+            operand_width: rewrite.get(fragment, args[args.len() - 1]).width,
+            constants,
+        })
     }
 
     /// A `select` of 1 or -1 and 0 is an extension in disguise.
     fn is_cast(&self) -> bool {
-        self.op.is_cast() || (self.op == Op::Select && self.width > 1 && self.is(2, 0) && (self.is(1, 1) || self.is(1, -1)))
+        self.op.is_cast()
+            || (self.op == Op::Select && self.width > 1 && self.is(2, 0) && (self.is(1, 1) || self.is(1, -1)))
     }
 
     /// A new instruction also pays for what LLVM would make of it.
@@ -97,8 +103,15 @@ impl Cost {
         Cost::of_values(fragment, rewrite, rewrite.needed(fragment), model)
     }
 
-    pub fn of_values(fragment: &Fragment, rewrite: &Rewrite, ids: impl IntoIterator<Item = ValueId>, model: &dyn CostModel) -> Cost {
-        let cost = |id: ValueId| Some(Instruction::of(fragment, rewrite, id)?.cost(model, id.index() >= fragment.values.len()));
+    pub fn of_values(
+        fragment: &Fragment,
+        rewrite: &Rewrite,
+        ids: impl IntoIterator<Item = ValueId>,
+        model: &dyn CostModel,
+    ) -> Cost {
+        let cost = |id: ValueId| {
+            Some(Instruction::of(fragment, rewrite, id)?.cost(model, id.index() >= fragment.values.len()))
+        };
         ids.into_iter().filter_map(cost).sum()
     }
 }

@@ -67,11 +67,14 @@ impl<'a> Extractor<'a> {
         for (id, class) in self.graph.values() {
             let priced = Instruction::of(fragment, &identity, id).filter(|_| !free.contains(id));
             let operands = priced.map_or(&[][..], |_| fragment[id].operands());
-            let operands: SmallVec<[u32; 3]> = operands.iter().map(|&operand| self.indices[&Shape::Old(operand)]).collect();
+            let operands: SmallVec<[u32; 3]> =
+                operands.iter().map(|&operand| self.indices[&Shape::Old(operand)]).collect();
             let weight = priced.map_or(0, |instruction| weigh(instruction.cost(self.model, false), 0));
             let term = self.push(Shape::Old(id), class, weight, &operands);
             // A constant is made anew: the old one may have poison lanes.
-            if self.graph.lanes(class).is_none() && self.total(class).is_none_or(|best| self.terms[term as usize].total < best) {
+            if self.graph.lanes(class).is_none()
+                && self.total(class).is_none_or(|best| self.terms[term as usize].total < best)
+            {
                 self.best[usize::from(class)] = Some(term);
             }
         }
@@ -91,7 +94,9 @@ impl<'a> Extractor<'a> {
         for (at, &arg) in node.args().iter().enumerate() {
             match self.best[usize::from(arg)] {
                 Some(term) if current.is_some_and(|current| self.terms[term as usize].total > current.total) => return,
-                Some(term) if !self.is_stray_scalar(term) || (at == 0 && node.op() == Some(Op::Select)) => operands[at] = term,
+                Some(term) if !self.is_stray_scalar(term) || (at == 0 && node.op() == Some(Op::Select)) => {
+                    operands[at] = term
+                }
                 _ => return,
             }
         }
@@ -116,7 +121,8 @@ impl<'a> Extractor<'a> {
 
     fn push(&mut self, shape: Shape, class: Id, weight: u64, operands: &[u32]) -> u32 {
         let index = self.terms.len() as u32;
-        let mut paid: SmallVec<[u32; 12]> = operands.iter().flat_map(|&term| &self.terms[term as usize].paid).copied().collect();
+        let mut paid: SmallVec<[u32; 12]> =
+            operands.iter().flat_map(|&term| &self.terms[term as usize].paid).copied().collect();
         paid.sort_unstable();
         paid.dedup();
         let total = weight + paid.iter().map(|&term| self.terms[term as usize].weight).sum::<u64>();
@@ -149,7 +155,8 @@ impl<'a> Extractor<'a> {
             Shape::New(node, operands) => (node, operands),
         };
         let value = if let Some(op) = node.op() {
-            let mut args: SmallVec<[ValueId; 3]> = operands[..op.arity()].iter().map(|&operand| self.emit(operand, made)).collect();
+            let mut args: SmallVec<[ValueId; 3]> =
+                operands[..op.arity()].iter().map(|&operand| self.emit(operand, made)).collect();
             if op.is_commutative() && self.graph.lanes(node.args()[0]).is_some() {
                 args.swap(0, 1);
             }
@@ -167,7 +174,11 @@ impl<'a> Extractor<'a> {
 
     /// The flags of an old instruction that is the same node.
     fn old_flags(&self, class: Id, node: Node) -> Flags {
-        let old = self.graph.values().filter(|&(_, other)| other == class).filter_map(|(id, _)| self.graph.fragment[id].inst());
+        let old = self
+            .graph
+            .values()
+            .filter(|&(_, other)| other == class)
+            .filter_map(|(id, _)| self.graph.fragment[id].inst());
         let is_same = |inst: &&crate::fragment::Inst| {
             let args: SmallVec<[Id; 3]> = inst.args.iter().map(|&arg| self.graph.class(arg)).collect();
             let same = Node::new(Kind::Op(inst.op), node.width, &args);
@@ -186,5 +197,7 @@ struct Made {
 
 /// A cost and a tie-breaker as one number that orders the same way.
 fn weigh(cost: Cost, tie_breaker: u32) -> u64 {
-    [cost.price, cost.instructions, cost.casts, tie_breaker].into_iter().fold(0, |weight, part| (weight << 10) + u64::from(part))
+    [cost.price, cost.instructions, cost.casts, tie_breaker]
+        .into_iter()
+        .fold(0, |weight, part| (weight << 10) + u64::from(part))
 }

@@ -39,9 +39,7 @@ pub fn transfer(op: Op, width: u32, args: &[&Facts]) -> Facts {
         Op::SRem => any.with_signed_bits(a.signed_bits().min(b.signed_bits())),
         Op::UDiv | Op::SDiv => any,
         Op::Shl | Op::LShr | Op::AShr => shift(op, a, b),
-        Op::And => {
-            logic(a, b).with_bits(a.zeros | b.zeros, a.ones & b.ones).with_range(Word::ZERO, a.umax.min(b.umax))
-        }
+        Op::And => logic(a, b).with_bits(a.zeros | b.zeros, a.ones & b.ones).with_range(Word::ZERO, a.umax.min(b.umax)),
         Op::Or => logic(a, b).with_bits(a.zeros & b.zeros, a.ones | b.ones).with_range(a.umin.max(b.umin), Word::MAX),
         Op::Xor if b.ones == mask(width) => complement(a),
         Op::Xor if a.ones == mask(width) => complement(b),
@@ -212,7 +210,11 @@ fn shift(op: Op, a: &Facts, by: &Facts) -> Facts {
         Op::LShr => any.with_range(a.umin >> most, a.umax >> least),
         _ => {
             let [near, far] = [least, most].map(|n| shift_by(op, a, n).tightened());
-            Facts { biased_min: near.biased_min.min(far.biased_min), biased_max: near.biased_max.max(far.biased_max), ..any }
+            Facts {
+                biased_min: near.biased_min.min(far.biased_min),
+                biased_max: near.biased_max.max(far.biased_max),
+                ..any
+            }
         }
     }
 }

@@ -35,7 +35,9 @@ pub fn evaluate<'a>(values: impl IntoIterator<Item = &'a Value>, point: &Point) 
                 Lane::Undef => Some(value.filled(point.lane).word),
                 Lane::Poison => None,
             }),
-            Def::Inst(inst) if inst.op == Op::Freeze => known(Some(run.get(inst.args[0]).map_or(Word::ZERO, |n| n.word))),
+            Def::Inst(inst) if inst.op == Op::Freeze => {
+                known(Some(run.get(inst.args[0]).map_or(Word::ZERO, |n| n.word)))
+            }
             Def::Inst(inst) => {
                 let args: SmallVec<[_; 3]> = inst.args.iter().map(|arg| run.outcomes[arg.index()]).collect();
                 if meaning::is_undefined(&mut Concrete, inst.op, &args).is_true() {
@@ -77,7 +79,8 @@ impl Run {
 
     /// Whether this run can happen and gets to `root` without undefined behaviour.
     pub fn reaches(&self, fragment: &Fragment, root: &Root) -> bool {
-        let possible = |id| !matches!(fragment[id].def, Def::Input { may_be_poison: false, .. }) || self.get(id).is_some();
+        let possible =
+            |id| !matches!(fragment[id].def, Def::Input { may_be_poison: false, .. }) || self.get(id).is_some();
         root.conditions.iter().all(|c| self.get(c.value).is_some_and(|n| n.is_true() == c.holds))
             && fragment.ids().all(possible)
             && (self.undefined.is_empty() || {

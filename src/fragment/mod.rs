@@ -10,11 +10,11 @@ mod value;
 
 pub use builder::{Builder, FragmentError};
 pub use evaluate::{Point, Run, evaluate};
-pub use sample::{Sampler, random_int};
 pub use expression::{parse_expression, show_expression, show_lane};
 pub use print::Printer;
 pub use rewrite::Rewrite;
-pub use value::{Def, Inst, Lane, Promise, Value, ValueId, ValueSet};
+pub use sample::{Sampler, random_int};
+pub use value::{Def, Inst, Lane, Promise, Value, ValueId, ValueSet, distinct_lanes};
 
 use serde::{Deserialize, Serialize};
 
@@ -97,7 +97,8 @@ impl Fragment {
             Def::Constant(lanes) => lanes.iter().all(|lane| matches!(lane, Lane::Int(_))),
             Def::Inst(inst) => {
                 let is_in_range = |by: crate::term::Int| by.amount(by.width) < by.width;
-                inst.flags == crate::term::Flags::NONE && (!inst.op.is_shift() || self[inst.args[1]].splat().is_some_and(is_in_range))
+                inst.flags == crate::term::Flags::NONE
+                    && (!inst.op.is_shift() || self[inst.args[1]].splat().is_some_and(is_in_range))
             }
         })
     }
@@ -132,5 +133,3 @@ impl std::ops::Index<ValueId> for Fragment {
         &self.values[id.index()]
     }
 }
-
-pub(crate) use value::{distinct_lanes, lanes};

@@ -24,7 +24,8 @@ impl<'a> Printer<'a> {
         let mut chosen: Vec<String> = Vec::new();
         for (index, value) in values.iter().enumerate() {
             let stem = if value.is_input() { "x" } else { "t" };
-            let fresh = (0..).map(|n| format!("%{stem}{n}")).find(|name| !chosen.contains(name) && !names.contains(name));
+            let fresh =
+                (0..).map(|n| format!("%{stem}{n}")).find(|name| !chosen.contains(name) && !names.contains(name));
             let own = names.get(index).filter(|name| !name.is_empty()).cloned();
             chosen.push(if value.is_constant() { String::new() } else { own.or(fresh).unwrap_or_default() });
         }
@@ -35,6 +36,10 @@ impl<'a> Printer<'a> {
         }
         let lanes = lanes.map_or_else(|| fragment.lanes().max(2).to_string(), String::from);
         Printer { fragment, rewrite, values, names: chosen, lanes }
+    }
+
+    pub fn name(&self, id: ValueId) -> String {
+        self.operand(id)
     }
 
     /// The instructions that compute the roots.
@@ -93,7 +98,8 @@ impl<'a> Printer<'a> {
         let fragment = self.fragment;
         let (mut parameters, mut body) = (Vec::new(), Vec::new());
         let conditions = fragment.roots.iter().flat_map(|root| &root.conditions);
-        let kept: Vec<ValueId> = fragment.ids().filter(|&id| fragment[id].kept && fragment[id].inst().is_some()).collect();
+        let kept: Vec<ValueId> =
+            fragment.ids().filter(|&id| fragment[id].kept && fragment[id].inst().is_some()).collect();
         for id in fragment.ids().filter(|&id| fragment[id].is_input()) {
             parameters.push(self.parameter(id, &mut body));
         }
@@ -168,12 +174,15 @@ impl<'a> Printer<'a> {
         let suffix = self.suffix(inst.args[0]);
         let text = match op {
             _ if op.is_cast() => format!("{}{flags} {} to {ty}", op.name(), typed[0]),
-            _ if op.is_comparison() => match op.swapped_name().filter(|_| self.values[inst.args[0].index()].is_constant()) {
-                Some(swapped) => format!("icmp{flags} {swapped} {}, {}", typed[1], self.operand(inst.args[0])),
-                None => format!("icmp{flags} {} {}, {}", op.name(), typed[0], self.operand(inst.args[1])),
-            },
+            _ if op.is_comparison() => {
+                match op.swapped_name().filter(|_| self.values[inst.args[0].index()].is_constant()) {
+                    Some(swapped) => format!("icmp{flags} {swapped} {}, {}", typed[1], self.operand(inst.args[0])),
+                    None => format!("icmp{flags} {} {}, {}", op.name(), typed[0], self.operand(inst.args[1])),
+                }
+            }
             _ if op.is_overflow() => {
-                let (pair, both) = (format!("{{ {}, {ty} }}", self.type_of(inst.args[0])), format!("%both{}", id.index()));
+                let (pair, both) =
+                    (format!("{{ {}, {ty} }}", self.type_of(inst.args[0])), format!("%both{}", id.index()));
                 let callee = op.name().replace('.', ".with.");
                 let call = format!("{both} = call {pair} @llvm.{callee}.{suffix}({})", typed.join(", "));
                 return vec![call, format!("{name} = extractvalue {pair} {both}, 1")];

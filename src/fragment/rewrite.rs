@@ -60,7 +60,11 @@ impl Rewrite {
                 let changed = self.change.take_if(|change| change.0 == id).map(|change| change.1);
                 let value = changed.as_ref().unwrap_or(old).with_operands(|operand| self.copy(operand));
                 let stays = id.index() < self.fragment.values.len() && value == *old;
-                let moved = if stays { id } else { self.to.push(self.fragment, Value::new(value.width, value.vector, value.def)) };
+                let moved = if stays {
+                    id
+                } else {
+                    self.to.push(self.fragment, Value::new(value.width, value.vector, value.def))
+                };
                 *self.moved.entry(id).or_insert(moved)
             }
         }
@@ -108,7 +112,8 @@ impl Rewrite {
                 }
         };
         let same_type = |(root, result): (ValueId, &ValueId)| {
-            all.get(result.index()).is_some_and(|v| (v.width, v.vector) == (fragment[root].width, fragment[root].vector))
+            all.get(result.index())
+                .is_some_and(|v| (v.width, v.vector) == (fragment[root].width, fragment[root].vector))
         };
         (fragment.values.len()..all.len()).all(is_sound)
             && self.results.len() == fragment.roots.len()

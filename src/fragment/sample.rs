@@ -32,7 +32,8 @@ pub fn random_int(rng: &mut Rng, width: u32) -> Int {
 
 impl<'a> Sampler<'a> {
     pub fn new(fragment: &'a Fragment) -> Sampler<'a> {
-        let inputs = fragment.values.iter().filter(|value| value.is_input()).map(|value| (value, value.promised())).collect();
+        let inputs =
+            fragment.values.iter().filter(|value| value.is_input()).map(|value| (value, value.promised())).collect();
         let mut landmarks = vec![Word::ZERO];
         for value in &fragment.values {
             let found = match &value.def {
@@ -81,7 +82,17 @@ fn within(facts: &Facts, word: Word) -> Word {
     }
     let all = mask(facts.width);
     let ranges = [(facts.umin, facts.umax), (facts.smin().word, facts.smax().word)];
-    let (low, span) = ranges.map(|(low, high)| (low, high.wrapping_sub(low) & all)).into_iter().min_by_key(|range| range.1).unwrap_or_default();
-    let offset = if word.bit(0) { word % span.saturating_add(Word::ONE) } else if word.bit(1) { span } else { Word::ZERO };
+    let (low, span) = ranges
+        .map(|(low, high)| (low, high.wrapping_sub(low) & all))
+        .into_iter()
+        .min_by_key(|range| range.1)
+        .unwrap_or_default();
+    let offset = if word.bit(0) {
+        word % span.saturating_add(Word::ONE)
+    } else if word.bit(1) {
+        span
+    } else {
+        Word::ZERO
+    };
     (low.wrapping_add(offset) & all & !facts.zeros) | facts.ones
 }

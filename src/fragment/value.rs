@@ -33,8 +33,14 @@ pub enum Lane {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Promise {
     /// From `low` up to `high`, both included, wrapping around if `high` is smaller.
-    Range { low: Word, high: Word },
-    Bits { zeros: Word, ones: Word },
+    Range {
+        low: Word,
+        high: Word,
+    },
+    Bits {
+        zeros: Word,
+        ones: Word,
+    },
 }
 
 impl Promise {
@@ -66,7 +72,10 @@ impl Inst {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Def {
-    Input { may_be_undef: bool, may_be_poison: bool },
+    Input {
+        may_be_undef: bool,
+        may_be_poison: bool,
+    },
     /// One lane for a scalar or a splat, otherwise all of them.
     Constant(SmallVec<[Lane; 1]>),
     Inst(Inst),

@@ -1,35 +1,58 @@
-//! A change that was made, described so that it outlives the IR.
+//! Fragments and changes, described so that they outlive the IR.
 
+use super::analyses::Analyses;
 use super::editor::Part;
 use super::ir::{Function, Val};
-use crate::fragment::Printer;
+use super::sites::{self, Site};
+use crate::fragment::{Fragment, Printer, Rewrite};
 use crate::optimize::Origin;
-use crate::smt::Proved;
 
-/// A proved rewrite with the names that the IR gave its values.
+/// The file, line and column.
+pub type Location = (String, u32, u32);
+
+/// A fragment and a rewrite of it, with the names that the IR gave its values.
 pub struct Named {
-    pub proved: Proved,
-    pub names: Vec<String>,
+    pub fragment: Fragment,
+    pub rewrite: Rewrite,
+    names: Vec<String>,
     lanes: Option<String>,
 }
 
 impl Named {
-    pub fn new(proved: Proved, values: &[Option<Val>]) -> Named {
+    fn new(fragment: Fragment, rewrite: Rewrite, values: &[Option<Val>]) -> Named {
         let is_named = |value: &Val| !value.is_constant() && !value.name().is_empty();
         let names = values.iter().map(|value| value.filter(is_named).map(Val::reference).unwrap_or_default()).collect();
         let lanes = values.iter().flatten().find_map(|value| value.ty().lanes());
-        Named { proved, names, lanes: lanes.map(|(count, scales)| format!("{}{count}", if scales { "vscale x " } else { "" })) }
+        let lanes = lanes.map(|(count, scales)| format!("{}{count}", if scales { "vscale x " } else { "" }));
+        Named { fragment, rewrite, names, lanes }
+    }
+
+    /// The fragments of one root in `function`, from its top down, each unchanged.
+    pub fn sites(function: Function) -> Vec<Named> {
+        let mut found = Vec::new();
+        harvest(function, |fragment, values| {
+            found.push(Named::new(fragment.clone(), Rewrite::identity(&fragment), values))
+        });
+        found.reverse();
+        found
     }
 
     pub fn printer(&self) -> Printer<'_> {
-        Printer::new(self.proved.fragment(), self.proved.rewrite(), &self.names, self.lanes.as_deref())
+        Printer::new(&self.fragment, &self.rewrite, &self.names, self.lanes.as_deref())
     }
+}
+
+/// Calls `found` with each fragment of one root, and the IR that it stands for.
+pub fn harvest(function: Function, mut found: impl FnMut(Fragment, &[Option<Val>])) {
+    sites::find(&Analyses::new(function), |site| match site {
+        Site::Roots(lifted) if lifted.fragment.roots.len() == 1 => found(lifted.fragment, &lifted.values),
+        _ => {}
+    });
 }
 
 pub struct Change {
     pub function: String,
-    /// The file, line and column.
-    pub location: Option<(String, u32, u32)>,
+    pub location: Option<Location>,
     /// One rewrite, or one for each edge of a phi.
     pub parts: Vec<Named>,
     pub origin: Origin,
@@ -37,7 +60,13 @@ pub struct Change {
 
 impl Change {
     pub fn new(function: Function, root: Val, parts: &[Part], origin: Origin) -> Change {
-        let parts = parts.iter().map(|part| Named::new(part.proved.clone(), &part.values)).collect();
-        Change { function: function.0.name(), location: root.location(), parts, origin }
+        let named =
+            |part: &Part| Named::new(part.proved.fragment().clone(), part.proved.rewrite().clone(), &part.values);
+        Change {
+            function: function.0.name(),
+            location: root.location(),
+            parts: parts.iter().map(named).collect(),
+            origin,
+        }
     }
 }

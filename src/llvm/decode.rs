@@ -12,7 +12,8 @@ use crate::fragment::Promise;
 use crate::term::{Flags, Op, Word};
 
 /// In the order in which the shim numbers them.
-pub(super) const CASTS: [(Opcode, Op); 3] = [(Opcode::LLVMZExt, Op::ZExt), (Opcode::LLVMSExt, Op::SExt), (Opcode::LLVMTrunc, Op::Trunc)];
+pub(super) const CASTS: [(Opcode, Op); 3] =
+    [(Opcode::LLVMZExt, Op::ZExt), (Opcode::LLVMSExt, Op::SExt), (Opcode::LLVMTrunc, Op::Trunc)];
 pub(super) const BINARY: [(Opcode, Op); 13] = [
     (Opcode::LLVMAdd, Op::Add),
     (Opcode::LLVMSub, Op::Sub),
@@ -69,7 +70,9 @@ impl Val {
     /// `None` for what a fragment cannot hold.
     pub fn decode(self) -> Option<Decoded> {
         let (opcode, width) = (self.opcode()?, self.ty().width()?);
-        let plain = |op| Some(Decoded { op, flags: self.flags(op), width, args: self.operands().collect(), range: None, pair: None });
+        let plain = |op| {
+            Some(Decoded { op, flags: self.flags(op), width, args: self.operands().collect(), range: None, pair: None })
+        };
         let decoded = match opcode {
             Opcode::LLVMSelect => plain(Op::Select)?,
             Opcode::LLVMFreeze => plain(Op::Freeze)?,
@@ -99,7 +102,8 @@ impl Val {
         let id = Some(self.intrinsic()).filter(|&id| id != 0)?;
         let op = INTRINSICS.iter().find(|known| known.0 == id)?.1;
         let (mut args, result): (SmallVec<[Val; 3]>, _) = (self.operands().collect(), self.attributes(0));
-        let is_plain = |index| matches!(self.attributes(index + 1), found if !found.has_others && found.range.is_none());
+        let is_plain =
+            |index| matches!(self.attributes(index + 1), found if !found.has_others && found.range.is_none());
         if result.has_others || !(0..args.len()).all(is_plain) {
             return None;
         }

@@ -142,7 +142,8 @@ impl Val {
 pub fn sweep(mut candidates: Vec<Val>) {
     let mut erased = FxHashSet::default();
     while let Some(value) = candidates.pop() {
-        let is_pure = || value.decode().is_some() || value.is_pair() || (value.is_phi() && value.ty().width().is_some());
+        let is_pure =
+            || value.decode().is_some() || value.is_pair() || (value.is_phi() && value.ty().width().is_some());
         if !erased.contains(&value) && value.users().next().is_none() && is_pure() {
             candidates.extend(value.operands().filter(|operand| operand.is_instruction()));
             erased.insert(value);

@@ -20,7 +20,8 @@ impl Part<'_> {
     /// The old instructions that go, and those that the results still need.
     pub fn instructions(&self) -> (Vec<Val>, Vec<Val>) {
         let (fragment, rewrite) = (self.proved.fragment(), self.proved.rewrite());
-        let (cone, standing) = (rewrite.cone(fragment, &rewrite.results), |id: crate::ValueId| *self.values.get(id.index())?);
+        let (cone, standing) =
+            (rewrite.cone(fragment, &rewrite.results), |id: crate::ValueId| *self.values.get(id.index())?);
         let gone = fragment.dying().iter().filter(|id| !cone.contains(id)).filter_map(standing).collect();
         (gone, cone.iter().copied().filter_map(standing).filter(|value| value.is_instruction()).collect())
     }
@@ -67,18 +68,25 @@ impl<'a> Editor<'a> {
 
     pub fn roots<'p>(&self, part: Part<'p>) -> Option<Edit<'p>> {
         self.is_intact(part.values.iter().flatten().copied()).then_some(())?;
-        let roots: Vec<Val> = part.proved.fragment().root_values().map(|root| part.values[root.index()]).collect::<Option<_>>()?;
+        let roots: Vec<Val> =
+            part.proved.fragment().root_values().map(|root| part.values[root.index()]).collect::<Option<_>>()?;
         let mut draft = Draft::default();
         let results = build(&mut draft, self.analyses, (&part.proved, &part.values), &roots, &roots)?;
         // One root's result may be another root, but then that one must stay.
         let stays = |value: &Val| roots.iter().zip(&results).all(|(root, result)| root != value || result == value);
         results.iter().all(stays).then_some(())?;
-        Some(Edit { parts: vec![part], draft, replacements: roots.into_iter().zip(results).collect(), gone: Vec::new() })
+        Some(Edit {
+            parts: vec![part],
+            draft,
+            replacements: roots.into_iter().zip(results).collect(),
+            gone: Vec::new(),
+        })
     }
 
     /// The old instructions that an edit would free, if it may go ahead.
     pub fn approve(&self, edit: &Edit) -> Result<Vec<Val>, Refusal> {
-        let mut gone: Vec<Val> = edit.parts.iter().flat_map(|part| part.instructions().0).chain(edit.gone.iter().copied()).collect();
+        let mut gone: Vec<Val> =
+            edit.parts.iter().flat_map(|part| part.instructions().0).chain(edit.gone.iter().copied()).collect();
         let mut listed = FxHashSet::default();
         gone.retain(|&value| listed.insert(value));
         if gone.iter().any(|value| self.reused.contains(value)) {
@@ -92,7 +100,8 @@ impl<'a> Editor<'a> {
 
     pub fn commit(&mut self, edit: Edit, gone: Vec<Val>) {
         self.reused.extend(edit.parts.iter().flat_map(|part| part.instructions().1));
-        self.dead.extend(edit.replacements.iter().flat_map(|&(old, new)| [new, old]).filter(|value| value.is_instruction()));
+        self.dead
+            .extend(edit.replacements.iter().flat_map(|&(old, new)| [new, old]).filter(|value| value.is_instruction()));
         self.gone.extend(gone);
         edit.draft.replace(&edit.replacements);
     }

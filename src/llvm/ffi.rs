@@ -2,7 +2,9 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-use llvm_sys::prelude::{LLVMBasicBlockRef as Block, LLVMContextRef, LLVMModuleRef, LLVMTypeRef, LLVMValueRef as Value};
+use llvm_sys::prelude::{
+    LLVMBasicBlockRef as Block, LLVMContextRef, LLVMModuleRef, LLVMTypeRef, LLVMValueRef as Value,
+};
 
 pub type Words = [u64; 4];
 type Append = unsafe extern "C" fn(*mut c_void, *const c_char, usize);
@@ -30,7 +32,14 @@ pub struct Attributes {
 }
 
 unsafe extern "C" {
-    pub fn uncast_parse(context: LLVMContextRef, data: *const u8, size: usize, name: *const c_char, append: Append, message: Opaque) -> LLVMModuleRef;
+    pub fn uncast_parse(
+        context: LLVMContextRef,
+        data: *const u8,
+        size: usize,
+        name: *const c_char,
+        append: Append,
+        message: Opaque,
+    ) -> LLVMModuleRef;
     pub fn uncast_producer(data: *const u8, size: usize, append: Append, name: Opaque);
     pub fn uncast_verify_function(function: Value, append: Append, message: Opaque) -> bool;
     pub fn uncast_write(module: LLVMModuleRef, bitcode: bool, append: Append, bytes: Opaque);

@@ -54,8 +54,10 @@ impl Guards {
         let mut chain = None;
         if let Some(parent) = analyses.immediate_dominator(block) {
             chain = self.0[&parent].clone();
-            let (branch, targets): (Val, SmallVec<[Block; 2]>) = (parent.terminator(), parent.successors().take(3).collect());
-            if let (Some(LLVMOpcode::LLVMBr), &[yes, no], Some(condition)) = (branch.opcode(), &targets[..], branch.operands().next())
+            let (branch, targets): (Val, SmallVec<[Block; 2]>) =
+                (parent.terminator(), parent.successors().take(3).collect());
+            if let (Some(LLVMOpcode::LLVMBr), &[yes, no], Some(condition)) =
+                (branch.opcode(), &targets[..], branch.operands().next())
                 && (yes == block) != (no == block)
                 && analyses.edge_dominates(parent, block)
             {
@@ -84,7 +86,9 @@ fn add(chain: &mut Option<Rc<Guard>>, value: Val, holds: bool, after: Option<Val
     let decoded = value.decode().filter(|_| depth > 0);
     let sides = decoded.as_ref().and_then(|decoded| match (decoded.op, &decoded.args[..], holds) {
         (Op::And, &[a, b], true) | (Op::Or, &[a, b], false) => Some([a, b]),
-        (Op::Select, &[a, b, otherwise], true) | (Op::Select, &[a, otherwise, b], false) if is(otherwise, !holds) => Some([a, b]),
+        (Op::Select, &[a, b, otherwise], true) | (Op::Select, &[a, otherwise, b], false) if is(otherwise, !holds) => {
+            Some([a, b])
+        }
         _ => None,
     });
     if let Some(sides) = sides {

@@ -33,6 +33,13 @@ fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into()
 }
 
+/// Takes over a string that LLVM allocated.
+fn message(raw: *mut std::ffi::c_char) -> String {
+    let printed = text(call!(std::ffi::CStr::from_ptr(raw)).to_bytes());
+    call!(LLVMDisposeMessage(raw));
+    printed.trim().into()
+}
+
 impl Type {
     /// The number of lanes and whether it scales, if this is a vector.
     pub fn lanes(self) -> Option<(u32, bool)> {
@@ -43,10 +50,15 @@ impl Type {
         }
     }
 
+    pub fn print(self) -> String {
+        message(call!(LLVMPrintTypeToString(self.0)))
+    }
+
     /// Of an integer or of each lane, however wide.
     pub fn any_width(self) -> Option<u32> {
         let scalar = if self.lanes().is_some() { call!(LLVMGetElementType(self.0)) } else { self.0 };
-        (call!(LLVMGetTypeKind(scalar)) == LLVMTypeKind::LLVMIntegerTypeKind).then(|| call!(LLVMGetIntTypeWidth(scalar)))
+        (call!(LLVMGetTypeKind(scalar)) == LLVMTypeKind::LLVMIntegerTypeKind)
+            .then(|| call!(LLVMGetIntTypeWidth(scalar)))
     }
 
     /// Of an integer or of each lane, if uncast can reason about it.
@@ -71,7 +83,9 @@ impl Block {
     }
 
     pub fn instructions(self) -> impl Iterator<Item = Val> {
-        successors(Val::new(call!(LLVMGetFirstInstruction(self.0))), |last| Val::new(call!(LLVMGetNextInstruction(last.0))))
+        successors(Val::new(call!(LLVMGetFirstInstruction(self.0))), |last| {
+            Val::new(call!(LLVMGetNextInstruction(last.0)))
+        })
     }
 
     pub fn terminator(self) -> Val {
@@ -109,10 +123,7 @@ impl Val {
     }
 
     pub fn print(self) -> String {
-        let raw = call!(LLVMPrintValueToString(self.0));
-        let printed = text(call!(std::ffi::CStr::from_ptr(raw)).to_bytes());
-        call!(LLVMDisposeMessage(raw));
-        printed.trim().into()
+        message(call!(LLVMPrintValueToString(self.0)))
     }
 
     /// `None` unless it is an instruction.
@@ -155,7 +166,8 @@ impl Val {
     pub fn users(self) -> impl Iterator<Item = Val> {
         let first = if self.is_constant() { std::ptr::null_mut() } else { call!(LLVMGetFirstUse(self.0)) };
         let present = |usage: LLVMUseRef| (!usage.is_null()).then_some(usage);
-        successors(present(first), move |&usage| present(call!(LLVMGetNextUse(usage)))).map(|usage| Val(call!(LLVMGetUser(usage))))
+        successors(present(first), move |&usage| present(call!(LLVMGetNextUse(usage))))
+            .map(|usage| Val(call!(LLVMGetUser(usage))))
     }
 
     pub fn only_user(self) -> Option<Val> {
@@ -166,7 +178,8 @@ impl Val {
     /// The value and the block of each edge. Nothing unless it is a phi.
     pub fn incoming(self) -> impl ExactSizeIterator<Item = (Val, Block)> {
         let count = if self.is_phi() { call!(LLVMCountIncoming(self.0)) } else { 0 };
-        (0..count).map(move |at| call!((Val(LLVMGetIncomingValue(self.0, at)), Block(LLVMGetIncomingBlock(self.0, at)))))
+        (0..count)
+            .map(move |at| call!((Val(LLVMGetIncomingValue(self.0, at)), Block(LLVMGetIncomingBlock(self.0, at)))))
     }
 
     /// The function that a direct call calls.
@@ -265,7 +278,8 @@ impl Function {
 
     /// Runs LLVM's verifier.
     pub fn verify(self) -> Result<(), String> {
-        let (is_valid, message) = ffi::collect(|append, bytes| call!(ffi::uncast_verify_function(self.0.0, append, bytes)));
+        let (is_valid, message) =
+            ffi::collect(|append, bytes| call!(ffi::uncast_verify_function(self.0.0, append, bytes)));
         if is_valid { Ok(()) } else { Err(text(&message)) }
     }
 }

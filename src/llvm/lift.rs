@@ -55,7 +55,12 @@ impl<'a> Lifter<'a> {
         let mut growth = Growth::new(self.analyses, roots, (roots.len() == 1).then_some(roots[0]));
         growth.grow(None, cut);
         let guards = self.guards(&growth);
-        if !growth.seen.iter().chain(guards.iter().flat_map(|guard| &guard.mentions)).any(|&value| is_about_casts(value)) {
+        if !growth
+            .seen
+            .iter()
+            .chain(guards.iter().flat_map(|guard| &guard.mentions))
+            .any(|&value| is_about_casts(value))
+        {
             return None;
         }
         let spare = growth.spare();
@@ -63,7 +68,7 @@ impl<'a> Lifter<'a> {
         growth.take_in(&guards, None);
         let values: Vec<ValueId> = roots.iter().map(|&root| growth.number(root)).collect();
         let conditions = growth.conditions(&guards);
-        spare.into_iter().for_each(|value| drop(growth.number(value)));
+        spare.into_iter().for_each(|value| _ = growth.number(value));
         growth.mark_kept(|value| !roots.contains(&value));
         growth.finish(values, conditions)
     }
@@ -83,7 +88,8 @@ impl<'a> Lifter<'a> {
         growth.mark_kept(|other| other != value || value.only_user().is_none());
         for step in chain.windows(2) {
             let Decoded { op, flags, width, args, range, .. } = member(step[1])?;
-            let args: SmallVec<[_; 3]> = args.iter().map(|&arg| if arg == step[0] { result } else { growth.number(arg) }).collect();
+            let args: SmallVec<[_; 3]> =
+                args.iter().map(|&arg| if arg == step[0] { result } else { growth.number(arg) }).collect();
             let copy = Value::instruction(op, flags, width, step[1].ty().lanes().is_some(), &args);
             result = growth.push(Value { promises: range.into_iter().collect(), ..copy }, None);
         }
@@ -93,7 +99,10 @@ impl<'a> Lifter<'a> {
     fn guards(&self, growth: &Growth) -> SmallVec<[&Guard; MAX_CONDITIONS]> {
         let place = growth.place.filter(|_| growth.roots[0].ty().lanes().is_none());
         let guards = place.into_iter().flat_map(|place| self.guards.at(self.analyses, place));
-        guards.filter(|guard| guard.mentions.iter().any(|value| growth.seen.contains(value))).take(MAX_CONDITIONS).collect()
+        guards
+            .filter(|guard| guard.mentions.iter().any(|value| growth.seen.contains(value)))
+            .take(MAX_CONDITIONS)
+            .collect()
     }
 }
 
@@ -123,8 +132,10 @@ impl<'a> Growth<'a> {
             // The scalar condition of a vector `select` is an input.
             let is_open = Some(value) != opaque && value.ty().lanes().is_some() == is_vector;
             let Some(decoded) = member(value).filter(|_| is_open) else { continue };
-            let is_used_outside = || value.users().enumerate().any(|(count, user)| count == MAX_SEEN || member(user).is_none());
-            let below_kept = below_kept + u32::from(below_kept > 0 || (!self.roots.contains(&value) && is_used_outside()));
+            let is_used_outside =
+                || value.users().enumerate().any(|(count, user)| count == MAX_SEEN || member(user).is_none());
+            let below_kept =
+                below_kept + u32::from(below_kept > 0 || (!self.roots.contains(&value) && is_used_outside()));
             if self.members.len() == MAX_INSTRUCTIONS || below_kept > MAX_DEPTH_BELOW_KEPT {
                 cut.extend((below_kept == 0).then_some(value));
                 continue;
@@ -142,7 +153,9 @@ impl<'a> Growth<'a> {
     /// Adds the instructions that lead from the fragment's values to each guard.
     fn take_in(&mut self, guards: &[&Guard], opaque: Option<Val>) {
         for guard in guards {
-            for &value in guard.mentions.iter().rev().filter(|&&value| !self.seen.contains(&value) && Some(value) != opaque) {
+            for &value in
+                guard.mentions.iter().rev().filter(|&&value| !self.seen.contains(&value) && Some(value) != opaque)
+            {
                 let leads = |arg: &Val| self.seen.contains(arg) || self.members.contains_key(arg);
                 let decoded = member(value).filter(|decoded| value == guard.value || decoded.args.iter().any(leads));
                 self.members.extend(decoded.map(|decoded| (value, decoded)));
@@ -194,18 +207,22 @@ impl<'a> Growth<'a> {
     /// An instruction is kept if something else uses it, or if its work would move into a loop.
     fn mark_kept(&mut self, counts_uses: impl Fn(Val) -> bool) {
         let is_inside = |user: Val| {
-            self.members.contains_key(&user) || (user.is_pair() && user.users().all(|reader| self.members.contains_key(&reader)))
+            self.members.contains_key(&user)
+                || (user.is_pair() && user.users().all(|reader| self.members.contains_key(&reader)))
         };
         let places = self.place.as_ref().map_or(self.roots, std::slice::from_ref);
         for (lifted, value) in self.lifted.fragment.values.iter_mut().zip(&self.lifted.values) {
             let Some(value) = value.filter(|_| lifted.inst().is_some()) else { continue };
-            let moves_deeper = |&place: &Val| !(self.place.is_none() && self.roots.contains(&value)) && self.analyses.is_deeper(place, value);
+            let moves_deeper = |&place: &Val| {
+                !(self.place.is_none() && self.roots.contains(&value)) && self.analyses.is_deeper(place, value)
+            };
             lifted.kept = (counts_uses(value) && !value.users().all(is_inside)) || places.iter().any(moves_deeper);
         }
     }
 
     fn finish(mut self, roots: Vec<ValueId>, conditions: Vec<Condition>) -> Option<Lifted> {
-        self.lifted.fragment.roots = roots.into_iter().map(|value| Root { value, conditions: conditions.clone() }).collect();
+        self.lifted.fragment.roots =
+            roots.into_iter().map(|value| Root { value, conditions: conditions.clone() }).collect();
         (self.lifted.values.len() <= MAX_VALUES).then_some(self.lifted)
     }
 }

@@ -39,15 +39,20 @@ impl Module {
     pub fn parse(name: &str, bytes: &[u8]) -> Result<Module, String> {
         configure();
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        let (_, producer) = ffi::collect(|append, name| call!(ffi::uncast_producer(bytes.as_ptr(), bytes.len(), append, name)));
+        let (_, producer) =
+            ffi::collect(|append, name| call!(ffi::uncast_producer(bytes.as_ptr(), bytes.len(), append, name)));
         let producer = String::from_utf8_lossy(&producer);
         let major = producer.strip_prefix("LLVM").and_then(|version| version.split('.').next()?.parse::<u32>().ok());
         if major.is_some_and(|major| major > LLVM_VERSION) {
             let version = &producer["LLVM".len()..];
-            return Err(format!("{name}: this bitcode is from LLVM {version}, and uncast reads LLVM {LLVM_VERSION} and older"));
+            return Err(format!(
+                "{name}: this bitcode is from LLVM {version}, and uncast reads LLVM {LLVM_VERSION} and older"
+            ));
         }
         let (context, label) = (call!(LLVMContextCreate()), CString::new(name).unwrap_or_default());
-        let parse = |append, message| call!(ffi::uncast_parse(context, bytes.as_ptr(), bytes.len(), label.as_ptr(), append, message));
+        let parse = |append, message| {
+            call!(ffi::uncast_parse(context, bytes.as_ptr(), bytes.len(), label.as_ptr(), append, message))
+        };
         let (raw, message) = ffi::collect(parse);
         let message = (!message.is_empty()).then(|| String::from_utf8_lossy(&message).trim_end().to_string());
         let module = Module { context, raw, warning: message.clone() };
@@ -56,7 +61,9 @@ impl Module {
 
     /// The functions that have a body. They must not outlive the module.
     pub fn functions(&self) -> Vec<Function> {
-        let all = successors(Val::new(call!(LLVMGetFirstFunction(self.raw))), |last| Val::new(call!(LLVMGetNextFunction(last.0))));
+        let all = successors(Val::new(call!(LLVMGetFirstFunction(self.raw))), |last| {
+            Val::new(call!(LLVMGetNextFunction(last.0)))
+        });
         all.filter(|function| call!(LLVMIsDeclaration(function.0)) == 0).map(Function).collect()
     }
 

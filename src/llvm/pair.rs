@@ -75,7 +75,9 @@ impl Pair {
             if function.blocks().nth(1).is_some() {
                 return unmodelled(format!("branches, and {} has several blocks", function.0.reference()));
             } else if function.instructions().nth(MAX_INSTRUCTIONS).is_some() || function.is_noreturn() {
-                return unmodelled(format!("functions that are noreturn or have more than {MAX_INSTRUCTIONS} instructions"));
+                return unmodelled(format!(
+                    "functions that are noreturn or have more than {MAX_INSTRUCTIONS} instructions"
+                ));
             }
             for instruction in function.instructions() {
                 let id = pair.instruction(&mut body, function, instruction, &mut results)?;
@@ -107,22 +109,36 @@ impl Pair {
 
     fn input(&mut self, value: Val, may_be_undefined: bool) -> Result<ValueId, String> {
         let (width, vector) = self.shape(value)?;
-        let id = self.push(Value::new(width, vector, Def::Input { may_be_undef: may_be_undefined, may_be_poison: may_be_undefined }));
+        let id = self.push(Value::new(
+            width,
+            vector,
+            Def::Input { may_be_undef: may_be_undefined, may_be_poison: may_be_undefined },
+        ));
         self.inputs.push((value, id));
         Ok(id)
     }
 
     /// `id` as it is once it has passed a parameter or a result with these attributes.
-    fn attributed(&mut self, body: &mut Body, mut id: ValueId, attributes: Attributes, owner: Val) -> Result<ValueId, String> {
+    fn attributed(
+        &mut self,
+        body: &mut Body,
+        mut id: ValueId,
+        attributes: Attributes,
+        owner: Val,
+    ) -> Result<ValueId, String> {
         if attributes.has_others {
             return unmodelled(format!("some attribute of `{}`", owner.print()));
         }
         if let Some(range) = attributes.range {
             let Value { width, vector, .. } = self.values[id.index()];
             let zero = self.push(Value::constant(width, vector, [Lane::Int(Word::ZERO)]));
-            id = self.push(Value { promises: vec![range], ..Value::instruction(Op::Or, Flags::NONE, width, vector, &[id, zero]) });
+            id = self.push(Value {
+                promises: vec![range],
+                ..Value::instruction(Op::Or, Flags::NONE, width, vector, &[id, zero])
+            });
         }
-        let is_defined = matches!(self.values[id.index()].def, Def::Input { may_be_undef: false, may_be_poison: false });
+        let is_defined =
+            matches!(self.values[id.index()].def, Def::Input { may_be_undef: false, may_be_poison: false });
         body.side.defined.extend((attributes.noundef && !is_defined).then_some(id));
         Ok(id)
     }
@@ -137,18 +153,30 @@ impl Pair {
     }
 
     /// `results` has the input that stands for the result of each call, which both sides share.
-    fn instruction(&mut self, body: &mut Body, function: Function, it: Val, results: &mut Vec<Option<ValueId>>) -> Result<Option<ValueId>, String> {
+    fn instruction(
+        &mut self,
+        body: &mut Body,
+        function: Function,
+        it: Val,
+        results: &mut Vec<Option<ValueId>>,
+    ) -> Result<Option<ValueId>, String> {
         let has_noundef = |call: Val| (0..=call.operands().len()).any(|index| call.attributes(index).noundef);
         if let Some(decoded) = it.decode() {
             let mut args: SmallVec<[ValueId; 3]> = SmallVec::new();
             for (index, &arg) in decoded.args.iter().enumerate() {
                 args.push(self.operand(body, arg)?);
-                body.side.defined.extend((it.callee().is_some() && it.attributes(index + 1).noundef).then_some(args[index]));
+                body.side
+                    .defined
+                    .extend((it.callee().is_some() && it.attributes(index + 1).noundef).then_some(args[index]));
             }
             let (width, vector) = self.shape(it)?;
             let id = self.push(Value::instruction(decoded.op, decoded.flags, width, vector, &args));
             body.side.executed.extend(decoded.op.is_division().then_some(id));
-            return if it.callee().is_some() { self.attributed(body, id, it.attributes(0), it).map(Some) } else { Ok(Some(id)) };
+            return if it.callee().is_some() {
+                self.attributed(body, id, it.attributes(0), it).map(Some)
+            } else {
+                Ok(Some(id))
+            };
         } else if let Some(condition) = it.assumed().filter(|_| !it.attributes(0).has_others) {
             let value = self.operand(body, condition)?;
             body.side.conditions.push(Condition { value, holds: true });
@@ -160,7 +188,11 @@ impl Pair {
                 self.observe(body, it, |_| function.0.attributes(0), |_| "the returned value".into())?;
                 Ok(None)
             }
-            Some(LLVMOpcode::LLVMCall) if it.intrinsic() == 0 && it.has_effects() && let Some(callee) = it.callee() => {
+            Some(LLVMOpcode::LLVMCall)
+                if it.intrinsic() == 0
+                    && it.has_effects()
+                    && let Some(callee) = it.callee() =>
+            {
                 let label = |index: usize| format!("argument {} of the call of {}", index + 1, callee.reference());
                 self.observe(body, it, |index| it.attributes(index + 1), label)?;
                 if Function(callee).is_noreturn() || Function(callee).blocks().next().is_some() || it.returns() {
@@ -169,7 +201,9 @@ impl Pair {
                 if results.len() < body.events.len() {
                     results.push(it.users().next().map(|_| self.input(it, true)).transpose()?);
                 }
-                match results[body.events.len() - 1].filter(|&id| Some(self.values[id.index()].width) == it.ty().width()) {
+                match results[body.events.len() - 1]
+                    .filter(|&id| Some(self.values[id.index()].width) == it.ty().width())
+                {
                     Some(id) => self.attributed(body, id, it.attributes(0), it).map(Some),
                     None if it.attributes(0).noundef => unmodelled(format!("the unused result of `{}`", it.print())),
                     None => Ok(None),
@@ -179,7 +213,13 @@ impl Pair {
         }
     }
 
-    fn observe(&mut self, body: &mut Body, it: Val, attributes: impl Fn(usize) -> Attributes, label: impl Fn(usize) -> String) -> Result<(), String> {
+    fn observe(
+        &mut self,
+        body: &mut Body,
+        it: Val,
+        attributes: impl Fn(usize) -> Attributes,
+        label: impl Fn(usize) -> String,
+    ) -> Result<(), String> {
         for (index, operand) in it.operands().enumerate() {
             if operand.ty().any_width().is_some() || it.callee().is_none() {
                 let id = self.operand(body, operand)?;
@@ -198,14 +238,23 @@ impl Pair {
     fn check_calls(&self, source: Function, target: Function) -> Result<(), String> {
         let same_operand = |(a, b): (Val, Val)| {
             let position = |function: Function, value| function.parameters().position(|parameter| parameter == value);
-            a.ty() == b.ty() && (a.ty().width().is_some() || a == b || position(source, a).is_some_and(|at| Some(at) == position(target, b)))
+            a.ty() == b.ty()
+                && (a.ty().width().is_some()
+                    || a == b
+                    || position(source, a).is_some_and(|at| Some(at) == position(target, b)))
         };
         let alike = |(a, b): (&Event, &Event)| {
             let (a, b) = (a.instruction, b.instruction);
-            a.callee() == b.callee() && a.operands().len() == b.operands().len() && a.operands().zip(b.operands()).all(same_operand)
+            a.callee() == b.callee()
+                && a.operands().len() == b.operands().len()
+                && a.operands().zip(b.operands()).all(same_operand)
         };
         let [old, new] = &self.events;
-        if old.len() == new.len() && old.iter().zip(new).all(alike) { Ok(()) } else { unmodelled("calls that the two sides do not make alike") }
+        if old.len() == new.len() && old.iter().zip(new).all(alike) {
+            Ok(())
+        } else {
+            unmodelled("calls that the two sides do not make alike")
+        }
     }
 
     /// A call may never return, so what the source does after it excuses nothing before it.

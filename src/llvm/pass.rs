@@ -49,7 +49,15 @@ pub struct Pass<'a> {
 impl<'a> Pass<'a> {
     pub fn new(optimizer: &'a Optimizer, target: &'a Target) -> Pass<'a> {
         let (refused, given) = Default::default();
-        Pass { searches: Searches::new(optimizer), target, max_changes: usize::MAX, changes: None, proved: 0, refused, given }
+        Pass {
+            searches: Searches::new(optimizer),
+            target,
+            max_changes: usize::MAX,
+            changes: None,
+            proved: 0,
+            refused,
+            given,
+        }
     }
 
     pub fn statistics(&self) -> Statistics {
@@ -61,12 +69,15 @@ impl<'a> Pass<'a> {
     /// Returns the functions that changed. `optnone` functions and those without a cast never do.
     pub fn run(&mut self, functions: &[Function]) -> Vec<Function> {
         let is_wanted = |function: &&Function| !function.is_optnone() && function.instructions().any(Val::is_cast);
-        let mut open: Vec<Analyses> = functions.iter().filter(is_wanted).map(|&function| Analyses::new(function)).collect();
+        let mut open: Vec<Analyses> =
+            functions.iter().filter(is_wanted).map(|&function| Analyses::new(function)).collect();
         let mut changed = Vec::new();
         for round in 0..MAX_ROUNDS {
             let mut lift = |analyses: &Analyses| {
                 let mut found = Vec::new();
-                sites::find(analyses, |site| found.push(site.map(|lifted| (self.searches.request(lifted.fragment), lifted.values))));
+                sites::find(analyses, |site| {
+                    found.push(site.map(|lifted| (self.searches.request(lifted.fragment), lifted.values)))
+                });
                 found
             };
             let mut sites = open.iter().map(&mut lift).collect::<Vec<_>>().into_iter();
@@ -104,7 +115,10 @@ impl<'a> Pass<'a> {
         }
         let (optimizer, searches, given) = (self.searches.optimizer, &self.searches, &mut self.given);
         let mut prove = |fragment, rewrite| {
-            given.entry((fragment, rewrite)).or_insert_with_key(|(fragment, rewrite)| optimizer.prove(fragment, rewrite)).clone()
+            given
+                .entry((fragment, rewrite))
+                .or_insert_with_key(|(fragment, rewrite)| optimizer.prove(fragment, rewrite))
+                .clone()
         };
         let found = |index: usize| searches.outcome(index).improvement.as_ref();
         let (edit, origin) = match site {
@@ -115,12 +129,17 @@ impl<'a> Pass<'a> {
                     return Ok(());
                 }
                 let improvement = found(*index).ok_or(Refusal::Skipped)?;
-                (editor.roots(Part { proved: improvement.proved.clone(), values: Cow::Borrowed(values) }), improvement.origin)
+                (
+                    editor.roots(Part { proved: improvement.proved.clone(), values: Cow::Borrowed(values) }),
+                    improvement.origin,
+                )
             }
             Site::IntoPhi { chain, edges } => {
-                let origin = edges.iter().filter_map(|edge| Some(found(edge.0)?.origin)).max().ok_or(Refusal::Skipped)?;
+                let origin =
+                    edges.iter().filter_map(|edge| Some(found(edge.0)?.origin)).max().ok_or(Refusal::Skipped)?;
                 let part = |(index, values): &'_ Handle| {
-                    let unchanged = || prove(searches.fragment(*index).clone(), Rewrite::identity(searches.fragment(*index)));
+                    let unchanged =
+                        || prove(searches.fragment(*index).clone(), Rewrite::identity(searches.fragment(*index)));
                     let proved = found(*index).map(|improvement| improvement.proved.clone()).or_else(unchanged)?;
                     Some(Part { proved, values: Cow::Owned(values.clone()) })
                 };

@@ -34,7 +34,8 @@ impl Editor<'_> {
     /// Replaces the end of `chain` by a phi of the results of `parts`, one for each edge.
     pub fn into_phi<'p>(&self, chain: &[Val], parts: Vec<Part<'p>>) -> Option<Edit<'p>> {
         let (phi, root) = (chain[0], chain[chain.len() - 1]);
-        self.is_intact(parts.iter().flat_map(|part| part.values.iter().flatten()).chain(chain).copied()).then_some(())?;
+        self.is_intact(parts.iter().flat_map(|part| part.values.iter().flatten()).chain(chain).copied())
+            .then_some(())?;
         let (mut draft, mut results) = (Draft::default(), Vec::<(Block, Val)>::new());
         let (mut before, mut after) = (Vec::new(), Vec::new());
         for (part, (_, block)) in parts.iter().zip(phi.incoming()) {
@@ -49,7 +50,8 @@ impl Editor<'_> {
             };
             let new = Cost::of(fragment, rewrite, self.model);
             // More work is only welcome on an edge that always leads to the old work.
-            let leads_to_root = block.successors().len() == 1 && phi.block() == root.block() && !self.analyses.is_deeper(end, root);
+            let leads_to_root =
+                block.successors().len() == 1 && phi.block() == root.block() && !self.analyses.is_deeper(end, root);
             let divides = |&id: &ValueId| rewrite.get(fragment, id).op().is_some_and(Op::is_division);
             if (new > old(false) && !leads_to_root) || rewrite.needed(fragment).iter().any(divides) {
                 return None;
@@ -66,11 +68,19 @@ impl Editor<'_> {
 
     /// Turns a phi of at least two like casts, and of constants that fit, into one cast of a phi.
     pub fn out_of_phi(&self, phi: Val, prove: Prover) -> Option<Edit<'static>> {
-        let casts: Vec<(Val, _)> = phi.incoming().filter(|(value, _)| !value.is_constant()).map(|(value, _)| Some((value, value.decode()?))).collect::<Option<_>>()?;
+        let casts: Vec<(Val, _)> = phi
+            .incoming()
+            .filter(|(value, _)| !value.is_constant())
+            .map(|(value, _)| Some((value, value.decode()?)))
+            .collect::<Option<_>>()?;
         let (first, place) = (&casts.first()?.1, phi.block()?.first_place()?);
-        let (op, narrow, vector) = (Some(first.op).filter(|op| op.is_cast())?, first.args[0].ty(), phi.ty().lanes().is_some());
+        let (op, narrow, vector) =
+            (Some(first.op).filter(|op| op.is_cast())?, first.args[0].ty(), phi.ty().lanes().is_some());
         let is_alike = |(cast, decoded): &(Val, super::decode::Decoded)| {
-            decoded.op == op && decoded.args[0].ty() == narrow && cast.users().all(|user| user == phi) && !self.analyses.is_deeper(phi, *cast)
+            decoded.op == op
+                && decoded.args[0].ty() == narrow
+                && cast.users().all(|user| user == phi)
+                && !self.analyses.is_deeper(phi, *cast)
         };
         let is_several = casts.iter().any(|(cast, _)| *cast != casts[0].0);
         let gone: Vec<Val> = casts.iter().map(|(cast, _)| *cast).chain([phi]).collect();
@@ -89,10 +99,18 @@ impl Editor<'_> {
                 let constant = Value::constant(to, vector, value.lanes()?);
                 let resized = |lane| Lane::Int(Concrete.resize(constant.filled(lane), from, false).word);
                 let lanes: Vec<Lane> = (0..value.lanes()?.len()).map(resized).collect();
-                (vec![constant], vec![Value::constant(from, vector, lanes.clone()), cast(flags, 1)], vec![Some(value)], narrow.constant(&lanes))
+                (
+                    vec![constant],
+                    vec![Value::constant(from, vector, lanes.clone()), cast(flags, 1)],
+                    vec![Some(value)],
+                    narrow.constant(&lanes),
+                )
             };
             let results = vec![ValueId::new(old.len() + new.len() - 1)];
-            parts.push(Part { proved: prove(rooted(old), Rewrite { values: new, results })?, values: Cow::Owned(values) });
+            parts.push(Part {
+                proved: prove(rooted(old), Rewrite { values: new, results })?,
+                values: Cow::Owned(values),
+            });
             operands.push(operand);
         }
         let mut draft = Draft::default();
@@ -118,7 +136,10 @@ impl Editor<'_> {
         let [x, case, wide_x, wide_case, _, new] = [0, 1, 2, 3, 4, 5].map(ValueId::new);
         let extended = |flags, value| Value::instruction(cast.op, flags, to, false, &[value]);
         let equal = |a, b| Value::instruction(Op::Eq, Flags::NONE, 1, false, &[a, b]);
-        let (inputs, extensions) = ([true, false].map(|any| unknown(from, false, any)), [extended(cast.flags, x), extended(Flags::NONE, case)]);
+        let (inputs, extensions) = (
+            [true, false].map(|any| unknown(from, false, any)),
+            [extended(cast.flags, x), extended(Flags::NONE, case)],
+        );
         let fragment = rooted([&inputs[..], &extensions, &[equal(wide_x, wide_case)]].concat());
         let proved = prove(fragment, Rewrite { values: vec![equal(x, case)], results: vec![new] })?;
         Some((Part { proved, values: Cow::Owned(vec![Some(operand), None, Some(wide), None, None]) }, operand, cases))

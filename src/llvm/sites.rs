@@ -53,7 +53,10 @@ pub fn find(analyses: &Analyses, mut found: impl FnMut(Site<Lifted>)) {
     for &instruction in &instructions {
         if instruction.is_cast() {
             users_together(&lifter, instruction).map(Site::Roots).map(&mut found);
-        } else if instruction.is_phi() && instruction.ty().width().is_some() && instruction.incoming().len() <= MAX_EDGES {
+        } else if instruction.is_phi()
+            && instruction.ty().width().is_some()
+            && instruction.incoming().len() <= MAX_EDGES
+        {
             let chain = chain_from(instruction);
             (2..=chain.len()).rev().filter_map(|length| into_phi(&lifter, &chain[..length])).for_each(&mut found);
             if is_about_casts(instruction) {
@@ -70,7 +73,10 @@ pub fn find(analyses: &Analyses, mut found: impl FnMut(Site<Lifted>)) {
 fn owner(analyses: &Analyses, value: Val) -> Option<Val> {
     let is_reached = |user: Val| user.block().is_some_and(|block| analyses.is_reachable(block));
     value.only_user().filter(|&user| {
-        member(user).is_some() && user.ty().lanes() == value.ty().lanes() && is_reached(user) && !analyses.is_deeper(user, value)
+        member(user).is_some()
+            && user.ty().lanes() == value.ty().lanes()
+            && is_reached(user)
+            && !analyses.is_deeper(user, value)
     })
 }
 

@@ -26,7 +26,9 @@ impl Target {
     }
 
     fn machine(&self) -> Option<*mut c_void> {
-        let make = || if self.triple.is_empty() { std::ptr::null_mut() } else { call!(ffi::uncast_machine(self.triple.as_ptr())) };
+        let make = || {
+            if self.triple.is_empty() { std::ptr::null_mut() } else { call!(ffi::uncast_machine(self.triple.as_ptr())) }
+        };
         Some(*self.machine.get_or_init(make)).filter(|machine| !machine.is_null())
     }
 

@@ -24,10 +24,17 @@ fn arms(fragment: &Fragment) -> impl Iterator<Item = Arm> {
     let users = fragment.ids().rev().filter(|&id| fragment.dying().contains(id));
     users.flat_map(|user| {
         let (value, args) = (&fragment[user], fragment[user].operands());
-        let arm = |position, on: usize, holds, other| Arm { user, position, condition: Condition { value: args[on], holds }, other };
+        let arm = |position, on: usize, holds, other| Arm {
+            user,
+            position,
+            condition: Condition { value: args[on], holds },
+            other,
+        };
         match value.op() {
             Some(Op::Select) => vec![arm(1, 0, true, Some(2)), arm(2, 0, false, Some(1))],
-            Some(op @ (Op::And | Op::Or)) if value.width == 1 => vec![arm(1, 0, op == Op::And, None), arm(0, 1, op == Op::And, None)],
+            Some(op @ (Op::And | Op::Or)) if value.width == 1 => {
+                vec![arm(1, 0, op == Op::And, None), arm(0, 1, op == Op::And, None)]
+            }
             _ => Vec::new(),
         }
     })
@@ -41,10 +48,12 @@ impl Arm {
 
     /// Whether the condition, or a flag that only matters in this arm, can say anything about it.
     fn is_promising(&self, fragment: &Fragment) -> bool {
-        let unknowns: ValueSet = fragment.cone([self.condition.value]).iter().filter(|&id| !fragment[id].is_constant()).collect();
+        let unknowns: ValueSet =
+            fragment.cone([self.condition.value]).iter().filter(|&id| !fragment[id].is_constant()).collect();
         let own = fragment.cone(self.values(fragment).take(1)) & fragment.dying();
         let is_flagged = |id| fragment[id].inst().is_some_and(|inst| inst.flags != Flags::NONE);
-        !(unknowns & fragment.cone(self.values(fragment))).is_empty() || (self.other.is_some() && own.len() > 1 && own.iter().any(is_flagged))
+        !(unknowns & fragment.cone(self.values(fragment))).is_empty()
+            || (self.other.is_some() && own.len() > 1 && own.iter().any(is_flagged))
     }
 }
 
@@ -61,14 +70,17 @@ impl Optimizer {
             let mut own = Graph::new(&inner, wanted);
             own.saturate(self.matcher(), limits, trace.as_deref_mut());
             let mut args: Vec<_> = user.operands().iter().map(|&arg| graph.class(arg)).collect();
-            let stands_in = |other: &usize| own.is_contradictory() || own.class(user.operands()[*other]) == own.class(value);
+            let stands_in =
+                |other: &usize| own.is_contradictory() || own.class(user.operands()[*other]) == own.class(value);
             let simpler = if let Some(other) = arm.other.filter(stands_in) {
                 args[other]
             } else {
                 let best = Extractor::new(&own, self.model(), inner.alive(), &[]).rewrite(&[own.class(value)]);
                 let cost = |rewrite: &Rewrite| Cost::of(&inner, rewrite, self.model());
                 // A value that the condition needs looks free here, but may die with it.
-                let gains = |best: &Rewrite| cost(best) < cost(&Rewrite::identity(&inner)) || best.get(&inner, best.results[0]).is_constant();
+                let gains = |best: &Rewrite| {
+                    cost(best) < cost(&Rewrite::identity(&inner)) || best.get(&inner, best.results[0]).is_constant()
+                };
                 let Some((best, _)) = best.filter(|(best, _)| gains(best) && !own.is_contradictory()) else { continue };
                 args[arm.position] = graph.insert(&best)[0];
                 graph.operation(user.op().expect("an arm's user is an instruction"), user.width, &args)

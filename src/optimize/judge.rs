@@ -54,13 +54,18 @@ impl<'a> Judge<'a> {
                     self.outcome.improvement = Some(Improvement { proved, origin, before: self.before, after });
                     return true;
                 }
-                Err(Verdict::Invalid(counterexample)) => counterexample.point().inspect(|point| self.points.push(point.clone())),
+                Err(Verdict::Invalid(counterexample)) => {
+                    counterexample.point().inspect(|point| self.points.push(point.clone()))
+                }
                 Err(Verdict::Unknown(_)) => {
                     is_refuted = false;
                     None
                 }
             };
-            let repaired = point.map_or_else(|| Some(without_new_flags(fragment, &rewrite)), |point| repair(fragment, &rewrite, &point));
+            let repaired = point.map_or_else(
+                || Some(without_new_flags(fragment, &rewrite)),
+                |point| repair(fragment, &rewrite, &point),
+            );
             match repaired.filter(|repaired| *repaired != rewrite && self.would_gain(repaired)) {
                 Some(repaired) => rewrite = repaired,
                 None => break,

@@ -1,6 +1,8 @@
 //! One fragment, from the search to the proof.
 
 mod arms;
+mod draw;
+mod explain;
 mod judge;
 mod repair;
 mod search;
@@ -115,6 +117,10 @@ impl Optimizer {
     }
 
     pub(crate) fn prove(&self, fragment: &Fragment, rewrite: &Rewrite) -> Option<Proved> {
-        if let Verdict::Valid(proved) = smt::prove(fragment, rewrite, self.effort.budget()) { Some(proved) } else { None }
+        if let Verdict::Valid(proved) = smt::prove(fragment, rewrite, self.effort.budget()) {
+            Some(proved)
+        } else {
+            None
+        }
     }
 }

@@ -33,7 +33,9 @@ pub(super) fn repair(fragment: &Fragment, rewrite: &Rewrite, point: &Point) -> O
     let value = rewrite.get(fragment, culprit);
     let (&Value { width, vector, .. }, args, mut wider) = (value, value.operands(), rewrite.clone());
     let cured = match cure {
-        Cure::FillLanes => Value::constant(width, vector, (0..fragment.lanes()).map(|lane| Lane::Int(value.filled(lane).word))),
+        Cure::FillLanes => {
+            Value::constant(width, vector, (0..fragment.lanes()).map(|lane| Lane::Int(value.filled(lane).word)))
+        }
         Cure::Flags(flags) => Value::instruction(value.op()?, flags, width, vector, args),
         Cure::Shield(at) => {
             let is_or = value.op() == Some(Op::Or);
@@ -58,7 +60,8 @@ fn diagnose(fragment: &Fragment, rewrite: &Rewrite, run: &Run, id: ValueId) -> O
     if let Some(&operand) = inst.poison_operands().iter().chain(&taken).find(|&&arg| run.get(arg).is_none()) {
         return diagnose(fragment, rewrite, run, operand);
     }
-    let args: Vec<_> = inst.args.iter().map(|&arg| Outcome { value: run.total(arg), poison: Int::small(0, 1) }).collect();
+    let args: Vec<_> =
+        inst.args.iter().map(|&arg| Outcome { value: run.total(arg), poison: Int::small(0, 1) }).collect();
     let holds = |flags: &Flags| !meaning::apply(&mut Concrete, inst.op, *flags, value.width, &args).poison.is_true();
     let kept = inst.flags.each().filter(holds).fold(Flags::NONE, |all, flag| all | flag);
     holds(&Flags::NONE).then_some((id, Cure::Flags(kept)))

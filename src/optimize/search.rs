@@ -51,7 +51,11 @@ impl Optimizer {
         // Choosing for one class at a time cannot see that a shared value is paid for by its other users.
         let second = Some(shared(fragment)).filter(|shared| !shared.is_empty());
         let candidates = [Some(fragment.alive()), second.map(|shared| shared | fragment.alive())];
-        candidates.into_iter().flatten().filter_map(extract).min_by_key(|(rewrite, _)| Cost::of(fragment, rewrite, self.model()))
+        candidates
+            .into_iter()
+            .flatten()
+            .filter_map(extract)
+            .min_by_key(|(rewrite, _)| Cost::of(fragment, rewrite, self.model()))
     }
 }
 
@@ -68,7 +72,8 @@ fn shared(fragment: &Fragment) -> ValueSet {
 fn zeros(fragment: &Fragment) -> Rewrite {
     let mut rewrite = Rewrite::default();
     for root in fragment.root_values() {
-        let zero = rewrite.push(fragment, Value::constant(fragment[root].width, fragment[root].vector, [Lane::Int(Word::ZERO)]));
+        let zero = rewrite
+            .push(fragment, Value::constant(fragment[root].width, fragment[root].vector, [Lane::Int(Word::ZERO)]));
         rewrite.results.push(zero);
     }
     rewrite

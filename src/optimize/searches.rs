@@ -36,7 +36,8 @@ impl<'a> Searches<'a> {
     }
 
     pub fn run(&mut self) {
-        let (pending, optimizer, progress, count) = (&self.fragments[self.outcomes.len()..], self.optimizer, self.progress, self.len());
+        let (pending, optimizer, progress, count) =
+            (&self.fragments[self.outcomes.len()..], self.optimizer, self.progress, self.len());
         let search = |fragment: &Arc<Fragment>| {
             let outcome = optimizer.search(fragment);
             progress.inspect(|progress| progress(count));
@@ -63,6 +64,8 @@ impl<'a> Searches<'a> {
 
     /// How many proposals were refuted, and how many undecided.
     pub fn failures(&self) -> (usize, usize) {
-        self.outcomes.iter().fold((0, 0), |(refuted, unknown), outcome| (refuted + outcome.refuted, unknown + outcome.unknown))
+        self.outcomes
+            .iter()
+            .fold((0, 0), |(refuted, unknown), outcome| (refuted + outcome.refuted, unknown + outcome.unknown))
     }
 }

@@ -74,7 +74,8 @@ impl Certificate {
 
     /// A script for any solver, which must answer `unsat` to every `check-sat`.
     pub fn script(&self, rule: &Rule) -> String {
-        let queries: Vec<String> = self.queries(rule).map(|query| format!("(set-logic QF_BV)\n{query}(check-sat)\n")).collect();
+        let queries: Vec<String> =
+            self.queries(rule).map(|query| format!("(set-logic QF_BV)\n{query}(check-sat)\n")).collect();
         format!("; {}\n{}", self.rule, queries.join("(reset)\n"))
     }
 }

@@ -36,11 +36,13 @@ pub(super) fn check(form: &Sexp, source: &Source, span: Range<usize>) -> Checked
     checker.on_left = false;
     let right_term = checker.term(right)?;
     checker.unify(right, left_term.width, right_term.width)?;
-    let conditions = conditions.iter().filter_map(|condition| checker.condition(condition).transpose());
+    let read = |sexp| Some(checker.condition(sexp).transpose()?.map(|condition| (condition, sexp::show(sexp))));
+    let (conditions, condition_texts) = conditions.iter().filter_map(read).collect::<Checked<_>>()?;
     let rule = Rule {
         name: name.into(),
         text: parts.iter().map(sexp::show).collect::<Vec<_>>().join(" "),
-        conditions: conditions.collect::<Checked<_>>()?,
+        conditions,
+        condition_texts,
         left: left_term,
         right: right_term,
         variables: checker.variables,
@@ -109,7 +111,10 @@ impl Checker {
                 self.width_names.push((word, self.widths.fresh(None)));
                 Ok(self.width_names[self.width_names.len() - 1].1)
             }
-            _ => Err(mistake(sexp, format!("expected a width from 1 to {MAX_WIDTH}, `?w` or `(width ?x)`, found `{word}`"))),
+            _ => Err(mistake(
+                sexp,
+                format!("expected a width from 1 to {MAX_WIDTH}, `?w` or `(width ?x)`, found `{word}`"),
+            )),
         }
     }
 
@@ -220,7 +225,9 @@ impl Checker {
     /// `None` for a condition that is no term, but a limit on a width or a variable.
     fn condition(&mut self, sexp: &Sexp) -> Checked<Option<Pattern>> {
         match sexp::call(sexp) {
-            Some(("constant", [variable])) => self.variable(variable).map(|index| self.variables[index].constant = true)?,
+            Some(("constant", [variable])) => {
+                self.variable(variable).map(|index| self.variables[index].constant = true)?
+            }
             Some(("=", [a, b])) if [a, b].iter().all(|side| !matches!(sexp::call(side), Some(("+", _)))) => {
                 let (a, b) = (self.width(a)?, self.width(b)?);
                 self.unify(sexp, a, b)?;

@@ -59,7 +59,8 @@ fn substitute(body: &Sexp, parameters: &[Sexp], values: &[Sexp]) -> Sexp {
 
 /// Adds the rules of `form` to `rules`, each with its name as the text spells it.
 pub(super) fn family(form: &Sexp, spelled: &Sexp, rules: &mut Vec<(Sexp, String)>) -> Result<(), Mistake> {
-    let (Some(("for", [table, members @ ..])), Some((_, [_, spellings @ ..]))) = (sexp::call(form), sexp::call(spelled))
+    let (Some(("for", [table, members @ ..])), Some((_, [_, spellings @ ..]))) =
+        (sexp::call(form), sexp::call(spelled))
     else {
         rules.push((form.clone(), sexp::call(spelled).map_or("(", |(name, _)| name).into()));
         return if rules.len() > MAX_FAMILY {

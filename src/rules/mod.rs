@@ -42,6 +42,8 @@ pub struct Rule {
     pub right: Pattern,
     /// Terms of one bit.
     pub conditions: Vec<Pattern>,
+    /// Each condition as the rule spells it.
+    pub condition_texts: Vec<String>,
     pub variables: Vec<Variable>,
     /// The value of each width that is fixed. Patterns and bounds index this.
     pub widths: Vec<Option<u32>>,
@@ -63,7 +65,8 @@ impl Rule {
         let mut tuples = vec![Vec::new()];
         for fixed in &self.widths {
             let choices = fixed.map_or(1..=cap, |width| width..=width);
-            let longer = |tuple: &Vec<u32>| choices.clone().map(|width| [&tuple[..], &[width]].concat()).collect::<Vec<_>>();
+            let longer =
+                |tuple: &Vec<u32>| choices.clone().map(|width| [&tuple[..], &[width]].concat()).collect::<Vec<_>>();
             tuples = tuples.iter().flat_map(longer).collect();
         }
         tuples.retain(|tuple| self.admits(tuple));

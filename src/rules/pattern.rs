@@ -13,11 +13,19 @@ pub enum Expr {
     Count(usize),
     SignedMin,
     /// On the left, an optional operator also matches where it would change nothing and is absent.
-    Op { op: Op, optional: bool },
+    Op {
+        op: Op,
+        optional: bool,
+    },
     /// An extension, a truncation or nothing, as the widths require.
-    Resize { signed: bool },
+    Resize {
+        signed: bool,
+    },
     /// Whether the operand is the extension of its low bits, as many as one of the rule's widths.
-    Fits { signed: bool, bits: usize },
+    Fits {
+        signed: bool,
+        bits: usize,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

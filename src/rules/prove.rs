@@ -91,21 +91,27 @@ fn solve_all(rule: &Rule, certificate: &Certificate, budget: Budget, wanted: &[(
     const QUERIES_PER_CONTEXT: usize = 256;
     let queries: Vec<String> = certificate.queries(rule).collect();
     let solve = |chunk: &[String]| {
-        fresh(|| chunk.iter().rev().map(|query| solve_script(query, wanted, budget)).find(|answer| *answer != Answer::Unsat))
+        fresh(|| {
+            chunk.iter().rev().map(|query| solve_script(query, wanted, budget)).find(|answer| *answer != Answer::Unsat)
+        })
     };
     queries.rchunks(QUERIES_PER_CONTEXT).find_map(solve).unwrap_or(Answer::Unsat)
 }
 
 /// `None` if this attempt settles nothing.
 pub(super) fn attempt(rule: &Rule, method: Method, cap: u32, budget: Budget) -> Result<Option<Certificate>, Failure> {
-    if method == Method::Enumerated && rule.widths.iter().filter(|fixed| fixed.is_none()).count() > MAX_ENUMERATED_WIDTHS {
+    if method == Method::Enumerated
+        && rule.widths.iter().filter(|fixed| fixed.is_none()).count() > MAX_ENUMERATED_WIDTHS
+    {
         return Ok(None);
     }
     let Some(certificate) = Certificate::draft(rule, method, cap) else { return Ok(None) };
     match (solve_all(rule, &certificate, budget, &Query::new(rule, cap).unknowns), method) {
         (Answer::Unsat, _) => Ok(Some(certificate)),
         (Answer::Sat(numbers), Method::Symbolic | Method::BitIndex) => Err(Failure::Refuted(describe(rule, &numbers))),
-        (Answer::Sat(_), Method::Enumerated) => Err(Failure::Refuted("it fails at some combination of large widths".into())),
+        (Answer::Sat(_), Method::Enumerated) => {
+            Err(Failure::Refuted("it fails at some combination of large widths".into()))
+        }
         _ => Ok(None),
     }
 }
@@ -113,9 +119,15 @@ pub(super) fn attempt(rule: &Rule, method: Method, cap: u32, budget: Budget) -> 
 fn describe(rule: &Rule, numbers: &[Int]) -> String {
     let mut numbers = numbers.iter();
     let mut next = || *numbers.next().expect("a number for each unknown");
-    let widths: Vec<u32> = rule.widths.iter().map(|fixed| fixed.unwrap_or_else(|| next().amount(PROVED_WIDTH).max(1))).collect();
-    let values: Vec<Int> = rule.variables.iter().map(|variable| Int::new(next().word, widths[variable.width])).collect();
-    let named = rule.variables.iter().zip(&values).map(|(variable, value)| format!("{} = i{} {value}", variable.name, value.width));
+    let widths: Vec<u32> =
+        rule.widths.iter().map(|fixed| fixed.unwrap_or_else(|| next().amount(PROVED_WIDTH).max(1))).collect();
+    let values: Vec<Int> =
+        rule.variables.iter().map(|variable| Int::new(next().word, widths[variable.width])).collect();
+    let named = rule
+        .variables
+        .iter()
+        .zip(&values)
+        .map(|(variable, value)| format!("{} = i{} {value}", variable.name, value.width));
     let [left, right] = [&rule.left, &rule.right].map(|side| side.value(&mut Concrete, &widths, &values));
     let inputs = named.collect::<Vec<_>>().join(", ");
     format!("{inputs}: the left side is i{} {left}, the right side is i{} {right}", left.width, right.width)

@@ -16,7 +16,8 @@ pub(super) struct Query {
 impl Query {
     /// Covers the free widths up to `cap`.
     pub fn new(rule: &Rule, cap: u32) -> Query {
-        let mut m = Symbolic::new(rule.widths.iter().flatten().fold(cap, |cap, &fixed| cap.max(fixed)).next_multiple_of(8));
+        let mut m =
+            Symbolic::new(rule.widths.iter().flatten().fold(cap, |cap, &fixed| cap.max(fixed)).next_multiple_of(8));
         let (mut premises, mut unknowns, mut widths) = (Vec::new(), Vec::new(), Vec::new());
         for (index, fixed) in rule.widths.iter().enumerate() {
             widths.push(fixed.map(|width| m.fixed(width)).unwrap_or_else(|| {

@@ -1,1 +1,140 @@
+//! The shipped rules hold, the prover can fail, and mistakes are reported where they stand.
 
+use rayon::prelude::*;
+
+use super::library::SHIPPED;
+use super::prove::{LEAST_WIDTH, LONG, attempt};
+use super::{Certificate, Failure, Method, PROVED_WIDTH, Rule, Rules, prove_rule};
+use crate::term::{Concrete, Int, Word};
+
+fn read(text: &str) -> Result<Rule, String> {
+    let mut rules = Rules::default();
+    rules.add("my.rules", text).map_err(|error| error.to_string())?;
+    Ok(rules.0.remove(0))
+}
+
+fn certificate(rule: &Rule) -> Option<Certificate> {
+    let path = format!("{}/proofs/{}.cert", env!("CARGO_MANIFEST_DIR"), rule.name);
+    Certificate::parse(&std::fs::read_to_string(path).ok()?).filter(|certificate| certificate.is_current(rule))
+}
+
+#[test]
+fn every_rule_file_is_embedded() {
+    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/rules")).unwrap();
+    assert_eq!(files.count(), SHIPPED.len());
+}
+
+#[test]
+fn every_rule_has_a_current_certificate_and_no_other_is_kept() {
+    let rules = Rules::shipped().0;
+    let stale: Vec<&str> = rules.iter().filter(|rule| certificate(rule).is_none()).map(|rule| &*rule.name).collect();
+    assert!(stale.is_empty(), "run `uncast prove` for {stale:?}");
+    assert_eq!(std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/proofs")).unwrap().count(), rules.len());
+    let whole = rules.iter().filter_map(certificate).filter(|certificate| certificate.cap == PROVED_WIDTH).count();
+    assert!(10 * whole >= 9 * rules.len(), "only {whole} of {} rules are proved for all widths", rules.len());
+}
+
+#[test]
+fn every_rule_holds_at_small_widths() {
+    let failure = |rule: &Rule| match attempt(rule, Method::Symbolic, LEAST_WIDTH - 2, LONG) {
+        Ok(Some(_)) => None,
+        other => Some(other.err().unwrap_or(Failure::Unknown).error(rule).to_string()),
+    };
+    let failures: Vec<String> = Rules::shipped().0.par_iter().filter_map(failure).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+/// Whether some values at widths up to `cap` tell the sides apart. `None` if there are too many to try.
+fn is_refuted_exhaustively(rule: &Rule, cap: u32) -> Option<bool> {
+    let mut refuted = false;
+    for widths in rule.width_tuples(cap) {
+        let bits: u32 = rule.variables.iter().map(|variable| widths[variable.width]).sum();
+        for mut number in 0..Some(1u64 << bits.min(20)).filter(|_| bits <= 15)? {
+            let mut next = |width| {
+                let value = Int::new(Word::from(number), width);
+                number >>= width;
+                value
+            };
+            let values: Vec<Int> = rule.variables.iter().map(|variable| next(widths[variable.width])).collect();
+            let value = |pattern: &super::Pattern| pattern.value(&mut Concrete, &widths, &values);
+            refuted |= rule.conditions.iter().all(|condition| value(condition).is_true())
+                && value(&rule.left) != value(&rule.right);
+        }
+    }
+    Some(refuted)
+}
+
+fn mutants(rule: &Rule) -> Vec<Rule> {
+    let swaps = [("(zext ", "(sext "), ("(sext ", "(zext "), ("(ult ", "(ule "), ("(slt ", "(ult "), ("(eq ", "(ne ")];
+    let swapped = swaps.iter().map(|(old, new)| rule.text.replacen(old, new, 1));
+    let dropped = rule.condition_texts.iter().filter_map(|condition| {
+        let (before, after) = rule.text.rsplit_once(condition)?;
+        Some(format!("{before}true{after}"))
+    });
+    swapped
+        .chain(dropped)
+        .filter(|text| *text != rule.text)
+        .filter_map(|text| read(&format!("(mutant {text})")).ok())
+        .collect()
+}
+
+#[test]
+fn mutants_are_refuted_exactly_when_evaluation_refutes_them() {
+    const CAP: u32 = 3;
+    let mutants: Vec<Rule> = Rules::shipped().0.iter().flat_map(mutants).collect();
+    let verdict = |mutant: &Rule| {
+        let expected = is_refuted_exhaustively(mutant, CAP)?;
+        for method in [Method::Symbolic, Method::BitIndex, Method::Abstracted] {
+            let found = attempt(mutant, method, CAP, LONG);
+            let agrees = if expected { !matches!(found, Ok(Some(_))) } else { found.is_ok() };
+            assert!(agrees && (method != Method::Symbolic || found != Ok(None)), "{method:?}: {}", mutant.text);
+        }
+        Some(expected)
+    };
+    let verdicts: Vec<bool> = mutants.par_iter().filter_map(verdict).collect();
+    let refuted = verdicts.iter().filter(|&&refuted| refuted).count();
+    assert!(refuted > 300 && verdicts.len() > refuted, "{refuted} of {} mutants are false", verdicts.len());
+}
+
+#[test]
+fn enumeration_refutes_what_fails_at_one_width() {
+    let rule = read("(r (add ?x ?x) => ?x if (= 11 (+ (width ?x) 1)))").unwrap();
+    assert!(matches!(attempt(&rule, Method::Enumerated, 9, LONG), Ok(Some(_))));
+    assert!(matches!(attempt(&rule, Method::Enumerated, 10, LONG), Err(Failure::Refuted(_))));
+}
+
+#[test]
+fn a_rule_that_fails_only_when_wide_is_refuted() {
+    let rule = read("(r (lshr ?x 100) => 0 if (< 8 (width ?x)))").unwrap();
+    assert!(matches!(prove_rule(&rule, false), Err(Failure::Refuted(_))));
+}
+
+#[test]
+fn contradictory_conditions_are_an_error() {
+    let rule = read("(r (add ?x ?y) => ?x if (ult ?x ?y) (ult ?y ?x))").unwrap();
+    assert_eq!(prove_rule(&rule, false), Err(Failure::NeverApplies));
+}
+
+#[test]
+fn a_certificate_is_stale_once_its_rule_or_its_query_changes() {
+    let (rule, other) =
+        (read("(r (and ?x ?y) => (and ?y ?x))").unwrap(), read("(r (or ?x ?y) => (or ?y ?x))").unwrap());
+    let text = prove_rule(&rule, false).unwrap().to_string();
+    assert!(Certificate::parse(&text).unwrap().is_current(&rule));
+    assert!(!Certificate::parse(&text).unwrap().is_current(&other));
+    assert!(!Certificate::parse(&format!("{text}(assert false)\n")).unwrap().is_current(&rule));
+}
+
+#[test]
+fn mistakes_are_reported_at_their_line() {
+    for (text, cause) in [
+        ("(r (add ?x 0)\n=> ?y)", "`?y` is not a variable of the left side"),
+        ("(r (add ?x 0)\n=> (frob ?x))", "unknown operator `frob`"),
+        ("\n(r (zext 8 (zext 16 ?x)) => (zext 8 ?x))", "a width cannot fit"),
+        ("(r (add ?x 0) => ?x)\n)", "this `)` closes nothing"),
+        ("; (\n(r (add ?x 0) => ?x", "this `(` is never closed"),
+    ] {
+        let error = read(text).unwrap_err();
+        assert!(error.contains(cause) && error.contains("my.rules:2:"), "{error}");
+    }
+}

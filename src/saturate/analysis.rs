@@ -86,7 +86,8 @@ impl Analysis<Node> for Knowledge {
         let lanes = |arg: &&Data| arg.constant.map(|index| &egraph.analysis.constants[index as usize][..]);
         let constants: Option<SmallVec<[&[Int]; 3]>> = args.iter().map(lanes).collect();
         let folded = constants.map(|args| fold(&args, |lane| meaning::value(&mut Concrete, op, node.width, lane)));
-        let known = folded.ok_or_else(|| transfer(op, node.width, &args.iter().map(|arg| &arg.facts).collect::<SmallVec<[_; 3]>>()));
+        let known = folded
+            .ok_or_else(|| transfer(op, node.width, &args.iter().map(|arg| &arg.facts).collect::<SmallVec<[_; 3]>>()));
         drop(args);
         match known {
             Ok(lanes) => {
@@ -103,7 +104,8 @@ impl Analysis<Node> for Knowledge {
             self.contradiction = true;
             return DidMerge(false, false);
         }
-        let constant = kept.constant.or(other.constant).or_else(|| met.constant().map(|number| self.intern(smallvec![number])));
+        let constant =
+            kept.constant.or(other.constant).or_else(|| met.constant().map(|number| self.intern(smallvec![number])));
         let improves = constant != kept.constant || (met != kept.facts && kept.refinements < MAX_REFINEMENTS);
         if improves {
             *kept = Data { facts: met, constant, changed: self.iteration, refinements: kept.refinements + 1 };

@@ -17,7 +17,7 @@ impl Graph<'_> {
         let fragment = self.fragment;
         let reaching = fragment.roots.iter().map(|root| fragment.poison_reaches(root)).reduce(|a, b| a & b);
         if let [root] = &fragment.roots[..] {
-            root.conditions.iter().for_each(|c| drop(self.learn(self.class(c.value), Facts::truth(c.holds))));
+            root.conditions.iter().for_each(|c| _ = self.learn(self.class(c.value), Facts::truth(c.holds)));
         }
         for id in reaching.unwrap_or(ValueSet::default()).iter() {
             self.assume_not_poison(id);
@@ -45,11 +45,13 @@ impl Graph<'_> {
         for flag in inst.flags.each() {
             let signed = flag == Flags::NSW;
             let least = || Int::new(self.facts(b).umin, width).amount(width - 1);
-            let fitting = |bits| if signed { Facts::fitting_signed(from, bits) } else { Facts::range(from, Word::ZERO, mask(bits)) };
+            let fitting = |bits| {
+                if signed { Facts::fitting_signed(from, bits) } else { Facts::range(from, Word::ZERO, mask(bits)) }
+            };
             match op {
                 Op::Add | Op::Sub | Op::Mul => self.assume_no_overflow(op, signed, result, [a, b]),
-                Op::Trunc => drop(self.learn(a, fitting(width))),
-                Op::ZExt => drop(self.learn(a, fitting(from - 1))),
+                Op::Trunc => _ = self.learn(a, fitting(width)),
+                Op::ZExt => _ = self.learn(a, fitting(from - 1)),
                 Op::Shl => {
                     self.learn(a, fitting(width - least()));
                     self.assume_equal(if signed { Op::AShr } else { Op::LShr }, [result, b], a);
@@ -60,8 +62,8 @@ impl Graph<'_> {
                 }
                 Op::UDiv | Op::SDiv => self.assume_equal(Op::Mul, [result, b], a),
                 Op::Or => self.assume_number(Op::And, [a, b], zero),
-                Op::Ctlz | Op::Cttz => drop(self.learn(a, Facts::range(width, Word::ONE, Word::MAX))),
-                Op::Abs => drop(self.learn(result, fitting(width - 1))),
+                Op::Ctlz | Op::Cttz => _ = self.learn(a, Facts::range(width, Word::ONE, Word::MAX)),
+                Op::Abs => _ = self.learn(result, fitting(width - 1)),
                 Op::Ult | Op::Ule => self.assume_equal(if op == Op::Ult { Op::Slt } else { Op::Sle }, [a, b], result),
                 Op::Slt | Op::Sle => self.assume_equal(if op == Op::Slt { Op::Ult } else { Op::Ule }, [a, b], result),
                 _ => {}
@@ -78,7 +80,9 @@ impl Graph<'_> {
             (Op::Add, true) => transfer(Op::SAddSat, x.width, &[x, y]),
             (Op::Sub, false) => transfer(Op::USubSat, x.width, &[x, y]),
             (Op::Sub, true) => transfer(Op::SSubSat, x.width, &[x, y]),
-            _ if signed && x.is_nonnegative() && y.is_nonnegative() => Facts::range(x.width, Word::ZERO, mask(x.width - 1)),
+            _ if signed && x.is_nonnegative() && y.is_nonnegative() => {
+                Facts::range(x.width, Word::ZERO, mask(x.width - 1))
+            }
             _ => return,
         };
         self.learn(result, exact);

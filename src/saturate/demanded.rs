@@ -82,7 +82,8 @@ impl Graph<'_> {
             (Op::Fshl | Op::Fshr, _) if width.is_power_of_two() => [all, all, Word::from(width - 1)],
             _ => return self.class(id),
         };
-        let args: SmallVec<[Id; 3]> = inst.args.iter().zip(reads).map(|(&arg, read)| self.simplest(arg, read, depth + 1)).collect();
+        let args: SmallVec<[Id; 3]> =
+            inst.args.iter().zip(reads).map(|(&arg, read)| self.simplest(arg, read, depth + 1)).collect();
         // A value that stays alive is free, and a copy of it is not.
         if value.kept && depth > 0 { self.class(id) } else { self.operation(op, width, &args) }
     }

@@ -23,7 +23,9 @@ impl<'f> Graph<'f> {
         for id in wanted.iter() {
             let value = &fragment[id];
             let class = match value.inst() {
-                Some(inst) if inst.op == Op::Freeze && fragment.is_well_defined(inst.args[0]) => graph.class(inst.args[0]),
+                Some(inst) if inst.op == Op::Freeze && fragment.is_well_defined(inst.args[0]) => {
+                    graph.class(inst.args[0])
+                }
                 _ if value.is_input() || value.op() == Some(Op::Freeze) => {
                     graph.egraph.add(Node::new(Kind::Leaf(id), value.width, &[]))
                 }
@@ -131,7 +133,9 @@ impl<'f> Graph<'f> {
         }
         let node = Node::new(Kind::Op(op), width, args);
         match node.commuted() {
-            Some(commuted) => self.egraph.lookup(commuted).unwrap_or_else(|| self.egraph.add(if swap { commuted } else { node })),
+            Some(commuted) => {
+                self.egraph.lookup(commuted).unwrap_or_else(|| self.egraph.add(if swap { commuted } else { node }))
+            }
             None => self.egraph.add(node),
         }
     }
@@ -174,7 +178,7 @@ impl<'f> Graph<'f> {
             if twins.is_empty() {
                 return;
             }
-            twins.into_iter().for_each(|(a, b)| drop(self.equate(a, b)));
+            twins.into_iter().for_each(|(a, b)| _ = self.equate(a, b));
         }
     }
 }

@@ -35,9 +35,12 @@ impl Match<'_> {
     }
 
     /// The index of the first condition that is not known to hold.
-    pub fn unmet(&self, graph: &Graph) -> Option<usize> {
-        let holds = |condition| matches!(self.know(graph, condition), Known::Lanes(lanes) if lanes.iter().all(|lane| lane.is_true()));
-        self.compiled.rule.conditions.iter().position(|condition| !holds(condition))
+    pub fn unmet(&self, graph: &Graph, waived: Option<usize>) -> Option<usize> {
+        let fails = |(index, condition)| match self.know(graph, condition) {
+            Known::Lanes(lanes) => !lanes.iter().all(|lane| lane.is_true()),
+            _ => waived != Some(index),
+        };
+        self.compiled.rule.conditions.iter().enumerate().position(fails)
     }
 
     /// Returns whether that merged two classes.
@@ -49,7 +52,10 @@ impl Match<'_> {
 
     fn slot(&self, graph: &Graph, slot: usize) -> Known {
         let Slot { class, neutral } = self.slots[slot];
-        neutral.map_or_else(|| graph.known(class), |n| Known::Lanes(smallvec![Int::small(n.into(), graph.facts(class).width)]))
+        neutral.map_or_else(
+            || graph.known(class),
+            |n| Known::Lanes(smallvec![Int::small(n.into(), graph.facts(class).width)]),
+        )
     }
 
     fn folded(&self, pattern: &Pattern, args: &[Known]) -> Option<Known> {
@@ -82,7 +88,9 @@ impl Match<'_> {
             (Some(op), _) => {
                 let classes: Option<SmallVec<[Id; 3]>> = args.iter().map(|arg| graph.class_of(arg)).collect();
                 match classes.as_deref() {
-                    Some(&[a, b]) if a == b && op.is_comparison() => Facts::truth(matches!(op, Op::Eq | Op::Ule | Op::Sle)),
+                    Some(&[a, b]) if a == b && op.is_comparison() => {
+                        Facts::truth(matches!(op, Op::Eq | Op::Ule | Op::Sle))
+                    }
                     Some(classes) if let Some(class) = graph.lookup(op, width, classes) => return graph.known(class),
                     _ => {
                         let facts: SmallVec<[Facts; 3]> = args.iter().map(|arg| graph.facts_of(arg)).collect();
@@ -130,9 +138,11 @@ impl Graph<'_> {
 
     fn class_of(&self, known: &Known) -> Option<Id> {
         match known {
-            Known::Lanes(lanes) => {
-                self.egraph.lookup(Node::new(Kind::Constant(self.egraph.analysis.index_of(lanes)?), lanes[0].width, &[]))
-            }
+            Known::Lanes(lanes) => self.egraph.lookup(Node::new(
+                Kind::Constant(self.egraph.analysis.index_of(lanes)?),
+                lanes[0].width,
+                &[],
+            )),
             Known::Class(class) => Some(*class),
             Known::Facts(_) => None,
         }

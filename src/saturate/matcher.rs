@@ -37,7 +37,12 @@ pub(super) struct Slot {
 
 enum Step {
     /// Puts the operands of each such node of the class in `from` into the slots from `to` on.
-    Node { from: usize, op: Op, optional: bool, to: usize },
+    Node {
+        from: usize,
+        op: Op,
+        optional: bool,
+        to: usize,
+    },
     Same(usize, usize),
     Constant(usize),
     Number(usize, i64),
@@ -185,7 +190,9 @@ impl<'a, 'm, F: FnMut(&'m Compiled, &[Slot], &[u32]) -> bool> Search<'a, F> {
                     Some(neutral) => i64::from(neutral) == number,
                     None => self.class(slot).splat.is_some_and(|splat| *splat == Int::small(number, splat.width)),
                 },
-                Step::Node { from, op, optional, to } => return self.descend(rule, index + 1, is_new, (from, op, optional, to)),
+                Step::Node { from, op, optional, to } => {
+                    return self.descend(rule, index + 1, is_new, (from, op, optional, to));
+                }
             };
             if !passes {
                 return;
@@ -196,7 +203,13 @@ impl<'a, 'm, F: FnMut(&'m Compiled, &[Slot], &[u32]) -> bool> Search<'a, F> {
         }
     }
 
-    fn descend(&mut self, rule: &'m Compiled, next: usize, is_new: bool, (from, op, optional, to): (usize, Op, bool, usize)) {
+    fn descend(
+        &mut self,
+        rule: &'m Compiled,
+        next: usize,
+        is_new: bool,
+        (from, op, optional, to): (usize, Op, bool, usize),
+    ) {
         let (slot, class) = (self.slots[from], self.class(from));
         if slot.neutral.is_some() || self.stopped {
             return;

@@ -28,8 +28,10 @@ pub enum Stop {
 /// What the rules did, by their indices.
 #[derive(Clone, Debug, Default)]
 pub struct Trace {
-    /// These are not applied.
-    pub disabled: Vec<usize>,
+    /// If set, no others are applied.
+    pub only: Option<Vec<usize>>,
+    /// A rule and the index of a condition that is taken to hold, to see what would come of it.
+    pub waived: Option<(usize, usize)>,
     /// In the order of their first effect.
     pub fired: Vec<usize>,
     /// A rule that matched, and the index of a condition that was not known to hold.
@@ -102,11 +104,17 @@ impl Graph<'_> {
         let (mut matches, mut tried, is_full) = (Vec::new(), 0, self.size() > limits.nodes);
         matcher.search(&classes, |compiled, slots, widths| {
             let found = Match { compiled, slots: slots.into(), widths: widths.into() };
-            let is_disabled = trace.as_ref().is_some_and(|trace| trace.disabled.contains(&compiled.index));
+            let is_disabled = trace
+                .as_ref()
+                .and_then(|trace| trace.only.as_ref())
+                .is_some_and(|only| !only.contains(&compiled.index));
+            let waived = trace.as_ref().and_then(|trace| trace.waived).filter(|waived| waived.0 == compiled.index);
             if (compiled.shrinks || !is_full) && !is_disabled && found.fits(self) {
-                match found.unmet(self) {
+                match found.unmet(self, waived.map(|waived| waived.1)) {
                     None => matches.push(found),
-                    Some(condition) => trace.iter_mut().for_each(|trace| note(&mut trace.blocked, (compiled.index, condition))),
+                    Some(condition) => {
+                        trace.iter_mut().for_each(|trace| note(&mut trace.blocked, (compiled.index, condition)))
+                    }
                 }
             }
             tried += 1;

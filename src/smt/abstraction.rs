@@ -81,7 +81,13 @@ fn bounds(dag: &mut Dag, Operation { op, a, b, result }: Operation) -> Vec<Term>
     let cases = match op {
         Basic::Mul => vec![(by_zero, is_zero), (dag.is(a, 0), is_zero), (by_one, is_a), (dag.is(a, 1), is_b)],
         Basic::UDiv => {
-            vec![(by_zero, dag.is(result, -1)), (exceeds_a, by_zero), (by_one, is_a), (a_is_less, is_zero), (is_zero, a_is_less)]
+            vec![
+                (by_zero, dag.is(result, -1)),
+                (exceeds_a, by_zero),
+                (by_one, is_a),
+                (a_is_less, is_zero),
+                (is_zero, a_is_less),
+            ]
         }
         _ => {
             let (divides, below_b) = (dag.not(by_zero), dag.relate(Relation::Ult, result, b));

@@ -25,12 +25,20 @@ pub struct Counterexample {
 
 fn inputs<'a>(question: &'a Question, scope: Scope<'a>) -> impl Iterator<Item = (ValueId, usize)> + 'a {
     let inputs = question.values.iter().enumerate().filter(|(_, value)| value.is_input());
-    inputs.flat_map(move |(index, value)| scope.lanes.iter().map(move |&lane| (ValueId::new(index), lane * usize::from(value.vector))))
+    inputs.flat_map(move |(index, value)| {
+        scope.lanes.iter().map(move |&lane| (ValueId::new(index), lane * usize::from(value.vector)))
+    })
 }
 
 impl Counterexample {
     /// The terms whose values [`Counterexample::new`] needs. The three unknowns of each input come first.
-    pub(super) fn terms(dag: &mut Dag, question: &Question, scope: Scope, source: &Encoded, target: &Encoded) -> Vec<Term> {
+    pub(super) fn terms(
+        dag: &mut Dag,
+        question: &Question,
+        scope: Scope,
+        source: &Encoded,
+        target: &Encoded,
+    ) -> Vec<Term> {
         let mut terms = Vec::new();
         for (id, lane) in inputs(question, scope) {
             terms.extend(input_terms(dag, id, question.values[id.index()].width, lane));
@@ -44,14 +52,21 @@ impl Counterexample {
         terms
     }
 
-    pub(super) fn new(question: &Question, scope: Scope, source: &Encoded, target: &Encoded, numbers: &[Int]) -> Counterexample {
+    pub(super) fn new(
+        question: &Question,
+        scope: Scope,
+        source: &Encoded,
+        target: &Encoded,
+        numbers: &[Int],
+    ) -> Counterexample {
         let mut numbers = numbers.iter();
         let mut next = || *numbers.next().expect("a number for each term");
         let mut found = Counterexample { needs_undef: scope.undef_inputs, ..Counterexample::default() };
         let varies = question.varying(scope.undef_inputs);
         for (id, lane) in inputs(question, scope) {
             let (number, poison, undef) = (next(), next().is_true(), next().is_true());
-            let may_be_poison = matches!(question.values[id.index()].def, crate::fragment::Def::Input { may_be_poison: true, .. });
+            let may_be_poison =
+                matches!(question.values[id.index()].def, crate::fragment::Def::Input { may_be_poison: true, .. });
             let shown = match () {
                 () if poison && may_be_poison => Lane::Poison,
                 () if varies[id.index()] && (undef || question.undef == UndefModel::Partial) => Lane::Undef,
@@ -78,6 +93,7 @@ impl Counterexample {
             _ => None,
         };
         let lane = self.source.values().chain(self.target.values()).flat_map(|lanes| lanes.keys()).max();
-        (!self.needs_undef).then(|| Point { lane: lane.map_or(0, |&lane| lane), inputs: self.inputs.values().map(number).collect() })
+        (!self.needs_undef)
+            .then(|| Point { lane: lane.map_or(0, |&lane| lane), inputs: self.inputs.values().map(number).collect() })
     }
 }

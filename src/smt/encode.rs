@@ -118,7 +118,8 @@ impl Question<'_> {
         for (index, value) in self.values.iter().enumerate() {
             if let Def::Input { may_be_poison: false, .. } = value.def {
                 for &lane in lanes {
-                    let [number, ..] = input_terms(dag, ValueId::new(index), value.width, lane * usize::from(value.vector));
+                    let [number, ..] =
+                        input_terms(dag, ValueId::new(index), value.width, lane * usize::from(value.vector));
                     premises.extend(value.promises.iter().map(|&promise| holds(dag, promise, number)));
                 }
             }

@@ -59,7 +59,8 @@ fn check(fragment: &Fragment, rewrite: &Rewrite, budget: Budget, keep_queries: b
     let vector_length = if values.iter().any(|value| value.vector) { fragment.lanes().max(2) } else { 1 };
     let mut queries = Vec::new();
     for (root, &result) in fragment.roots.iter().zip(&rewrite.results).filter(|(root, result)| root.value != **result) {
-        let passed: Vec<ValueId> = root.conditions.iter().map(|condition| condition.value).chain([root.value]).collect();
+        let passed: Vec<ValueId> =
+            root.conditions.iter().map(|condition| condition.value).chain([root.value]).collect();
         let (conditions, defined) = (root.conditions.clone(), Vec::new());
         let source = Side { results: vec![root.value], executed: divisions(&passed), conditions, defined };
         let target = Side { results: vec![result], executed: divisions(&[result]), ..Side::default() };

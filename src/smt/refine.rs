@@ -122,7 +122,8 @@ impl Checker<'_> {
             question.encode(dag, side, scope, chosen).ok_or(Stop::Unknown(TOO_MANY_READS))
         };
         let (target, open) = (encode(dag, &question.target, None)?, encode(dag, &question.source, None)?);
-        let scalar_choices = |side: &Encoded| side.choices.iter().filter(|c| !question.values[c.value.index()].vector).count();
+        let scalar_choices =
+            |side: &Encoded| side.choices.iter().filter(|c| !question.values[c.value.index()].vector).count();
         if is_one_of_several_lanes && scalar_choices(&open) > 0 {
             return Err(Stop::Coupled);
         }
@@ -171,14 +172,16 @@ impl Checker<'_> {
         let value = &self.question.values[choice.value.index()];
         let same_place = |other: &&Choice| (other.value, other.lane) == (choice.value, choice.lane);
         let mut reads: Vec<&Choice> = target.choices.iter().filter(same_place).collect();
-        let shared_steps = |read: &Choice| read.path.iter().rev().zip(choice.path.iter().rev()).take_while(|(a, b)| a == b).count();
+        let shared_steps =
+            |read: &Choice| read.path.iter().rev().zip(choice.path.iter().rev()).take_while(|(a, b)| a == b).count();
         reads.sort_by_key(|read| std::cmp::Reverse(shared_steps(read)));
         let mut options: Vec<Term> = reads.iter().map(|read| read.term).collect();
         if value.is_constant() {
             options.push(dag.int(value.filled(choice.lane)));
         }
         if !value.is_input() {
-            let computed = target.seen.iter().rev().filter(|&&(_, lane, _)| lane == choice.lane).map(|(.., read)| read.value);
+            let computed =
+                target.seen.iter().rev().filter(|&&(_, lane, _)| lane == choice.lane).map(|(.., read)| read.value);
             let chosen = target.choices.iter().map(|other| other.term);
             options.extend(computed.chain(chosen).filter(|&term| dag.width(term) == value.width));
             options.push(dag.small(0, value.width));
@@ -190,7 +193,13 @@ impl Checker<'_> {
 
     /// Choices of the source that satisfy `pinned`: from their options if possible, for those carry over
     /// to other inputs, and otherwise as plain numbers.
-    fn answer(&self, dag: &mut Dag, pinned: &[Term], open: &Encoded, options: &[Vec<Term>]) -> Result<Option<Vec<Term>>, Stop> {
+    fn answer(
+        &self,
+        dag: &mut Dag,
+        pinned: &[Term],
+        open: &Encoded,
+        options: &[Vec<Term>],
+    ) -> Result<Option<Vec<Term>>, Stop> {
         let mut restricted = pinned.to_vec();
         let mut matches = Vec::new();
         for (choice, options) in open.choices.iter().zip(options) {

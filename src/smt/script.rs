@@ -59,7 +59,9 @@ fn expression<'a>(dag: &Dag, term: Term, text: impl Fn(Term) -> &'a str) -> Stri
         Node::Relate(Relation::Ult, ..) => call("bvult"),
         Node::Relate(Relation::Slt, ..) => call("bvslt"),
         Node::Choose(..) => call("ite"),
-        Node::Extend(signed, a) => call(&format!("(_ {}_extend {})", if signed { "sign" } else { "zero" }, width - dag.width(a))),
+        Node::Extend(signed, a) => {
+            call(&format!("(_ {}_extend {})", if signed { "sign" } else { "zero" }, width - dag.width(a)))
+        }
         Node::Extract(low, _) if width == 1 => format!("(= {} #b1)", call(&format!("(_ extract {low} {low})"))),
         Node::Extract(low, _) => call(&format!("(_ extract {} {low})", low + width - 1)),
         Node::Concat(..) => call("concat"),

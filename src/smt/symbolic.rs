@@ -135,7 +135,8 @@ impl Algebra for Symbolic {
             return bit(self.dag.relate(relation, a.term, b.term));
         }
         let (a_negative, b_negative) = (self.is_negative(a).term, self.is_negative(b).term);
-        let (signs_differ, less) = (self.dag.xor(a_negative, b_negative), self.dag.relate(Relation::Ult, a.term, b.term));
+        let (signs_differ, less) =
+            (self.dag.xor(a_negative, b_negative), self.dag.relate(Relation::Ult, a.term, b.term));
         bit(self.dag.xor(signs_differ, less))
     }
 

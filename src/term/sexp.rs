@@ -54,7 +54,8 @@ pub fn read(text: &str) -> Result<Vec<Form>, Fault> {
         }
         if depth == 0 {
             let sexp = symbolic_expressions::parser::parse_str(&std::mem::take(&mut clean));
-            forms.push(Form { sexp: sexp.map_err(|error| fault(&error.to_string(), start, '('))?, span: start..at + 1 });
+            forms
+                .push(Form { sexp: sexp.map_err(|error| fault(&error.to_string(), start, '('))?, span: start..at + 1 });
         }
     }
     if depth > 0 { Err(fault("this `(` is never closed", start, '(')) } else { Ok(forms) }
