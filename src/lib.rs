@@ -13,12 +13,13 @@ mod optimize;
 mod rules;
 mod saturate;
 mod smt;
+mod synth;
 mod term;
 #[cfg(test)]
 mod testing;
 
 pub use extract::{CostModel, Instruction, InstructionCount};
 pub use fragment::{Builder, Fragment, FragmentError, ValueId};
-pub use optimize::{Effort, Improvement, Optimizer};
+pub use optimize::{Effort, Improvement, Optimizer, Step};
 pub use rules::{RuleError, Rules};
 pub use term::{Flags, MAX_WIDTH, Op};

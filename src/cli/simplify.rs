@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use super::settings::Search;
 use super::snippet::{Snippet, unquoted};
 use super::{Status, files};
-use crate::fragment::{Fragment, Printer, Rewrite, ValueId, parse_expression, show_expression};
+use crate::fragment::{Fragment, Rewrite, ValueId, parse_expression, show_expression};
 use crate::llvm::{Measure, Module, Named, Pass, Target};
 use crate::optimize::{Optimizer, Origin};
 
@@ -99,16 +99,17 @@ impl Simplify {
             !module.functions().is_empty(),
             "no line is an integer instruction of LLVM IR, and an expression starts with `(`"
         );
-        let heading = |function: &str, printer: &Printer, fragment: &Fragment| {
-            let Some(lines) = function.parse().ok().and_then(|index: usize| snippet.lines.get(index)) else {
-                return format!("in @{function}\n");
-            };
-            let cone = fragment.cone(fragment.root_values());
-            let numbers = || cone.iter().filter_map(|id| lines.get(&unquoted(&printer.name(id))));
-            match (numbers().min(), numbers().max()) {
-                (Some(first), Some(last)) if first < last => format!("lines {first}-{last}\n"),
-                (first, _) => format!("line {}\n", first.or(lines.values().min()).unwrap_or(&1)),
-            }
+        let span = |function: &str, named: &Named| {
+            let (lines, printer) = (snippet.lines.get(function.parse::<usize>().ok()?)?, named.printer());
+            let cone = named.fragment.cone(named.fragment.root_values());
+            let numbers = || cone.iter().filter_map(|id| lines.get(&unquoted(&printer.name(id))).copied());
+            numbers().min().zip(numbers().max())
+        };
+        let heading = |function: &str, named: &Named| match span(function, named) {
+            Some((first, last)) if first < last => format!("lines {first}-{last}\n"),
+            Some((only, _)) => format!("line {only}\n"),
+            None if snippet.lines.is_empty() => format!("in @{function}\n"),
+            None => "after that\n".into(),
         };
         let target = Target::new(&module.triple(), Measure::Size);
         let mut pass = Pass::new(optimizer, &target);
@@ -121,11 +122,13 @@ impl Simplify {
         for function in module.functions() {
             pass.changes = Some(Vec::new());
             pass.run(&[function]);
-            for change in pass.changes.take().unwrap_or_default() {
+            let mut changes = pass.changes.take().unwrap_or_default();
+            changes.sort_by_cached_key(|change| span(&change.function, &change.parts[0]));
+            for change in changes {
                 count += 1;
                 for part in &change.parts {
                     let (printer, fragment) = (part.printer(), &part.fragment);
-                    report += &heading(&change.function, &printer, fragment);
+                    report += &heading(&change.function, part);
                     report += &(block("before", &printer.before()) + &block("after", &printer.after()));
                     report.extend(
                         Some(printer.facts()).filter(|facts| !facts.is_empty()).map(|facts| block("given", &facts)),
@@ -144,7 +147,7 @@ impl Simplify {
                     Some(_) => vec!["cost: the target prices the new code higher, or it cannot stand there".into()],
                     None => optimizer.obstacles(&site.fragment, &outcome, |id| printer.name(id)),
                 };
-                report += &(heading(function, &printer, &site.fragment) + &block("stays", &printer.before()));
+                report += &(heading(function, site) + &block("stays", &printer.before()));
                 report += &(block("because of", &reasons) + "\n");
             }
         }

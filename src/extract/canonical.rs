@@ -9,6 +9,8 @@ pub fn turned_back(it: &Instruction) -> bool {
         Op::UMin => it.is(0, 1) || it.is(1, 1),
         // Needs an `extractvalue` too.
         op if op.is_overflow() => true,
+        // A comparison and an extension.
+        Op::UDiv => it.constants[1].is_some_and(|divisor| divisor.is_negative()),
         Op::Eq | Op::Ule | Op::Sle | Op::Ult | Op::Slt => it.operand_width == 1,
         Op::Select if it.width == 1 => it.is(1, 0) || it.is(2, 1),
         Op::Select => it.is(1, 0) && (it.is(2, 1) || it.is(2, -1)),

@@ -6,6 +6,7 @@ mod expression;
 mod print;
 mod rewrite;
 mod sample;
+mod steer;
 mod value;
 
 pub use builder::{Builder, FragmentError};

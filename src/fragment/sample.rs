@@ -2,12 +2,16 @@
 
 use fastrand::Rng;
 
-use super::{Def, Fragment, Point, Value, distinct_lanes};
+use super::steer::steer;
+use super::{Def, Fragment, Point, Run, Value, ValueId, distinct_lanes, evaluate};
 use crate::facts::Facts;
 use crate::term::{Int, Word, mask, sign_bit};
 
 pub struct Sampler<'a> {
+    fragment: &'a Fragment,
     inputs: Vec<(&'a Value, Facts)>,
+    /// The comparisons and other values that decide which way a run goes.
+    tests: Vec<ValueId>,
     /// The fragment's constants, sign-extended, and the bounds of its widths.
     landmarks: Vec<Word>,
     lanes: Vec<usize>,
@@ -44,7 +48,44 @@ impl<'a> Sampler<'a> {
                 landmarks.extend((!landmarks.contains(&word)).then_some(word));
             }
         }
-        Sampler { inputs, landmarks, lanes: distinct_lanes(&fragment.values), rng: Rng::with_seed(0) }
+        let tests = fragment
+            .ids()
+            .filter(|&id| fragment[id].inst().is_some() && (fragment[id].width == 1 || fragment.roots[0].value == id))
+            .collect();
+        Sampler { fragment, inputs, tests, landmarks, lanes: distinct_lanes(&fragment.values), rng: Rng::with_seed(0) }
+    }
+
+    /// Keeps each input within what `facts` says of it, too.
+    pub fn within(mut self, facts: impl Fn(ValueId) -> Facts) -> Sampler<'a> {
+        let ids = self.fragment.ids().filter(|&id| self.fragment[id].is_input());
+        self.inputs.iter_mut().zip(ids).for_each(|(input, id)| input.1 = facts(id));
+        self
+    }
+
+    /// A point that is steered to the edge of some comparisons and past the conditions, with its run.
+    pub fn steered(&mut self) -> (Point, Run) {
+        let (fragment, mut point) = (self.fragment, self.point());
+        let mut run = evaluate(&fragment.values, &point);
+        let turns = self.rng.usize(..=self.tests.len().min(3));
+        let conditions = &fragment.roots[0].conditions;
+        for turn in 0..turns + conditions.len() {
+            let (id, wanted) = match turn.checked_sub(turns).map(|index| conditions[index]) {
+                Some(condition) if run.total(condition.value).is_true() == condition.holds => continue,
+                Some(condition) => (condition.value, Word::from(condition.holds)),
+                None => {
+                    let id = self.tests[self.rng.usize(..self.tests.len())];
+                    (id, random_int(&mut self.rng, fragment[id].width).word)
+                }
+            };
+            steer(fragment, &run, &mut self.rng, (id, wanted), &mut point);
+            point
+                .inputs
+                .iter_mut()
+                .zip(&self.inputs)
+                .for_each(|(word, (_, facts))| *word = word.map(|word| within(facts, word)));
+            run = evaluate(&fragment.values, &point);
+        }
+        (point, run)
     }
 
     /// Inputs within their promises, none of them poison.

@@ -200,7 +200,7 @@ pub fn distinct_lanes(values: &[Value]) -> Vec<usize> {
 }
 
 /// A set of the values of one fragment.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ValueSet(u128);
 
 impl ValueSet {

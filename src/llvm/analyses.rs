@@ -2,6 +2,8 @@
 
 use std::ffi::c_void;
 
+use rustc_hash::FxHashSet;
+
 use super::ffi::{self, call};
 use super::ir::{Block, Function, Val};
 use crate::fragment::{Def, Promise, Value};
@@ -10,11 +12,13 @@ use crate::term::{Word, mask};
 pub struct Analyses {
     raw: *mut c_void,
     pub function: Function,
+    /// What earlier changes made or fed. Code around these is searched even if no cast is left in it.
+    pub touched: FxHashSet<Val>,
 }
 
 impl Analyses {
     pub fn new(function: Function) -> Analyses {
-        Analyses { raw: call!(ffi::uncast_analyses(function.0.0)), function }
+        Analyses { raw: call!(ffi::uncast_analyses(function.0.0)), function, touched: FxHashSet::default() }
     }
 
     pub fn is_reachable(&self, block: Block) -> bool {

@@ -62,17 +62,14 @@ pub struct Decoded {
     pub args: SmallVec<[Val; 3]>,
     /// A `range` attribute on a call's result.
     pub range: Option<Promise>,
-    /// The `with.overflow` call that an `extractvalue` reads. It is what uses the operands.
-    pub pair: Option<Val>,
 }
 
 impl Val {
     /// `None` for what a fragment cannot hold.
     pub fn decode(self) -> Option<Decoded> {
         let (opcode, width) = (self.opcode()?, self.ty().width()?);
-        let plain = |op| {
-            Some(Decoded { op, flags: self.flags(op), width, args: self.operands().collect(), range: None, pair: None })
-        };
+        let plain =
+            |op| Some(Decoded { op, flags: self.flags(op), width, args: self.operands().collect(), range: None });
         let decoded = match opcode {
             Opcode::LLVMSelect => plain(Op::Select)?,
             Opcode::LLVMFreeze => plain(Op::Freeze)?,
@@ -90,7 +87,7 @@ impl Val {
                 let wraps = |op: &Op| [false, true].iter().any(|&signed| op.overflow(signed) == Some(test.op));
                 let is_bit = call!(*LLVMGetIndices(self.0)) == 1;
                 let op = if is_bit { test.op } else { [Op::Add, Op::Sub, Op::Mul].into_iter().find(wraps)? };
-                Decoded { op, pair: Some(pair), ..test }
+                Decoded { op, ..test }
             }
             _ => plain(CASTS.iter().chain(&BINARY).find(|known| known.0 == opcode)?.1)?,
         };
@@ -110,7 +107,7 @@ impl Val {
         let edge_is_poison = args.get(op.arity()).is_some_and(|flag| flag.number() != Some(Word::ZERO));
         args.truncate(op.arity());
         let flags = if edge_is_poison { Flags::EDGE_IS_POISON } else { Flags::NONE };
-        Some(Decoded { op, flags, width, args, range: result.range, pair: None })
+        Some(Decoded { op, flags, width, args, range: result.range })
     }
 
     fn flags(self, op: Op) -> Flags {

@@ -139,7 +139,8 @@ impl Val {
 }
 
 /// Erases the pure integer instructions among `candidates`, and below them, that have no use.
-pub fn sweep(mut candidates: Vec<Val>) {
+/// Returns their handles, which may only be compared.
+pub fn sweep(mut candidates: Vec<Val>) -> FxHashSet<Val> {
     let mut erased = FxHashSet::default();
     while let Some(value) = candidates.pop() {
         let is_pure =
@@ -150,4 +151,5 @@ pub fn sweep(mut candidates: Vec<Val>) {
             call!(ffi::uncast_salvage_and_erase(value.0));
         }
     }
+    erased
 }

@@ -54,11 +54,13 @@ pub struct Editor<'a> {
     reused: FxHashSet<Val>,
     /// Where to start looking for dead code.
     dead: Vec<Val>,
+    touched: FxHashSet<Val>,
 }
 
 impl<'a> Editor<'a> {
     pub fn new(analyses: &'a Analyses, model: &'a dyn CostModel, prices: Prices<'a>) -> Editor<'a> {
-        Editor { analyses, model, prices, gone: FxHashSet::default(), reused: FxHashSet::default(), dead: Vec::new() }
+        let (gone, reused, dead) = Default::default();
+        Editor { analyses, model, prices, gone, reused, dead, touched: analyses.touched.clone() }
     }
 
     /// Whether no earlier change took away one of `values`.
@@ -103,6 +105,8 @@ impl<'a> Editor<'a> {
         self.dead
             .extend(edit.replacements.iter().flat_map(|&(old, new)| [new, old]).filter(|value| value.is_instruction()));
         self.gone.extend(gone);
+        self.touched.extend(&edit.draft.instructions);
+        self.touched.extend(edit.replacements.iter().filter(|(old, new)| old != new).flat_map(|(old, _)| old.users()));
         edit.draft.replace(&edit.replacements);
     }
 
@@ -117,8 +121,9 @@ impl<'a> Editor<'a> {
         self.dead.push(unused);
     }
 
-    /// Erases what the round left dead. No handle from the round may be used afterwards.
-    pub fn finish(self) {
-        sweep(self.dead);
+    /// Erases what the round left dead, and returns what changes have touched so far. No other handle
+    /// from the round may be used afterwards.
+    pub fn finish(self) -> FxHashSet<Val> {
+        &self.touched - &sweep(self.dead)
     }
 }

@@ -34,9 +34,10 @@ pub fn member(value: Val) -> Option<Decoded> {
     value.decode().filter(|decoded| decoded.op != Op::Freeze || decoded.args[0].is_well_defined())
 }
 
-/// Whether it is a cast, or a phi of one.
-pub fn is_about_casts(value: Val) -> bool {
-    value.is_cast() || value.incoming().take(MAX_SEEN).any(|(edge, _)| edge.is_cast())
+/// Whether it is a cast, a phi of one, or what is left of one.
+pub fn is_about_casts(analyses: &Analyses, value: Val) -> bool {
+    let counts = |value: Val| value.is_cast() || analyses.touched.contains(&value);
+    counts(value) || value.incoming().take(MAX_SEEN).any(|(edge, _)| counts(edge))
 }
 
 pub struct Lifter<'a> {
@@ -59,7 +60,7 @@ impl<'a> Lifter<'a> {
             .seen
             .iter()
             .chain(guards.iter().flat_map(|guard| &guard.mentions))
-            .any(|&value| is_about_casts(value))
+            .any(|&value| is_about_casts(self.analyses, value))
         {
             return None;
         }

@@ -82,7 +82,7 @@ impl<'a> Pass<'a> {
             };
             let mut sites = open.iter().map(&mut lift).collect::<Vec<_>>().into_iter();
             self.searches.run();
-            open.retain(|analyses| self.apply(analyses, &sites.next().expect("sites for each function")));
+            open.retain_mut(|analyses| self.apply(analyses, &sites.next().expect("sites for each function")));
             if round == 0 {
                 changed.extend(open.iter().map(|analyses| analyses.function));
             }
@@ -94,7 +94,7 @@ impl<'a> Pass<'a> {
     }
 
     /// Returns whether the function changed.
-    fn apply(&mut self, analyses: &Analyses, sites: &[Site<Handle>]) -> bool {
+    fn apply(&mut self, analyses: &mut Analyses, sites: &[Site<Handle>]) -> bool {
         let (optimizer, function) = (self.searches.optimizer, analyses.function);
         let mut editor = Editor::new(analyses, optimizer.model(), self.target.prices(function));
         let (mut changed, mut refused) = (false, 0);
@@ -104,7 +104,7 @@ impl<'a> Pass<'a> {
                 Err(refusal) => refused += usize::from(refusal == Refusal::Dearer),
             }
         }
-        editor.finish();
+        analyses.touched = editor.finish();
         self.refused.insert(function.0, refused);
         changed
     }
@@ -145,7 +145,10 @@ impl<'a> Pass<'a> {
                 };
                 (edges.iter().map(part).collect::<Option<_>>().and_then(|parts| editor.into_phi(chain, parts)), origin)
             }
-            Site::OutOfPhi(phi) => (editor.out_of_phi(*phi, &mut prove), Origin::ControlFlow),
+            Site::OutOfPhi(phi) => (
+                editor.same_on_all_edges(*phi, &mut prove).or_else(|| editor.out_of_phi(*phi, &mut prove)),
+                Origin::ControlFlow,
+            ),
             Site::Switch(switch) => {
                 let (part, operand, cases) = editor.narrow_switch(*switch, &mut prove).ok_or(Refusal::Skipped)?;
                 self.record(editor, *switch, &[part], Origin::ControlFlow);

@@ -66,6 +66,20 @@ impl Editor<'_> {
         (merged != root).then(|| Edit { parts, draft, replacements: vec![(root, merged)], gone: chain.to_vec() })
     }
 
+    /// Replaces a phi by the one value that all of its edges carry.
+    pub fn same_on_all_edges(&self, phi: Val, prove: Prover) -> Option<Edit<'static>> {
+        let (value, _) = phi.incoming().next()?;
+        let is_same = phi.incoming().all(|(other, _)| other == value) && !value.is_phi();
+        // A phi after a loop is how LLVM's loop passes find the uses outside it.
+        let leaves_loop = self.analyses.is_deeper(value, phi) && !value.is_cast();
+        (is_same && !leaves_loop && self.analyses.dominates(value, phi) && self.is_intact([phi, value]))
+            .then_some(())?;
+        let edge = rooted(vec![unknown(phi.ty().width()?, phi.ty().lanes().is_some(), true)]);
+        let part =
+            Part { proved: prove(edge.clone(), Rewrite::identity(&edge))?, values: Cow::Owned(vec![Some(value)]) };
+        Some(Edit { parts: vec![part], draft: Draft::default(), replacements: vec![(phi, value)], gone: vec![phi] })
+    }
+
     /// Turns a phi of at least two like casts, and of constants that fit, into one cast of a phi.
     pub fn out_of_phi(&self, phi: Val, prove: Prover) -> Option<Edit<'static>> {
         let casts: Vec<(Val, _)> = phi

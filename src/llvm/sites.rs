@@ -59,7 +59,7 @@ pub fn find(analyses: &Analyses, mut found: impl FnMut(Site<Lifted>)) {
         {
             let chain = chain_from(instruction);
             (2..=chain.len()).rev().filter_map(|length| into_phi(&lifter, &chain[..length])).for_each(&mut found);
-            if is_about_casts(instruction) {
+            if is_about_casts(analyses, instruction) {
                 found(Site::OutOfPhi(instruction));
             }
         } else if instruction.cases().next().is_some() && instruction.operands().next().is_some_and(Val::is_cast) {
@@ -114,7 +114,7 @@ fn chain_from(phi: Val) -> Vec<Val> {
 }
 
 fn into_phi(lifter: &Lifter, chain: &[Val]) -> Option<Site<Lifted>> {
-    chain.iter().any(|&value| is_about_casts(value)).then_some(())?;
+    chain.iter().any(|&value| is_about_casts(lifter.analyses, value)).then_some(())?;
     let edge = |(value, block): (Val, super::ir::Block)| {
         // Nothing can stand between an `invoke` and its result, or before a `catchswitch`.
         let end = block.first_place().map(|_| block.terminator()).filter(|&end| end != value)?;

@@ -71,7 +71,9 @@ impl<'a> Judge<'a> {
                 None => break,
             }
         }
-        *if is_refuted { &mut self.outcome.refuted } else { &mut self.outcome.unknown } += 1;
+        // A guess that is refuted is a step of synthesis, and no proposal.
+        self.outcome.refuted += usize::from(is_refuted && origin != Origin::Synthesis);
+        self.outcome.unknown += usize::from(!is_refuted);
         false
     }
 }

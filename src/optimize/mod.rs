@@ -3,16 +3,19 @@
 mod arms;
 mod draw;
 mod explain;
+mod improvement;
 mod judge;
 mod repair;
 mod search;
 mod searches;
+mod synthesis;
 
+pub use improvement::{Improvement, Step};
 pub use searches::Searches;
 
 use std::sync::{Arc, OnceLock};
 
-use crate::extract::{Cost, CostModel, InstructionCount};
+use crate::extract::{CostModel, InstructionCount};
 use crate::fragment::{Fragment, Rewrite};
 use crate::rules::Rules;
 use crate::saturate::{Limits, Matcher};
@@ -54,15 +57,6 @@ pub enum Origin {
     ControlFlow,
     Rules,
     Synthesis,
-}
-
-/// Cheaper code for a fragment, which Z3 has proved to refine it.
-#[derive(Clone, Debug)]
-pub struct Improvement {
-    pub(crate) proved: Proved,
-    pub(crate) origin: Origin,
-    pub(crate) before: Cost,
-    pub(crate) after: Cost,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -1,7 +1,7 @@
 //! Saturates a fragment, and offers what the e-graph holds to the judge, cheapest first.
 
 use super::judge::Judge;
-use super::{Optimizer, Origin, Outcome};
+use super::{Effort, Optimizer, Origin, Outcome};
 use crate::extract::{Cost, Extractor};
 use crate::fragment::{Fragment, Lane, Rewrite, Value, ValueSet};
 use crate::saturate::{Graph, Id, Node, Stop, Trace};
@@ -14,8 +14,11 @@ impl Optimizer {
     pub(crate) fn search(&self, fragment: &Fragment) -> Outcome {
         let mut judge = Judge::new(fragment, self.model(), self.effort.budget());
         if !fragment.dying().is_empty() {
-            let (graph, _) = self.saturated(fragment, None);
+            let (mut graph, _) = self.saturated(fragment, None);
             self.offer(&graph, &mut judge, Origin::Rules);
+            if self.effort == Effort::Full {
+                self.synthesize(&mut graph, &mut judge);
+            }
         }
         judge.outcome
     }
@@ -28,7 +31,7 @@ impl Optimizer {
         (graph, stop)
     }
 
-    fn offer(&self, graph: &Graph, judge: &mut Judge, origin: Origin) {
+    pub(super) fn offer(&self, graph: &Graph, judge: &mut Judge, origin: Origin) {
         let mut banned = Vec::new();
         for _ in 0..=MAX_BANS {
             let Some((rewrite, nodes)) = self.cheapest(graph, &banned) else { return };

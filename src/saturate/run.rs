@@ -14,6 +14,13 @@ pub struct Limits {
     pub nodes: usize,
 }
 
+impl Limits {
+    /// The same room again for a graph that already has `nodes`.
+    pub fn with_room(self, nodes: usize) -> Limits {
+        Limits { nodes: nodes + self.nodes / 2, ..self }
+    }
+}
+
 /// A class that contains its own user matches in very many ways.
 const MATCHES_PER_NODE: usize = 16;
 

@@ -85,10 +85,6 @@ impl Dag {
         }
     }
 
-    pub fn all(&mut self, terms: impl IntoIterator<Item = Term>) -> Term {
-        terms.into_iter().fold(self.truth(true), |all, term| self.and(all, term))
-    }
-
     pub fn any(&mut self, terms: impl IntoIterator<Item = Term>) -> Term {
         terms.into_iter().fold(self.truth(false), |any, term| self.or(any, term))
     }
@@ -114,7 +110,7 @@ impl Dag {
             Node::Choose(c, a, b) => self.choose(map(c), map(a), map(b)),
             Node::Extend(signed, a) => self.resize(map(a), self.width(term), signed),
             Node::Extract(low, a) => self.extract(map(a), low, self.width(term)),
-            Node::Concat(a, b) => self.add(Node::Concat(map(a), map(b)), self.width(term)),
+            Node::Concat(a, b) => self.concat(map(a), map(b)),
         }
     }
 
@@ -124,6 +120,14 @@ impl Dag {
             Node::Constant(word) => self.int(Int::new(word >> low, width)),
             Node::Extend(signed, inner) if low == 0 => self.resize(inner, width, signed),
             _ => self.add(Node::Extract(low, a), width),
+        }
+    }
+
+    fn concat(&mut self, high: Term, low: Term) -> Term {
+        let width = self.width(high) + self.width(low);
+        match (self.constant(high), self.constant(low)) {
+            (Some(high), Some(low)) => self.int(Int::new((high.word << low.width) | low.word, width)),
+            _ => self.add(Node::Concat(high, low), width),
         }
     }
 
@@ -249,7 +253,7 @@ impl Algebra for Dag {
             Unary::BitReverse => self.reverse_bits(a),
             Unary::Bswap => (1..self.width(a) / 8).fold(self.extract(a, 0, 8), |high, byte| {
                 let low = self.extract(a, 8 * byte, 8);
-                self.add(Node::Concat(high, low), 8 * byte + 8)
+                self.concat(high, low)
             }),
             _ => self.count_bits(op, a),
         }

@@ -1,0 +1,107 @@
+//! Runs synthesis on a fragment and on its cuts, and feeds each proved find back into the e-graph.
+
+use super::judge::Judge;
+use super::{Optimizer, Origin};
+use crate::extract::Extractor;
+use crate::fragment::{Fragment, Rewrite, Root, Sampler, ValueId};
+use crate::saturate::{Graph, Id};
+use crate::synth::{MAX_BATCH_WIDTH, MAX_NEW, Reply, Vectors, synthesize};
+
+/// How many classes of the e-graph are at hand as operands, and how many instructions each may need.
+const MAX_CLASSES: usize = 16;
+const MAX_CLASS_INSTRUCTIONS: usize = 2;
+/// The inner values searched in a large fragment, those nearest to the root first.
+const MAX_CUTS: usize = 6;
+/// How often one search starts over with another test vector, and how many guesses go to the solver.
+const MAX_RESTARTS: usize = 16;
+const MAX_GUESSES: usize = 8;
+
+/// The fragment of an inner value. What the rest still needs of it stays alive.
+fn cut(fragment: &Fragment, id: ValueId) -> Fragment {
+    let mut inner = Fragment { roots: vec![Root { value: id, ..fragment.roots[0].clone() }], ..fragment.clone() };
+    let below = fragment.cone([id]);
+    for &operand in (fragment.dying() - below).iter().flat_map(|user| fragment[user].operands()) {
+        inner.values[operand.index()].kept |= operand != id && below.contains(operand);
+    }
+    inner
+}
+
+impl Optimizer {
+    pub(super) fn synthesize(&self, graph: &mut Graph, judge: &mut Judge) {
+        let fragment = graph.fragment;
+        let ([root], false) = (&fragment.roots[..], graph.is_contradictory()) else { return };
+        let mut is_fed = self.synthesize_root(graph, fragment, judge);
+        if judge.best().instructions as usize > MAX_NEW && judge.outcome.unknown == 0 {
+            let cuts = fragment
+                .ids()
+                .rev()
+                .filter(|&id| id != root.value && fragment.dying().contains(id))
+                .map(|id| cut(fragment, id));
+            let has_cast = |inner: &Fragment| inner.cone(inner.root_values()).iter().any(|id| inner[id].is_cast());
+            for inner in cuts.filter(|inner| inner.dying().len() > 1 && has_cast(inner)).take(MAX_CUTS) {
+                is_fed |=
+                    self.synthesize_root(graph, &inner, &mut Judge::new(&inner, self.model(), self.effort.budget()));
+            }
+        }
+        if is_fed {
+            graph.saturate(self.matcher(), self.effort.limits().with_room(graph.size()), None);
+            self.offer(graph, judge, Origin::Synthesis);
+        }
+    }
+
+    /// The cheapest terms of the e-graph's small classes, as values beside the fragment's.
+    fn library(&self, graph: &Graph) -> Rewrite {
+        let extractor = Extractor::new(graph, self.model(), graph.fragment.alive(), &[]);
+        let old: Vec<Id> = graph.values().map(|(_, class)| class).collect();
+        let is_small = |class: &Id| {
+            extractor.instructions(*class).is_some_and(|count| (1..=MAX_CLASS_INSTRUCTIONS).contains(&count))
+        };
+        let classes: Vec<Id> =
+            graph.classes().filter(|class| !old.contains(class) && is_small(class)).take(MAX_CLASSES).collect();
+        let library = extractor.rewrite(&classes).map(|(rewrite, _)| rewrite).unwrap_or_default();
+        super::repair::without_new_flags(graph.fragment, &library)
+    }
+
+    /// `fragment` is that of the graph, or a cut of it. Returns whether something was found.
+    fn synthesize_root(&self, graph: &mut Graph, fragment: &Fragment, judge: &mut Judge) -> bool {
+        let (root, before) = (fragment.roots[0].value, judge.best());
+        // Where some instruction costs more than one, as many instructions can be cheaper.
+        let bound = |judge: &Judge| {
+            (judge.best().instructions + u32::from(judge.best().price > judge.best().instructions)).checked_sub(1)
+        };
+        if bound(judge).is_none() || fragment[root].width > MAX_BATCH_WIDTH {
+            return false;
+        }
+        let library = if bound(judge) > Some(1) { self.library(graph) } else { Rewrite::default() };
+        let mut vectors =
+            Vectors::new(fragment, &mut Sampler::new(fragment).within(|id| *graph.facts(graph.class(id))));
+        let (mut guesses, mut rejected) = (0, Vec::new());
+        for _ in 0..MAX_RESTARTS {
+            let (Some(most), mut wrong) = (bound(judge), None) else { break };
+            let mut offer = |rewrite: Rewrite| {
+                if !judge.would_gain(&rewrite) || rejected.contains(&rewrite) {
+                    return Reply::Next;
+                } else if let Some(point) = vectors.refuting(fragment, &rewrite, &[]) {
+                    wrong = Some(point);
+                    return Reply::Stop;
+                }
+                guesses += 1;
+                if judge.consider(rewrite.clone(), Origin::Synthesis) {
+                    return bound(judge).map_or(Reply::Stop, |most| Reply::Within(most as usize));
+                } else if guesses >= MAX_GUESSES || judge.outcome.unknown > 0 {
+                    return Reply::Stop;
+                }
+                wrong = vectors.refuting(fragment, &rewrite, &judge.points);
+                rejected.push(rewrite);
+                if wrong.is_some() { Reply::Stop } else { Reply::Next }
+            };
+            synthesize(fragment, &library, &vectors, most as usize, &mut offer);
+            let Some(point) = wrong else { break };
+            vectors.learn(point);
+        }
+        let Some(found) = judge.outcome.improvement.as_ref().filter(|found| found.after < before) else { return false };
+        let class = graph.insert(found.proved.rewrite())[0];
+        graph.equate(graph.class(root), class);
+        true
+    }
+}

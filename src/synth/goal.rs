@@ -1,0 +1,75 @@
+//! What a term must give: some bits in each lane.
+
+use super::batch::{Batch, LANES, evaluate, ones};
+use crate::term::Op;
+
+#[derive(Clone)]
+pub struct Goal {
+    /// Zero outside `care`.
+    pub want: [u64; LANES],
+    pub care: [u64; LANES],
+    pub width: u32,
+    /// The lane that rules out the most terms.
+    pub probe: usize,
+}
+
+impl Goal {
+    /// `lane` gives what is wanted, and which bits of that matter.
+    #[inline]
+    pub fn new(width: u32, lane: impl Fn(usize) -> (u64, u64)) -> Goal {
+        let care: [u64; LANES] = std::array::from_fn(|at| lane(at).1 & ones(width));
+        let want: [u64; LANES] = std::array::from_fn(|at| lane(at).0 & care[at]);
+        let is_mixed = |&at: &usize| want[at] > 2 && care[at] ^ want[at] > 2;
+        let probe = (0..LANES).find(is_mixed).or_else(|| (0..LANES).find(|&at| want[at] != 0)).unwrap_or(0);
+        Goal { want, care, width, probe }
+    }
+
+    #[inline]
+    pub fn accepts(&self, at: usize, word: u64) -> bool {
+        word & self.care[at] == self.want[at]
+    }
+
+    #[inline]
+    pub fn is_met_by(&self, batch: &Batch) -> bool {
+        self.accepts(self.probe, batch.lanes[self.probe]) && (0..LANES).all(|at| self.accepts(at, batch.lanes[at]))
+    }
+
+    /// Whether `op` meets the goal, and shifts and divides within bounds. Most fail in the first lane tried.
+    #[inline(always)]
+    pub fn is_met_by_operator(&self, op: Op, a: impl Fn(usize) -> u64, b: impl Fn(usize) -> u64, width: u32) -> bool {
+        let passes = |at: usize| {
+            let args = [a(at), b(at)].map(|word| Batch { lanes: [word], width });
+            let is_defined = !(op.is_shift() && b(at) >= width.into()) && !(op.is_division() && b(at) == 0);
+            self.care[at] == 0 || (is_defined && self.accepts(at, evaluate(op, self.width, &args).lanes[0]))
+        };
+        passes(self.probe) && (0..LANES).all(passes)
+    }
+
+    /// The lanes in which `word` of the lane is right.
+    #[inline]
+    pub fn lanes_met_by(&self, word: impl Fn(usize) -> u64) -> u32 {
+        (0..LANES).fold(0, |met, at| met | u32::from(self.accepts(at, word(at))) << at)
+    }
+
+    /// The bits that some lane wants set, and those that some lane wants clear.
+    pub fn demands(&self) -> (u64, u64) {
+        (0..LANES).fold((0, 0), |(set, clear), at| (set | self.want[at], clear | (self.care[at] ^ self.want[at])))
+    }
+
+    /// The constant that is right in all of `lanes`.
+    pub fn constant_in(&self, lanes: u32) -> Option<u64> {
+        let (mut set, mut clear) = (0, 0);
+        for at in (0..LANES).filter(|at| lanes >> at & 1 == 1) {
+            (set, clear) = (set | self.want[at], clear | (self.care[at] ^ self.want[at]));
+            if set & clear != 0 {
+                return None;
+            }
+        }
+        Some(set)
+    }
+
+    /// Whether only low bits matter in each lane, so that sums can be undone.
+    pub fn is_about_low_bits(&self) -> bool {
+        self.care.iter().all(|care| care & care.wrapping_add(1) == 0)
+    }
+}

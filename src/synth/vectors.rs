@@ -1,0 +1,98 @@
+//! The test vectors of one fragment: runs that reach its root, and in which the root is not poison.
+
+use rustc_hash::FxHashMap;
+
+use super::batch::{Batch, LANES, MAX_BATCH_WIDTH};
+use crate::fragment::{Fragment, Point, Rewrite, Run, Sampler, ValueId, ValueSet, evaluate};
+
+/// The vectors that do not fit into a batch still refute guesses more cheaply than the solver does.
+const POINTS: usize = 96;
+/// Where flags or conditions reject nearly every run, counterexamples must do.
+const MAX_TRIES: usize = 4 * POINTS;
+/// How many pairs of runs are compared to see whether the root depends on an input.
+const DEPENDENCE_TRIES: usize = 8;
+
+pub struct Vectors {
+    /// The most telling first.
+    points: Vec<Point>,
+}
+
+fn is_valid(fragment: &Fragment, run: &Run) -> bool {
+    run.get(fragment.roots[0].value).is_some() && run.reaches(fragment, &fragment.roots[0])
+}
+
+impl Vectors {
+    /// Runs that take different ways through the comparisons alternate, however rare some are.
+    pub fn new(fragment: &Fragment, sampler: &mut Sampler) -> Vectors {
+        let tests: Vec<ValueId> =
+            fragment.ids().rev().filter(|&id| fragment[id].width == 1 || id == fragment.roots[0].value).collect();
+        let (mut points, mut counts) = (Vec::new(), FxHashMap::default());
+        for _ in 0..MAX_TRIES {
+            let (point, run) = sampler.steered();
+            if is_valid(fragment, &run) {
+                let way: ValueSet = tests.iter().copied().filter(|&id| run.total(id).is_true()).collect();
+                let count = counts.entry(way).or_insert(0);
+                *count += 1;
+                points.push((*count, point));
+            }
+            if points.len() == POINTS {
+                break;
+            }
+        }
+        points.sort_by_key(|&(rank, _)| rank);
+        Vectors { points: points.into_iter().map(|(_, point)| point).collect() }
+    }
+
+    /// A point outside the batch, or one of `more`, at which `rewrite` has a wrong value.
+    pub fn refuting(&self, fragment: &Fragment, rewrite: &Rewrite, more: &[Point]) -> Option<Point> {
+        let own = self.points.iter().skip(LANES).filter(|_| more.is_empty());
+        more.iter().rev().chain(own).find(|point| is_wrong(fragment, rewrite, point)).cloned()
+    }
+
+    /// Takes `point` into the batch.
+    pub fn learn(&mut self, point: Point) {
+        self.points.retain(|other| *other != point);
+        self.points.insert(0, point);
+    }
+
+    /// The lanes of each value of the fragment and of `library`, unless it is too wide.
+    pub(super) fn batches(&self, fragment: &Fragment, library: &Rewrite) -> Vec<Option<Batch>> {
+        let values = || fragment.values.iter().chain(&library.values);
+        let runs: Vec<Run> = self.points.iter().take(LANES).map(|point| evaluate(values(), point)).collect();
+        let lanes = |index: usize, width| {
+            let word = |run: &Run| run.total(ValueId::new(index)).word.as_limbs()[0];
+            Batch::new(width, |at| runs.get(at % runs.len().max(1)).map_or(0, word))
+        };
+        values()
+            .enumerate()
+            .map(|(index, value)| (value.width <= MAX_BATCH_WIDTH).then(|| lanes(index, value.width)))
+            .collect()
+    }
+
+    /// Inputs on which the root certainly depends.
+    pub(super) fn essential(&self, fragment: &Fragment) -> ValueSet {
+        let root = fragment.roots[0].value;
+        let result = |point: &Point| {
+            Some(evaluate(&fragment.values, point)).filter(|run| is_valid(fragment, run)).and_then(|run| run.get(root))
+        };
+        let pairs: Vec<_> =
+            self.points.windows(2).take(DEPENDENCE_TRIES).map(|pair| (result(&pair[0]), pair)).collect();
+        let matters = |&(index, _): &(usize, ValueId)| {
+            pairs.iter().any(|(expected, pair)| {
+                let mut changed = pair[0].clone();
+                changed.inputs[index] = pair[1].inputs[index];
+                result(&changed).zip(*expected).is_some_and(|(a, b)| a != b)
+            })
+        };
+        fragment.ids().filter(|&id| fragment[id].is_input()).enumerate().filter(matters).map(|(_, id)| id).collect()
+    }
+}
+
+fn is_wrong(fragment: &Fragment, rewrite: &Rewrite, point: &Point) -> bool {
+    let run = evaluate(fragment.values.iter().chain(&rewrite.values), point);
+    let shifts_too_far = |value: &crate::fragment::Value| {
+        value.op().is_some_and(|op| op.is_shift()) && run.total(value.operands()[1]).amount(value.width) == value.width
+    };
+    let differs = run.total(rewrite.results[0]) != run.total(fragment.roots[0].value);
+    (differs || rewrite.values.iter().any(shifts_too_far)) && is_valid(fragment, &run)
+}
