@@ -47,6 +47,7 @@ mod llvm {
             .flags(["-isystem", &headers, rtti, "-fno-exceptions", "-fvisibility=hidden"])
             .files(["analysis", "io", "target", "value"].map(|name| format!("src/llvm/shim/{name}.cpp")))
             .compile("uncast_shim");
+        println!("cargo::metadata=headers={headers}\ncargo::metadata=rtti={rtti}");
         println!("cargo::rustc-link-search=native={libraries}");
         println!("cargo::rustc-link-lib=dylib=LLVM-22");
     }

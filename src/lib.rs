@@ -1,5 +1,7 @@
 //! A superoptimizer for integer casts that proves every change.
 #![deny(unsafe_code)]
+// The lower layers also serve the command, which is not built without LLVM.
+#![cfg_attr(not(feature = "llvm"), allow(dead_code, unused_imports))]
 
 #[cfg(feature = "llvm")]
 #[doc(hidden)]
@@ -17,6 +19,10 @@ mod synth;
 mod term;
 #[cfg(test)]
 mod testing;
+
+#[cfg(feature = "llvm")]
+#[doc(hidden)]
+pub use llvm::host;
 
 pub use extract::{CostModel, Instruction, InstructionCount};
 pub use fragment::{Builder, Fragment, FragmentError, ValueId};

@@ -1,5 +1,9 @@
 //! The `uncast` command.
 
+/// The search makes many small allocations.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     uncast::cli::main()
 }

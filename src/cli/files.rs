@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::fs;
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 
@@ -48,7 +48,7 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
             // Renaming over a file would ignore that it is read-only.
             fs::OpenOptions::new().append(true).open(path)?;
         }
-        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let path = resolved(path)?;
         let mut file = tempfile::Builder::new()
             .permissions(fs::Permissions::from_mode(0o666))
             .tempfile_in(path.parent().unwrap_or(&path))?;
@@ -63,4 +63,13 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 
 pub fn make_folder(path: &Path) -> Result<()> {
     fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
+}
+
+/// Whether two paths name one file, which need not exist yet.
+pub fn is_same(a: &Path, b: &Path) -> bool {
+    resolved(a).is_ok_and(|a| resolved(b).is_ok_and(|b| a == b))
+}
+
+fn resolved(path: &Path) -> io::Result<PathBuf> {
+    fs::canonicalize(path).or_else(|_| std::path::absolute(path))
 }

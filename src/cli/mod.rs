@@ -3,6 +3,7 @@
 mod files;
 mod opt;
 mod prove;
+mod report;
 mod settings;
 mod simplify;
 mod snippet;

@@ -1,12 +1,24 @@
 //! `uncast opt`
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 
-use super::settings::{Search, Threads, progress_bar};
-use super::{Status, files};
-use crate::llvm::{Function, Measure, Pass, Target};
+use super::settings::{Search, Threads, progress_bar, ticker};
+use super::{Status, files, report};
+use crate::llvm::{Function, Measure, Module, Pass, PriceTable, Statistics, Target};
+use crate::optimize::Cache;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Cost {
+    /// Count instructions, and refuse what the target prices higher in size
+    Instructions,
+    /// LLVM's estimate of the code's size on the target
+    Size,
+    /// LLVM's estimate of its latency
+    Latency,
+}
 
 /// Optimize a module
 #[derive(clap::Args)]
@@ -18,8 +30,23 @@ pub struct Opt {
     output: PathBuf,
     #[command(flatten)]
     search: Search,
+    /// What to minimize
+    #[arg(long, value_enum, default_value = "instructions")]
+    cost: Cost,
+    /// Take prices from this target instead of the module's: a triple, or x86-64, aarch64, riscv64, amdgpu
+    #[arg(long, value_name = "TRIPLE")]
+    target: Option<String>,
     #[command(flatten)]
     threads: Threads,
+    /// Keep the results of searches in this file, for later runs
+    #[arg(long, value_name = "FILE")]
+    cache: Option<PathBuf>,
+    /// Describe each change in this JSON file
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// Write each change into this folder, as SMT-LIB queries and as a @src/@tgt pair
+    #[arg(long, value_name = "DIR")]
+    proofs: Option<PathBuf>,
     /// Change only the function of this name
     #[arg(long, value_name = "NAME")]
     only_function: Vec<String>,
@@ -31,58 +58,95 @@ pub struct Opt {
     quiet: bool,
 }
 
-/// How many casts and instructions there are, and how many are too wide to touch.
+/// How many casts and instructions there are, and how many casts are too wide to touch.
 fn census(functions: &[Function]) -> [usize; 3] {
     functions.iter().flat_map(|function| function.instructions()).fold([0; 3], |[casts, all, wide], it| {
-        let is_too_wide = it.is_cast() && it.decode().is_none();
-        [casts + usize::from(it.is_cast()), all + 1, wide + usize::from(is_too_wide)]
+        let is_cast = it.is_cast();
+        [casts + usize::from(is_cast), all + 1, wide + usize::from(is_cast && it.decode().is_none())]
     })
 }
 
+fn summary([casts, instructions]: report::Counts, counts: Statistics, too_wide: usize) -> String {
+    let mut summary =
+        format!("casts {} -> {}, instructions {} -> {}; ", casts[0], casts[1], instructions[0], instructions[1]);
+    summary += &format!("rewrites: {} proved, {} refuted, {} unknown", counts.proved, counts.refuted, counts.unknown);
+    for (count, what) in [(counts.refused_by_target, "dearer on the target"), (too_wide, "casts too wide to touch")] {
+        summary.extend((count > 0).then(|| format!("; {count} {what}")));
+    }
+    summary
+}
+
 impl Opt {
-    pub fn run(self) -> Result<Status> {
-        let optimizer = self.search.optimizer()?;
-        let module = files::read_module(&self.input)?;
-        let (all, target) = (module.functions(), Target::new(&module.triple(), Measure::Size));
+    fn target(&self, module: &Module) -> Result<Target> {
+        let triple = self.target.clone().unwrap_or_else(|| module.triple());
+        let target = Target::new(&triple, if self.cost == Cost::Latency { Measure::Latency } else { Measure::Size });
+        if self.target.is_some() || self.cost != Cost::Instructions {
+            ensure!(!triple.is_empty(), "{} names no target; choose one with --target", self.input.display());
+            ensure!(target.is_known(), "LLVM has no target `{triple}`; try x86-64, aarch64, riscv64 or amdgpu");
+        }
+        Ok(target)
+    }
+
+    fn chosen(&self, all: &[Function]) -> Result<Vec<Function>> {
         let names: Vec<&str> = self.only_function.iter().map(|name| name.trim_start_matches('@')).collect();
         let chosen: Vec<Function> =
             all.iter().copied().filter(|function| names.is_empty() || names.contains(&&*function.0.name())).collect();
         if let Some(name) = names.iter().find(|&&name| !chosen.iter().any(|function| function.0.name() == name)) {
             bail!("{} defines no function called `{name}`", self.input.display());
         }
-        let (before, pool, bar) = (census(&all), self.threads.pool()?, progress_bar("fragments", 0));
-        let progress = |count: usize| {
-            bar.set_length(count as u64);
-            bar.inc(1);
-        };
-        let mut pass = Pass::new(&optimizer, &target);
-        pass.searches.pool = Some(&pool);
-        pass.searches.progress = Some(&progress);
+        Ok(chosen)
+    }
+
+    pub fn run(self) -> Result<Status> {
+        for extra in [&self.report, &self.cache].into_iter().flatten() {
+            let clash = [&self.input, &self.output].into_iter().find(|main| files::is_same(extra, main));
+            ensure!(
+                clash.is_none() || (extra == "-" && self.output != *extra),
+                "{} cannot hold both a module and something else",
+                extra.display()
+            );
+        }
+        let (mut optimizer, mut model) = (self.search.optimizer()?, String::new());
+        let module = files::read_module(&self.input)?;
+        let (all, target) = (module.functions(), self.target(&module)?);
+        if self.cost != Cost::Instructions {
+            (optimizer, model) = (optimizer.with_cost_model(PriceTable::new(&target)), target.describe());
+        }
+        let (before, bar, optimizer) = (census(&all), progress_bar("fragments", 0), Arc::new(optimizer));
+        let mut pass = Pass::new(optimizer.clone(), target);
+        pass.searches.pool = Some(self.threads.pool()?).filter(|pool| pool.current_num_threads() > 1);
+        pass.searches.progress = Some(ticker(&bar));
+        pass.searches.cache = self.cache.as_ref().map(|path| Cache::open(path, &optimizer, &model));
         pass.max_changes = self.max_rewrites.unwrap_or(usize::MAX);
-        let changed = pass.run(&chosen);
+        pass.changes = (self.report.is_some() || self.proofs.is_some()).then(Vec::new);
+        let changed = pass.run(&self.chosen(&all)?);
         bar.finish_and_clear();
+        pass.searches
+            .cache
+            .take()
+            .and_then(|mut cache| cache.take_warning())
+            .iter()
+            .for_each(|warning| files::say(format_args!("warning: {warning}")));
         for function in changed {
             let bug = |message| {
                 anyhow!("a bug in uncast left @{} invalid, so nothing was written: {message}", function.0.name())
             };
             function.verify().map_err(bug)?;
         }
+        let (after, changes) = (census(&all), pass.changes.as_deref().unwrap_or_default());
+        let counts = [0, 1].map(|at| [before[at], after[at]]);
+        if let Some(folder) = &self.proofs {
+            report::write_proofs(&optimizer, changes, folder)?;
+        }
+        if let Some(path) = &self.report {
+            files::write(path, report::report(&optimizer, changes, pass.statistics(), counts).as_bytes())?;
+        }
         files::write(
             &self.output,
             &module.to_bytes(self.output.extension().is_some_and(|extension| extension == "bc")),
         )?;
         if !self.quiet {
-            let (after, counts) = (census(&all), pass.statistics());
-            let mut summary =
-                format!("casts {} -> {}, instructions {} -> {}; ", before[0], after[0], before[1], after[1]);
-            summary +=
-                &format!("rewrites: {} proved, {} refuted, {} unknown", counts.proved, counts.refuted, counts.unknown);
-            for (count, what) in
-                [(counts.refused_by_target, "dearer on the target"), (after[2], "casts too wide to touch")]
-            {
-                summary.extend((count > 0).then(|| format!("; {count} {what}")));
-            }
-            files::say(summary);
+            files::say(summary(counts, pass.statistics(), after[2]));
         }
         // Freeing a large module takes a noticeable share of the run.
         std::mem::forget((pass, module));

@@ -71,10 +71,7 @@ pub struct Threads {
 
 impl Threads {
     pub fn pool(&self) -> Result<rayon::ThreadPool> {
-        /// Z3 recurses as deep as its terms are.
-        const STACK_BYTES: usize = 16 << 20;
-        let count = self.jobs.map_or(0, |jobs| jobs.get().into());
-        Ok(rayon::ThreadPoolBuilder::new().num_threads(count).stack_size(STACK_BYTES).build()?)
+        Ok(crate::optimize::thread_pool(self.jobs.map_or(0, |jobs| jobs.get().into()))?)
     }
 }
 
@@ -84,4 +81,13 @@ pub fn progress_bar(unit: &str, length: usize) -> ProgressBar {
     ProgressBar::new(length as u64)
         .with_style(style.expect("a valid template"))
         .with_finish(indicatif::ProgressFinish::AndClear)
+}
+
+/// Moves `bar` on by one, of as many as it is told.
+pub fn ticker(bar: &ProgressBar) -> Box<dyn Fn(usize) + Sync> {
+    let bar = bar.clone();
+    Box::new(move |count| {
+        bar.set_length(count as u64);
+        bar.inc(1);
+    })
 }

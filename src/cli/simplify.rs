@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
@@ -50,7 +51,7 @@ impl Simplify {
             extension.is_none_or(|it| it == "svg" || it == "dot"),
             "the name after --egraph must end in .svg or .dot"
         );
-        let optimizer = self.search.optimizer()?;
+        let optimizer = Arc::new(self.search.optimizer()?);
         let is_text =
             !Path::new(&self.input).exists() && (self.input.trim_start().starts_with('(') || self.input.contains('%'));
         let text = if is_text { self.input.clone() } else { files::read_text(Path::new(&self.input))? };
@@ -89,7 +90,7 @@ impl Simplify {
         Ok((report, self.egraph.is_some().then(|| optimizer.draw(&fragment, rewrite, name))))
     }
 
-    fn snippet(&self, optimizer: &Optimizer, text: &str) -> Result<(String, Option<String>)> {
+    fn snippet(&self, optimizer: &Arc<Optimizer>, text: &str) -> Result<(String, Option<String>)> {
         let whole = Module::parse("", text.as_bytes()).ok().filter(|module| !module.functions().is_empty());
         let snippet = Snippet::read(if whole.is_some() { "" } else { text });
         let module = whole
@@ -112,7 +113,7 @@ impl Simplify {
             None => "after that\n".into(),
         };
         let target = Target::new(&module.triple(), Measure::Size);
-        let mut pass = Pass::new(optimizer, &target);
+        let mut pass = Pass::new(optimizer.clone(), target);
         let (mut report, mut drawing, mut count) = (String::new(), None, 0);
         let mut draw = |named: &Named| {
             let draw = || optimizer.draw(&named.fragment, &named.rewrite, |id| unquoted(&named.printer().name(id)));

@@ -61,11 +61,22 @@ impl Instruction {
             || (self.op == Op::Select && self.width > 1 && self.is(2, 0) && (self.is(1, 1) || self.is(1, -1)))
     }
 
+    /// How much dearer than a cast the instruction is to a machine, whatever its price.
+    fn bulk(&self) -> u32 {
+        match self.op {
+            op if op.is_division() => self.width.div_ceil(16),
+            Op::Mul => self.width / 128,
+            Op::Select => 2 * u32::from(!self.is_cast()),
+            Op::AShr => 2,
+            _ => 0,
+        }
+    }
+
     /// A new instruction also pays for what LLVM would make of it.
     pub(crate) fn cost(&self, model: &dyn CostModel, is_new: bool) -> Cost {
         let price = model.price(self).min(MAX_PRICE);
         let surcharge = if is_new && turned_back(self) { 2 * price.max(1) } else { 0 };
-        Cost { price: price + surcharge, instructions: 1, casts: self.is_cast().into() }
+        Cost { price: price + surcharge, instructions: 1, casts: self.is_cast().into(), bulk: self.bulk() }
     }
 }
 
@@ -95,9 +106,16 @@ pub struct Cost {
     pub price: u32,
     pub instructions: u32,
     pub casts: u32,
+    pub bulk: u32,
 }
 
 impl Cost {
+    /// Fewer casts alone are a gain only if nothing bulkier stands in for them.
+    pub fn beats(self, other: Cost) -> bool {
+        let [own, others] = [self, other].map(|cost| (cost.price, cost.instructions));
+        own < others || (own == others && self.casts < other.casts && self.bulk <= other.bulk)
+    }
+
     /// Of the instructions that stand only for the sake of the rewrite's results.
     pub fn of(fragment: &Fragment, rewrite: &Rewrite, model: &dyn CostModel) -> Cost {
         Cost::of_values(fragment, rewrite, rewrite.needed(fragment), model)
@@ -122,6 +140,7 @@ impl Sum for Cost {
             price: a.price + b.price,
             instructions: a.instructions + b.instructions,
             casts: a.casts + b.casts,
+            bulk: a.bulk + b.bulk,
         })
     }
 }

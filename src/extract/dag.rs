@@ -197,7 +197,7 @@ struct Made {
 
 /// A cost and a tie-breaker as one number that orders the same way.
 fn weigh(cost: Cost, tie_breaker: u32) -> u64 {
-    [cost.price, cost.instructions, cost.casts, tie_breaker]
+    [cost.price, cost.instructions, cost.casts + cost.bulk, tie_breaker]
         .into_iter()
         .fold(0, |weight, part| (weight << 10) + u64::from(part))
 }

@@ -14,11 +14,18 @@ pub struct Analyses {
     pub function: Function,
     /// What earlier changes made or fed. Code around these is searched even if no cast is left in it.
     pub touched: FxHashSet<Val>,
+    /// Instructions that are roots of their own, since the proof for their user was too hard.
+    pub split: FxHashSet<Val>,
 }
 
 impl Analyses {
     pub fn new(function: Function) -> Analyses {
-        Analyses { raw: call!(ffi::uncast_analyses(function.0.0)), function, touched: FxHashSet::default() }
+        Analyses {
+            raw: call!(ffi::uncast_analyses(function.0.0)),
+            function,
+            touched: FxHashSet::default(),
+            split: FxHashSet::default(),
+        }
     }
 
     pub fn is_reachable(&self, block: Block) -> bool {

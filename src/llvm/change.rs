@@ -2,6 +2,7 @@
 
 use super::analyses::Analyses;
 use super::editor::Part;
+use super::ffi::call;
 use super::ir::{Function, Val};
 use super::sites::{self, Site};
 use crate::fragment::{Fragment, Printer, Rewrite};
@@ -53,6 +54,8 @@ pub fn harvest(function: Function, mut found: impl FnMut(Fragment, &[Option<Val>
 pub struct Change {
     pub function: String,
     pub location: Option<Location>,
+    /// The same as LLVM holds it, for as long as the context lives; or null.
+    pub(super) metadata: llvm_sys::prelude::LLVMMetadataRef,
     /// One rewrite, or one for each edge of a phi.
     pub parts: Vec<Named>,
     pub origin: Origin,
@@ -65,6 +68,7 @@ impl Change {
         Change {
             function: function.0.name(),
             location: root.location(),
+            metadata: call!(llvm_sys::debuginfo::LLVMInstructionGetDebugLoc(root.0)),
             parts: parts.iter().map(named).collect(),
             origin,
         }

@@ -60,7 +60,7 @@ pub struct Editor<'a> {
 impl<'a> Editor<'a> {
     pub fn new(analyses: &'a Analyses, model: &'a dyn CostModel, prices: Prices<'a>) -> Editor<'a> {
         let (gone, reused, dead) = Default::default();
-        Editor { analyses, model, prices, gone, reused, dead, touched: analyses.touched.clone() }
+        Editor { analyses, model, prices, gone, reused, dead, touched: FxHashSet::default() }
     }
 
     /// Whether no earlier change took away one of `values`.
@@ -121,9 +121,8 @@ impl<'a> Editor<'a> {
         self.dead.push(unused);
     }
 
-    /// Erases what the round left dead, and returns what changes have touched so far. No other handle
-    /// from the round may be used afterwards.
-    pub fn finish(self) -> FxHashSet<Val> {
-        &self.touched - &sweep(self.dead)
+    /// Erases what the round left dead. Returns what its changes touched, and the handles that are stale.
+    pub fn finish(self) -> (FxHashSet<Val>, FxHashSet<Val>) {
+        (self.touched, sweep(self.dead))
     }
 }

@@ -76,7 +76,6 @@ unsafe extern "C" {
     pub fn uncast_prices(machine: Opaque, function: Value) -> Opaque;
     pub fn uncast_dispose_prices(prices: Opaque);
     pub fn uncast_price(prices: Opaque, instruction: Value, latency: bool) -> i64;
-    pub fn uncast_is_legal(prices: Opaque, ty: LLVMTypeRef) -> bool;
 }
 
 /// The result of `call`, and the bytes that it appended.

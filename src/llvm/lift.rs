@@ -65,6 +65,15 @@ impl<'a> Lifter<'a> {
             return None;
         }
         let spare = growth.spare();
+        // A lone cast of an unknown is as simple as can be.
+        if growth.members.len() == 1
+            && roots[0].is_cast()
+            && growth.seen.len() == 2
+            && spare.is_empty()
+            && guards.is_empty()
+        {
+            return None;
+        }
         growth.members.extend(spare.iter().filter_map(|&value| Some((value, member(value)?))));
         growth.take_in(&guards, None);
         let values: Vec<ValueId> = roots.iter().map(|&root| growth.number(root)).collect();

@@ -28,10 +28,21 @@ fn configure() {
     }
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
+        // Each context of Z3 takes tens of megabytes, which would otherwise be mapped and zeroed anew.
+        #[cfg(target_env = "gnu")]
+        for (setting, bytes) in
+            [(libc::M_MMAP_THRESHOLD, 32 << 20), (libc::M_TRIM_THRESHOLD, 128 << 20), (libc::M_TOP_PAD, 32 << 20)]
+        {
+            call!(libc::mallopt(setting, bytes));
+        }
         let options = [c"uncast", c"-disable-auto-upgrade-debug-info"].map(CStr::as_ptr);
         call!(llvm_sys::support::LLVMParseCommandLineOptions(2, options.as_ptr(), c"".as_ptr()));
         call!(llvm_sys::error_handling::LLVMInstallFatalErrorHandler(Some(fatal)));
     });
+}
+
+fn triple(module: LLVMModuleRef) -> String {
+    call!(CStr::from_ptr(LLVMGetTarget(module))).to_string_lossy().into()
 }
 
 impl Module {
@@ -69,7 +80,12 @@ impl Module {
 
     /// Empty if the module names no target.
     pub fn triple(&self) -> String {
-        call!(CStr::from_ptr(LLVMGetTarget(self.raw))).to_string_lossy().into()
+        triple(self.raw)
+    }
+
+    /// Of the module that holds `function`.
+    pub fn triple_of(function: Function) -> String {
+        triple(call!(LLVMGetGlobalParent(function.0.0)))
     }
 
     pub fn to_bytes(&self, bitcode: bool) -> Vec<u8> {

@@ -12,7 +12,7 @@ use crate::term::{Flags, Op, Word};
 /// The encoder follows operands by recursion.
 const MAX_INSTRUCTIONS: usize = 1000;
 /// About ten seconds a query.
-const BUDGET: Budget = Budget(40_000_000);
+const BUDGET: Budget = Budget::units(40_000_000);
 
 pub enum PairVerdict {
     Valid,

@@ -1,8 +1,10 @@
 //! Optimizes functions in rounds: lift every site, search the distinct fragments, splice, and again.
 
 use std::borrow::Cow;
+use std::rc::Rc;
+use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::analyses::Analyses;
 use super::change::Change;
@@ -33,28 +35,30 @@ pub struct Statistics {
 /// A fragment's index among the searches, and the IR that it stands for.
 type Handle = (usize, Vec<Option<Val>>);
 
-pub struct Pass<'a> {
-    pub searches: Searches<'a>,
-    target: &'a Target,
+pub struct Pass {
+    pub searches: Searches,
+    target: Rc<Target>,
     /// No change is made after this many.
     pub max_changes: usize,
     /// If set, each change is described here.
     pub changes: Option<Vec<Change>>,
     proved: usize,
+    changed: FxHashSet<Val>,
     /// By function, as of its last round.
     refused: FxHashMap<Val, usize>,
     given: FxHashMap<(Fragment, Rewrite), Option<Proved>>,
 }
 
-impl<'a> Pass<'a> {
-    pub fn new(optimizer: &'a Optimizer, target: &'a Target) -> Pass<'a> {
-        let (refused, given) = Default::default();
+impl Pass {
+    pub fn new(optimizer: impl Into<Arc<Optimizer>>, target: Target) -> Pass {
+        let (changed, refused, given) = Default::default();
         Pass {
             searches: Searches::new(optimizer),
-            target,
+            target: target.into(),
             max_changes: usize::MAX,
             changes: None,
             proved: 0,
+            changed,
             refused,
             given,
         }
@@ -66,13 +70,19 @@ impl<'a> Pass<'a> {
         Statistics { proved: self.proved, refuted, unknown, refused_by_target, distinct_fragments }
     }
 
-    /// Returns the functions that changed. `optnone` functions and those without a cast never do.
+    /// `optnone` functions and those without a cast never change.
+    pub fn is_for(function: Function) -> bool {
+        !function.is_optnone() && function.instructions().any(Val::is_cast)
+    }
+
+    /// Returns the functions that changed.
     pub fn run(&mut self, functions: &[Function]) -> Vec<Function> {
-        let is_wanted = |function: &&Function| !function.is_optnone() && function.instructions().any(Val::is_cast);
-        let mut open: Vec<Analyses> =
-            functions.iter().filter(is_wanted).map(|&function| Analyses::new(function)).collect();
-        let mut changed = Vec::new();
-        for round in 0..MAX_ROUNDS {
+        let mut open: Vec<Analyses> = functions
+            .iter()
+            .filter(|&&function| Pass::is_for(function))
+            .map(|&function| Analyses::new(function))
+            .collect();
+        for _ in 0..MAX_ROUNDS {
             let mut lift = |analyses: &Analyses| {
                 let mut found = Vec::new();
                 sites::find(analyses, |site| {
@@ -83,28 +93,43 @@ impl<'a> Pass<'a> {
             let mut sites = open.iter().map(&mut lift).collect::<Vec<_>>().into_iter();
             self.searches.run();
             open.retain_mut(|analyses| self.apply(analyses, &sites.next().expect("sites for each function")));
-            if round == 0 {
-                changed.extend(open.iter().map(|analyses| analyses.function));
-            }
             if open.is_empty() {
                 break;
             }
         }
-        changed
+        let changed = std::mem::take(&mut self.changed);
+        functions.iter().copied().filter(|function| changed.contains(&function.0)).collect()
     }
 
-    /// Returns whether the function changed.
+    /// Returns whether the function needs another round.
     fn apply(&mut self, analyses: &mut Analyses, sites: &[Site<Handle>]) -> bool {
-        let (optimizer, function) = (self.searches.optimizer, analyses.function);
-        let mut editor = Editor::new(analyses, optimizer.model(), self.target.prices(function));
-        let (mut changed, mut refused) = (false, 0);
+        let (optimizer, function) = (self.searches.optimizer.clone(), analyses.function);
+        let target = self.target.clone();
+        let mut editor = Editor::new(analyses, optimizer.model(), target.prices(function));
+        let (mut changed, mut refused, mut split) = (false, 0, Vec::new());
         for site in sites {
+            if let Site::Roots((index, values)) = site
+                && self.searches.outcome(*index).is_undecided()
+            {
+                let fragment = self.searches.fragment(*index);
+                let operands = fragment.root_values().flat_map(|root| fragment[root].operands());
+                split.extend(operands.filter(|&&id| fragment.dying().contains(id)).filter_map(|id| values[id.index()]));
+            }
             match self.apply_site(&mut editor, site) {
                 Ok(()) => changed = true,
                 Err(refusal) => refused += usize::from(refusal == Refusal::Dearer),
             }
         }
-        analyses.touched = editor.finish();
+        self.changed.extend(changed.then_some(function.0));
+        let (touched, erased) = editor.finish();
+        let known = analyses.split.len();
+        analyses.split.extend(split);
+        changed |= analyses.split.len() > known;
+        analyses.touched.extend(touched);
+        for erased in erased {
+            analyses.touched.remove(&erased);
+            analyses.split.remove(&erased);
+        }
         self.refused.insert(function.0, refused);
         changed
     }
@@ -113,7 +138,7 @@ impl<'a> Pass<'a> {
         if self.proved >= self.max_changes {
             return Err(Refusal::Skipped);
         }
-        let (optimizer, searches, given) = (self.searches.optimizer, &self.searches, &mut self.given);
+        let (optimizer, searches, given) = (&self.searches.optimizer, &self.searches, &mut self.given);
         let mut prove = |fragment, rewrite| {
             given
                 .entry((fragment, rewrite))

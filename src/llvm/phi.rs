@@ -61,7 +61,7 @@ impl Editor<'_> {
             after.push(new);
             results.push((block, build(&mut draft, self.analyses, (&part.proved, &part.values), &[end], &[root])?[0]));
         }
-        (after.into_iter().sum::<Cost>() < before.into_iter().sum()).then_some(())?;
+        after.into_iter().sum::<Cost>().beats(before.into_iter().sum()).then_some(())?;
         let merged = self.merge(&mut draft, phi, &results.iter().map(|&(_, value)| value).collect::<Vec<_>>());
         (merged != root).then(|| Edit { parts, draft, replacements: vec![(root, merged)], gone: chain.to_vec() })
     }

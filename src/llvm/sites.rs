@@ -81,7 +81,7 @@ fn owner(analyses: &Analyses, value: Val) -> Option<Val> {
 }
 
 fn is_root(analyses: &Analyses, value: Val) -> bool {
-    member(value).is_some() && owner(analyses, value).is_none()
+    member(value).is_some() && (owner(analyses, value).is_none() || analyses.split.contains(&value))
 }
 
 /// One fragment for all users of a shared cast, if all of them can be rewritten.

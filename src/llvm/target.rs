@@ -21,7 +21,14 @@ pub struct Target {
 }
 
 impl Target {
+    /// `triple` may also be the usual name of an architecture.
     pub fn new(triple: &str, measure: Measure) -> Target {
+        let triple = match &*triple.to_lowercase() {
+            "x86-64" | "x64" => "x86_64",
+            "riscv" | "risc-v" => "riscv64",
+            "amdgpu" | "amdgcn" => "amdgcn-amd-amdhsa",
+            _ => triple,
+        };
         Target { triple: CString::new(triple).unwrap_or_default(), measure, machine: OnceCell::new() }
     }
 
@@ -30,6 +37,11 @@ impl Target {
             if self.triple.is_empty() { std::ptr::null_mut() } else { call!(ffi::uncast_machine(self.triple.as_ptr())) }
         };
         Some(*self.machine.get_or_init(make)).filter(|machine| !machine.is_null())
+    }
+
+    /// Names the prices, for a cache.
+    pub fn describe(&self) -> String {
+        format!("{:?} on {:?}", self.measure, self.triple)
     }
 
     /// Whether LLVM has a back end for it.

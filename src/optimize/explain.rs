@@ -74,7 +74,7 @@ impl Optimizer {
             Stop::Iterations => reasons.push("limit: the e-graph reached its limit of iterations".into()),
             Stop::Saturated | Stop::Contradiction => {}
         }
-        if best >= cost(fragment) {
+        if !best.beats(cost(fragment)) {
             reasons.push(format!(
                 "cost: no form that was found costs less than the {} of the original",
                 cost(fragment).price

@@ -33,7 +33,17 @@ impl<'a> Judge<'a> {
     }
 
     pub fn would_gain(&self, rewrite: &Rewrite) -> bool {
-        Cost::of(self.fragment, rewrite, self.model) < self.best()
+        Cost::of(self.fragment, rewrite, self.model).beats(self.best())
+    }
+
+    /// A rewrite that saves casts but no instruction is worth less of the solver's time. So is one in
+    /// the company of facts, which make each query unlike all others.
+    fn budget_for(&self, rewrite: &Rewrite) -> Budget {
+        let (fragment, after) = (self.fragment, Cost::of(self.fragment, rewrite, self.model));
+        let is_slight = (after.price, after.instructions) == (self.before.price, self.before.instructions);
+        let has_facts = fragment.roots.iter().any(|root| !root.conditions.is_empty())
+            || fragment.values.iter().any(|value| !value.promises.is_empty());
+        Budget { gates: self.budget.gates / if is_slight || has_facts { 4 } else { 1 }, ..self.budget }
     }
 
     /// Returns whether `rewrite`, or a repair of it, is the new best.
@@ -47,7 +57,7 @@ impl<'a> Judge<'a> {
         let mut is_refuted = true;
         for _ in 0..MAX_REPAIRS {
             let failing = self.points.iter().rev().find(|point| rewrite.fails_at(fragment, point)).cloned();
-            let point = match failing.ok_or_else(|| prove(fragment, &rewrite, self.budget)) {
+            let point = match failing.ok_or_else(|| prove(fragment, &rewrite, self.budget_for(&rewrite))) {
                 Ok(point) => Some(point),
                 Err(Verdict::Valid(proved)) => {
                     let after = Cost::of(fragment, &rewrite, self.model);
@@ -57,7 +67,7 @@ impl<'a> Judge<'a> {
                 Err(Verdict::Invalid(counterexample)) => {
                     counterexample.point().inspect(|point| self.points.push(point.clone()))
                 }
-                Err(Verdict::Unknown(_)) => {
+                Err(Verdict::Unknown) => {
                     is_refuted = false;
                     None
                 }

@@ -1,17 +1,23 @@
 //! One fragment, from the search to the proof.
 
 mod arms;
+#[cfg(feature = "llvm")]
+mod cache;
 mod draw;
 mod explain;
 mod improvement;
 mod judge;
 mod repair;
 mod search;
+#[cfg(feature = "llvm")]
 mod searches;
 mod synthesis;
 
+#[cfg(feature = "llvm")]
+pub use cache::Cache;
 pub use improvement::{Improvement, Step};
-pub use searches::Searches;
+#[cfg(feature = "llvm")]
+pub use searches::{Searches, thread_pool};
 
 use std::sync::{Arc, OnceLock};
 
@@ -35,16 +41,16 @@ pub enum Effort {
 impl Effort {
     fn limits(self) -> Limits {
         match self {
-            Effort::Fast => Limits { iterations: 10, nodes: 200 },
+            Effort::Fast => Limits { iterations: 10, nodes: 100 },
             Effort::Full => Limits { iterations: 14, nodes: 600 },
         }
     }
 
-    /// Nearly all proofs take a hundredth of this.
+    /// Nearly all proofs take a hundredth of the units. The few with more gates would take most of the time.
     pub(crate) fn budget(self) -> Budget {
         match self {
-            Effort::Fast => Budget(1_000_000),
-            Effort::Full => Budget(4_000_000),
+            Effort::Fast => Budget { units: 300_000, gates: 384 },
+            Effort::Full => Budget { units: 1_000_000, gates: 20_000 },
         }
     }
 }
@@ -65,6 +71,12 @@ pub struct Outcome {
     /// Proposals that a counterexample stopped, and that the solver could not decide.
     pub refuted: usize,
     pub unknown: usize,
+}
+
+impl Outcome {
+    pub fn is_undecided(&self) -> bool {
+        self.improvement.is_none() && self.unknown > 0
+    }
 }
 
 /// Finds cheaper code for fragments, and proves it. The result depends on nothing but the fragment and
@@ -108,6 +120,12 @@ impl Optimizer {
 
     fn matcher(&self) -> &Matcher {
         self.matcher.get_or_init(|| Matcher::new(&self.rules().0))
+    }
+
+    /// The proof of a rewrite as an SMT-LIB script.
+    pub(crate) fn queries(&self, fragment: &Fragment, rewrite: &Rewrite) -> Option<String> {
+        smt::queries(fragment, rewrite, self.effort.budget())
+            .or_else(|| smt::queries(fragment, rewrite, Budget::units(u32::MAX)))
     }
 
     pub(crate) fn prove(&self, fragment: &Fragment, rewrite: &Rewrite) -> Option<Proved> {

@@ -2,8 +2,8 @@
 
 use super::judge::Judge;
 use super::{Effort, Optimizer, Origin, Outcome};
-use crate::extract::{Cost, Extractor};
-use crate::fragment::{Fragment, Lane, Rewrite, Value, ValueSet};
+use crate::extract::{Cost, CostModel, Extractor};
+use crate::fragment::{Fragment, Lane, Rewrite, Sampler, Value, ValueId, ValueSet};
 use crate::saturate::{Graph, Id, Node, Stop, Trace};
 use crate::term::Word;
 
@@ -13,8 +13,9 @@ const MAX_BANS: usize = 3;
 impl Optimizer {
     pub(crate) fn search(&self, fragment: &Fragment) -> Outcome {
         let mut judge = Judge::new(fragment, self.model(), self.effort.budget());
-        if !fragment.dying().is_empty() {
+        if !fragment.dying().is_empty() && !is_plainly_best(fragment, self.model()) {
             let (mut graph, _) = self.saturated(fragment, None);
+
             self.offer(&graph, &mut judge, Origin::Rules);
             if self.effort == Effort::Full {
                 self.synthesize(&mut graph, &mut judge);
@@ -35,7 +36,7 @@ impl Optimizer {
         let mut banned = Vec::new();
         for _ in 0..=MAX_BANS {
             let Some((rewrite, nodes)) = self.cheapest(graph, &banned) else { return };
-            if !judge.would_gain(&rewrite) || judge.consider(rewrite, origin) {
+            if !judge.would_gain(&rewrite) || judge.consider(rewrite, origin) || judge.outcome.unknown > 0 {
                 return;
             }
             let Some(&last) = nodes.last() else { return };
@@ -60,6 +61,29 @@ impl Optimizer {
             .filter_map(extract)
             .min_by_key(|(rewrite, _)| Cost::of(fragment, rewrite, self.model()))
     }
+}
+
+/// A lone instruction that is no cast can only give way to a constant or to a value at hand, and a few
+/// runs usually show that it is neither.
+fn is_plainly_best(fragment: &Fragment, model: &dyn CostModel) -> bool {
+    const RUNS: usize = 12;
+    let cost = Cost::of(fragment, &Rewrite::identity(fragment), model);
+    let ([root], (1, 1, 0), 1) = (&fragment.roots[..], (cost.price, cost.instructions, cost.casts), fragment.lanes())
+    else {
+        return false;
+    };
+    let is_rival = |&id: &ValueId| id != root.value && fragment[id].width == fragment[root.value].width;
+    let (mut rivals, mut sampler): (Vec<ValueId>, _) =
+        (fragment.ids().filter(is_rival).collect(), Sampler::new(fragment));
+    let (mut first, mut varies) = (None, false);
+    (0..RUNS).any(|_| {
+        let (_, run) = sampler.steered();
+        if let Some(result) = run.get(root.value).filter(|_| run.reaches(fragment, root)) {
+            rivals.retain(|&rival| run.total(rival) == result);
+            varies |= *first.get_or_insert(result) != result;
+        }
+        varies && rivals.is_empty()
+    })
 }
 
 /// The dying values with several uses.

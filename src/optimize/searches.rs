@@ -5,24 +5,29 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use super::cache::{Cache, Entry};
 use super::{Optimizer, Outcome};
 use crate::fragment::Fragment;
 
-pub struct Searches<'a> {
-    pub optimizer: &'a Optimizer,
+/// So many outcomes go to the cache at a time, and a killed run loses no more.
+const BATCH: usize = 1024;
+
+pub struct Searches {
+    pub optimizer: Arc<Optimizer>,
     /// Without a pool, searches run on the calling thread.
-    pub pool: Option<&'a rayon::ThreadPool>,
+    pub pool: Option<rayon::ThreadPool>,
     /// Told of each finished search, and how many there are in all so far.
-    pub progress: Option<&'a (dyn Fn(usize) + Sync)>,
+    pub progress: Option<Box<dyn Fn(usize) + Sync>>,
+    pub cache: Option<Cache>,
     indices: FxHashMap<Arc<Fragment>, usize>,
     fragments: Vec<Arc<Fragment>>,
     outcomes: Vec<Outcome>,
 }
 
-impl<'a> Searches<'a> {
-    pub fn new(optimizer: &'a Optimizer) -> Searches<'a> {
+impl Searches {
+    pub fn new(optimizer: impl Into<Arc<Optimizer>>) -> Searches {
         let (indices, fragments, outcomes) = Default::default();
-        Searches { optimizer, pool: None, progress: None, indices, fragments, outcomes }
+        Searches { optimizer: optimizer.into(), pool: None, progress: None, cache: None, indices, fragments, outcomes }
     }
 
     /// The index at which the outcome will be after the next [`Searches::run`].
@@ -36,18 +41,33 @@ impl<'a> Searches<'a> {
     }
 
     pub fn run(&mut self) {
-        let (pending, optimizer, progress, count) =
-            (&self.fragments[self.outcomes.len()..], self.optimizer, self.progress, self.len());
-        let search = |fragment: &Arc<Fragment>| {
-            let outcome = optimizer.search(fragment);
-            progress.inspect(|progress| progress(count));
-            outcome
-        };
-        let outcomes: Vec<Outcome> = match self.pool {
-            Some(pool) => pool.install(|| pending.par_iter().with_max_len(1).map(search).collect()),
-            None => pending.iter().map(search).collect(),
-        };
-        self.outcomes.extend(outcomes);
+        while self.outcomes.len() < self.len() {
+            let (done, optimizer, progress, count) =
+                (self.outcomes.len(), &*self.optimizer, self.progress.as_deref(), self.len());
+            let pending = &self.fragments[done..if self.cache.is_some() { count.min(done + BATCH) } else { count }];
+            let keys: Vec<_> =
+                self.cache.iter().flat_map(|cache| pending.iter().map(|fragment| cache.key(fragment))).collect();
+            let mut entries = self.cache.as_mut().map(|cache| cache.load(&keys)).unwrap_or_default();
+            entries.resize_with(pending.len(), || None);
+            let search = |(fragment, entry): (&Arc<Fragment>, Option<Entry>)| {
+                let cached = entry.and_then(|entry| entry.confirm(optimizer, fragment));
+                let (is_new, outcome) = (cached.is_none(), cached.unwrap_or_else(|| optimizer.search(fragment)));
+                progress.inspect(|progress| progress(count));
+                (is_new, outcome)
+            };
+            let outcomes: Vec<(bool, Outcome)> = match &self.pool {
+                Some(pool) => pool.install(|| pending.par_iter().zip(entries).with_max_len(1).map(search).collect()),
+                None => pending.iter().zip(entries).map(search).collect(),
+            };
+            let new: Vec<_> = keys
+                .into_iter()
+                .zip(&outcomes)
+                .filter(|(_, (is_new, _))| *is_new)
+                .map(|(key, (_, outcome))| (key, outcome))
+                .collect();
+            self.cache.iter_mut().for_each(|cache| cache.store(&new));
+            self.outcomes.extend(outcomes.into_iter().map(|(_, outcome)| outcome));
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -68,4 +88,11 @@ impl<'a> Searches<'a> {
             .iter()
             .fold((0, 0), |(refuted, unknown), outcome| (refuted + outcome.refuted, unknown + outcome.unknown))
     }
+}
+
+/// With `threads` zero, one for each core.
+pub fn thread_pool(threads: usize) -> Result<rayon::ThreadPool, rayon::ThreadPoolBuildError> {
+    /// Z3 recurses as deep as its terms are.
+    const STACK_BYTES: usize = 16 << 20;
+    rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build()
 }

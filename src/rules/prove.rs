@@ -11,11 +11,11 @@ pub const PROVED_WIDTH: u32 = 128;
 pub(super) const LEAST_WIDTH: u32 = 8;
 
 /// From about a second to about a minute.
-const SHORT: Budget = Budget(4_000_000);
-const MEDIUM: Budget = Budget(30_000_000);
-pub(super) const LONG: Budget = Budget(150_000_000);
+const SHORT: Budget = Budget::units(4_000_000);
+const MEDIUM: Budget = Budget::units(30_000_000);
+pub(super) const LONG: Budget = Budget::units(150_000_000);
 /// For each of up to 16,384 combinations of two widths. Three widths have too many.
-const PER_TUPLE: Budget = Budget(300_000);
+const PER_TUPLE: Budget = Budget::units(300_000);
 const MAX_ENUMERATED_WIDTHS: usize = 2;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -63,7 +63,7 @@ pub fn prove_rule(rule: &Rule, patient: bool) -> Result<Certificate, Failure> {
 
 /// Solves a certificate's queries again.
 pub fn replay(rule: &Rule, certificate: &Certificate) -> Result<(), Failure> {
-    match solve_all(rule, certificate, Budget(4 * LONG.0), &[]) {
+    match solve_all(rule, certificate, Budget::units(4 * LONG.units), &[]) {
         Answer::Unsat => Ok(()),
         Answer::Sat(_) => Err(Failure::Refuted("the certificate's query is satisfiable".into())),
         Answer::Unknown => Err(Failure::Unknown),

@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 use super::instantiate::Match;
 use super::matcher::{CONSTANT, Class, bit};
 use super::{Graph, Matcher, Node};
+use crate::fragment::{ValueId, ValueSet};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -53,7 +54,7 @@ fn note<T: PartialEq>(list: &mut Vec<T>, item: T) {
 
 impl Graph<'_> {
     pub fn saturate(&mut self, matcher: &Matcher, limits: Limits, mut trace: Option<&mut Trace>) -> Stop {
-        let mut seen = FxHashSet::default();
+        let (mut seen, alive, mut is_nearly_settled) = (FxHashSet::default(), self.fragment.alive(), false);
         self.rebuild();
         for _ in 0..limits.iterations {
             if self.is_contradictory() {
@@ -71,12 +72,26 @@ impl Graph<'_> {
                 }
             }
             self.rebuild();
-            let is_settled = self.fragment.root_values().all(|root| self.lanes(self.class(root)).is_some());
+            let is_settled = match self.fragment.root_values().map(|root| self.steps_from_free(root, alive)).max() {
+                Some(0) => true,
+                Some(1) if self.fragment.dying().len() > 1 => std::mem::replace(&mut is_nearly_settled, true),
+                _ => false,
+            };
             if !changed || is_settled || self.size() > 2 * limits.nodes {
                 return if is_full { Stop::Nodes } else { Stop::Saturated };
             }
         }
         Stop::Iterations
+    }
+
+    /// 0 if the value costs nothing, 1 if one instruction gives it, and otherwise 2. One more iteration
+    /// after that finds nearly all that more would.
+    fn steps_from_free(&self, id: ValueId, alive: ValueSet) -> u32 {
+        let is_free = |class: Id| {
+            self.lanes(class).is_some() || self.values().any(|(id, other)| other == class && alive.contains(id))
+        };
+        let is_one_step = |node: &Node| node.args().iter().all(|&arg| is_free(arg));
+        if is_free(self.class(id)) { 0 } else { 2 - u32::from(self.nodes(self.class(id)).iter().any(is_one_step)) }
     }
 
     fn matches<'m>(

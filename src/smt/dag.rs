@@ -42,6 +42,8 @@ impl Node {
     }
 }
 
+pub(super) type Structure = (Vec<(Node, u32)>, Vec<Term>);
+
 /// Operands come before their users.
 #[derive(Clone, Default)]
 pub struct Dag {
@@ -103,15 +105,75 @@ impl Dag {
 
     /// `term`'s operator on other operands.
     pub(super) fn rebuild(&mut self, term: Term, map: impl Fn(Term) -> Term) -> Term {
-        match *self.node(term) {
-            Node::Variable(_) | Node::Constant(_) => term,
+        self.copy(&self.node(term).clone(), self.width(term), map)
+    }
+
+    /// The operator of `node`, which may be of another graph, on other operands.
+    pub(super) fn copy(&mut self, node: &Node, width: u32, map: impl Fn(Term) -> Term) -> Term {
+        match *node {
+            Node::Variable(_) | Node::Constant(_) => self.add(node.clone(), width),
             Node::Basic(op, a, b) => self.basic(op, map(a), map(b)),
             Node::Relate(relation, a, b) => self.relate(relation, map(a), map(b)),
             Node::Choose(c, a, b) => self.choose(map(c), map(a), map(b)),
-            Node::Extend(signed, a) => self.resize(map(a), self.width(term), signed),
-            Node::Extract(low, a) => self.extract(map(a), low, self.width(term)),
+            Node::Extend(signed, a) => self.resize(map(a), width, signed),
+            Node::Extract(low, a) => self.extract(map(a), low, width),
             Node::Concat(a, b) => self.concat(map(a), map(b)),
         }
+    }
+
+    /// About how many gates the arithmetic below `roots` need.
+    pub(super) fn gates(&self, roots: &[Term]) -> u64 {
+        let gates = |term: Term| {
+            let rows = |by: Term| self.constant(by).map_or(self.width(by).into(), |n| n.word.count_ones() as u64);
+            u64::from(self.width(term))
+                * match *self.node(term) {
+                    Node::Basic(Basic::Mul, _, by) => 2 * rows(by),
+                    Node::Basic(Basic::Add | Basic::Sub, _, by) => 2 - u64::from(self.constant(by).is_some()),
+                    Node::Basic(Basic::Shl | Basic::LShr | Basic::AShr, _, by) if self.constant(by).is_none() => 1,
+                    Node::Basic(Basic::UDiv | Basic::URem, _, by) if rows(by) > 1 => 4 * u64::from(self.width(by)),
+                    _ => 0,
+                }
+        };
+        self.reachable(roots).into_iter().map(gates).sum()
+    }
+
+    /// The value of each of `terms`, by its index. They must be closed under operands, and ascending.
+    pub(super) fn evaluate(&self, terms: &[Term], mut variable: impl FnMut(Term) -> Int) -> Vec<Int> {
+        let mut numbers = vec![Int::small(0, 1); self.len()];
+        for &term in terms {
+            let (width, of) = (self.width(term), |operand: Term| numbers[operand.index()]);
+            numbers[term.index()] = match *self.node(term) {
+                Node::Variable(_) => variable(term),
+                Node::Constant(word) => Int { word, width },
+                Node::Basic(op, a, b) => Concrete.basic(op, of(a), of(b)),
+                Node::Relate(relation, a, b) => Concrete.relate(relation, of(a), of(b)),
+                Node::Choose(c, a, b) => Concrete.choose(of(c), of(a), of(b)),
+                Node::Extend(signed, a) => Concrete.resize(of(a), width, signed),
+                Node::Extract(low, a) => Int::new(of(a).word >> low, width),
+                Node::Concat(a, b) => Int::new((of(a).word << of(b).width) | of(b).word, width),
+            };
+        }
+        numbers
+    }
+
+    /// Equal for two lists of terms only if they differ in nothing but the names of their variables.
+    pub(super) fn structure(&self, roots: &[Term]) -> Structure {
+        let terms = self.reachable(roots);
+        let rank = |term: Term| Term(terms.partition_point(|&other| other < term) as u32);
+        let renumbered = |&term: &Term| {
+            let node = match *self.node(term) {
+                Node::Variable(_) => Node::Variable(String::new()),
+                Node::Constant(word) => Node::Constant(word),
+                Node::Basic(op, a, b) => Node::Basic(op, rank(a), rank(b)),
+                Node::Relate(relation, a, b) => Node::Relate(relation, rank(a), rank(b)),
+                Node::Choose(c, a, b) => Node::Choose(rank(c), rank(a), rank(b)),
+                Node::Extend(signed, a) => Node::Extend(signed, rank(a)),
+                Node::Extract(low, a) => Node::Extract(low, rank(a)),
+                Node::Concat(a, b) => Node::Concat(rank(a), rank(b)),
+            };
+            (node, self.width(term))
+        };
+        (terms.iter().map(renumbered).collect(), roots.iter().map(|&root| rank(root)).collect())
     }
 
     pub(super) fn extract(&mut self, a: Term, low: u32, width: u32) -> Term {

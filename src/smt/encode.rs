@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::dag::{Dag, Term};
 use crate::fragment::{Condition, Def, Lane, Promise, Value, ValueId};
 use crate::term::meaning::{self, Outcome};
-use crate::term::{Algebra, Basic, Int, Op};
+use crate::term::{Algebra, Basic, Int, Op, mask};
 
 /// Each read of `undef` is encoded apart, so a graph unfolds into a tree. Past this size we give up.
 const MAX_READS: usize = 4096;
@@ -144,6 +144,18 @@ fn holds(dag: &mut Dag, promise: Promise, term: Term) -> Term {
     }
 }
 
+/// A term that equals `term` if the promise holds, and shows the solver which high bits are idle.
+fn fitted(dag: &mut Dag, promise: Promise, term: Term) -> Term {
+    let width = dag.width(term);
+    let bits = match promise {
+        Promise::Range { low, high } if low <= high => high.bit_len(),
+        Promise::Bits { zeros, .. } => (!zeros & mask(width)).bit_len(),
+        Promise::Range { .. } => return term,
+    };
+    let low = dag.resize(term, (bits as u32).clamp(1, width), false);
+    dag.resize(low, width, false)
+}
+
 struct Encoder<'a> {
     question: &'a Question<'a>,
     varies: Vec<bool>,
@@ -210,6 +222,8 @@ impl Encoder<'_> {
                 read.poison = self.dag.implies(kept, read.poison);
             }
         }
+        // Where a promise is broken the value is poison, and its number means nothing.
+        read.value = value.promises.iter().fold(read.value, |number, &promise| fitted(self.dag, promise, number));
         if self.first_reads.insert((id, lane), read).is_none() {
             self.seen.push((id, lane, read));
         }

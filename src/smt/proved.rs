@@ -27,22 +27,27 @@ impl Proved {
 pub enum Verdict {
     Valid(Proved),
     Invalid(Counterexample),
-    Unknown(&'static str),
+    Unknown,
 }
 
 pub fn prove(fragment: &Fragment, rewrite: &Rewrite, budget: Budget) -> Verdict {
     match check(fragment, rewrite, budget, false) {
         Refinement::Holds(_) => Verdict::Valid(Proved { fragment: fragment.clone(), rewrite: rewrite.clone() }),
         Refinement::Fails(counterexample) => Verdict::Invalid(counterexample),
-        Refinement::Unknown(reason) => Verdict::Unknown(reason),
+        Refinement::Unknown(_) => Verdict::Unknown,
     }
 }
 
 /// The unsatisfiable queries that make up the proof, as one SMT-LIB script.
-pub fn queries(proved: &Proved, budget: Budget) -> Option<String> {
-    let Refinement::Holds(queries) = check(&proved.fragment, &proved.rewrite, budget, true) else { return None };
+pub fn queries(fragment: &Fragment, rewrite: &Rewrite, budget: Budget) -> Option<String> {
+    let Refinement::Holds(queries) = check(fragment, rewrite, budget, true) else { return None };
     let queries: Vec<String> = queries.iter().map(|query| format!("(set-logic QF_BV)\n{query}(check-sat)\n")).collect();
-    Some(queries.join("(reset)\n"))
+    // A value that stays as it is needs no query, but a script should still give an answer.
+    Some(if queries.is_empty() {
+        "(set-logic QF_BV)\n(assert false)\n(check-sat)\n".into()
+    } else {
+        queries.join("(reset)\n")
+    })
 }
 
 /// Each root is proved alone, so that code which several share rests on no one root's conditions.

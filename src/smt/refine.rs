@@ -9,7 +9,8 @@ use super::counterexample::Counterexample;
 use super::dag::{Dag, Term};
 use super::encode::{Choice, Encoded, Question, Scope, UndefModel, input_terms};
 use super::script::script;
-use super::solver::{Answer, Budget, is_quickly_unsat, solve};
+use super::shape::Shape;
+use super::solver::{Answer, Budget, solve};
 use crate::fragment::{ValueId, distinct_lanes};
 use crate::term::{Algebra, Op};
 
@@ -102,8 +103,8 @@ struct Checker<'a> {
     queries: Option<Vec<String>>,
 }
 
-/// The target fails to refine this run of the source.
-fn mismatch(dag: &mut Dag, source: &Encoded, target: &Encoded) -> Term {
+/// The target does something that this run of the source does not.
+fn difference(dag: &mut Dag, source: &Encoded, target: &Encoded) -> Term {
     let mut wrong = target.undefined;
     for (expected, actual) in source.results.iter().zip(&target.results) {
         let (differs, defined) = (dag.ne(expected.value, actual.value), dag.not(expected.poison));
@@ -111,7 +112,12 @@ fn mismatch(dag: &mut Dag, source: &Encoded, target: &Encoded) -> Term {
         let differs = dag.and(defined, differs);
         wrong = dag.or(wrong, differs);
     }
-    let defined = dag.not(source.undefined);
+    wrong
+}
+
+/// The target fails to refine this run of the source.
+fn mismatch(dag: &mut Dag, source: &Encoded, target: &Encoded) -> Term {
+    let (wrong, defined) = (difference(dag, source, target), dag.not(source.undefined));
     dag.and(defined, wrong)
 }
 
@@ -129,22 +135,40 @@ impl Checker<'_> {
         }
         let options: Vec<Vec<Term>> = open.choices.iter().map(|choice| self.options(dag, choice, &target)).collect();
         let mut assertions = question.premises(dag, scope.lanes);
-        let mut tries = first_tries(&options);
+        let (mut tries, mut differences) = (first_tries(&options), Vec::new());
         let is_partial = question.undef == UndefModel::Partial;
         for _ in 0..if is_partial { MAX_ROUNDS_IN_MODULES } else { MAX_ROUNDS_IN_PAIRS } {
             let mut source = None;
             for chosen in tries.drain(..) {
                 let run = source.insert(encode(dag, &question.source, Some(&chosen))?);
                 assertions.push(mismatch(dag, run, &target));
+                let may_be_undefined = dag.constant(target.undefined).is_none();
+                differences.push(if may_be_undefined {
+                    mismatch(dag, run, &target)
+                } else {
+                    difference(dag, run, &target)
+                });
             }
             let source = source.expect("every round has a try");
+            let [old, new] = [&source, &target]
+                .map(|side| side.results.iter().flat_map(|read| [read.value, read.poison]).collect::<Vec<_>>());
+            let is_unsat = match self.try_to_prove(Shape::without_shared(dag, &differences, &old, &new)) {
+                Some(true) => Some(true),
+                // The whole query is seldom the easier one.
+                None if self.budget.is_small() => None,
+                _ => self.try_to_prove(Shape::new(dag, &assertions)),
+            };
+            if is_unsat == Some(true) {
+                return Ok(());
+            } else if is_unsat.is_none() {
+                return Err(Stop::Unknown(OUT_OF_BUDGET));
+            }
             let mut wanted = Counterexample::terms(dag, question, scope, &source, &target);
             let shown = wanted.len();
             wanted.extend(target.choices.iter().map(|choice| choice.term));
             wanted.extend(options.iter().flatten());
-            let numbers = match self.decide(dag, &assertions, &wanted) {
-                Answer::Unsat => return Ok(()),
-                Answer::Unknown => return Err(Stop::Unknown(OUT_OF_BUDGET)),
+            let numbers = match solve(dag, &assertions, &wanted, Budget::units(self.budget.units)) {
+                Answer::Unsat | Answer::Unknown => return Err(Stop::Unknown(OUT_OF_BUDGET)),
                 Answer::Sat(numbers) => numbers,
             };
             if !open.choices.is_empty() {
@@ -228,25 +252,25 @@ impl Checker<'_> {
         }
     }
 
-    fn decide(&mut self, dag: &mut Dag, assertions: &[Term], wanted: &[Term]) -> Answer {
-        let budget = self.budget;
-        let weaker = abstract_arithmetic(dag, assertions, &[]);
-        let attempts = || weaker.as_deref().into_iter().chain([assertions]);
-        let mut verdicts = Vec::new();
-        let quick = attempts().find(|attempt| {
-            verdicts.push(is_quickly_unsat(dag, attempt, budget));
-            verdicts.last() == Some(&Some(true))
-        });
-        // Which attempt succeeds quickly depends on the thread's history, and kept queries must not.
-        let mut proof = quick.filter(|_| self.queries.is_none());
-        if proof.is_none() && verdicts[0] != Some(false) {
-            proof = weaker.as_deref().filter(|weaker| solve(dag, weaker, &[], budget) == Answer::Unsat);
+    /// Whether `query` is unsatisfiable, if the budget is enough to tell.
+    fn try_to_prove(&mut self, mut query: Shape) -> Option<bool> {
+        let weaker =
+            abstract_arithmetic(&mut query.dag, &query.assertions, &[]).map(|weaker| Shape::new(&query.dag, &weaker));
+        let mut is_unsat = None;
+        for attempt in weaker.into_iter().chain([query]) {
+            is_unsat = match self.queries {
+                Some(_) if attempt.has_random_solution() => Some(false),
+                Some(_) => attempt.is_unsat_alone(self.budget),
+                None => attempt.is_unsat(self.budget),
+            };
+            if is_unsat == Some(true) {
+                self.queries.iter_mut().for_each(|queries| queries.push(script(&attempt.dag, &attempt.assertions)));
+            }
+            if is_unsat == Some(true) || (is_unsat.is_none() && self.budget.is_small()) {
+                break;
+            }
         }
-        let answer = if proof.is_some() { Answer::Unsat } else { solve(dag, assertions, wanted, budget) };
-        if let (Answer::Unsat, Some(queries)) = (&answer, &mut self.queries) {
-            queries.push(script(dag, proof.unwrap_or(assertions)));
-        }
-        answer
+        is_unsat
     }
 }
 

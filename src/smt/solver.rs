@@ -6,9 +6,25 @@ use z3::{Config, Params, SatResult, Solver};
 use super::dag::{Dag, Node, Term};
 use crate::term::{Algebra, Basic, Int, Relation, Word};
 
-/// Z3's `rlimit`. A million units take about a quarter of a second.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Budget(pub u32);
+/// How much work one query may take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Budget {
+    /// Z3's `rlimit`. A million units take about a quarter of a second.
+    pub units: u32,
+    /// A query with more arithmetic is not tried: Z3 hardly counts the work of building circuits.
+    pub gates: u64,
+}
+
+impl Budget {
+    pub const fn units(units: u32) -> Budget {
+        Budget { units, gates: u64::MAX }
+    }
+
+    /// Whether it is meant for easy queries only.
+    pub(super) fn is_small(self) -> bool {
+        self.units <= 500_000
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Answer {
@@ -22,6 +38,8 @@ pub enum Answer {
 pub fn solve(dag: &Dag, assertions: &[Term], wanted: &[Term], budget: Budget) -> Answer {
     if is_plainly_unsat(dag, assertions) {
         return Answer::Unsat;
+    } else if dag.gates(assertions) > budget.gates {
+        return Answer::Unknown;
     }
     z3::with_z3_config(&Config::new(), || check(dag, assertions, wanted, budget))
 }
@@ -32,7 +50,7 @@ pub(super) fn is_quickly_unsat(dag: &Dag, assertions: &[Term], budget: Budget) -
     if is_plainly_unsat(dag, assertions) {
         return Some(true);
     }
-    match check(dag, assertions, &[], Budget(budget.0 / 10)) {
+    match check(dag, assertions, &[], Budget { units: budget.units / 10, ..budget }) {
         Answer::Unknown => None,
         answer => Some(answer == Answer::Unsat),
     }
@@ -42,10 +60,12 @@ fn is_plainly_unsat(dag: &Dag, assertions: &[Term]) -> bool {
     assertions.iter().any(|&term| dag.constant(term).is_some_and(|known| !known.is_true()))
 }
 
+/// The finite-domain solver does less to a query before it starts. That halves the time of easy ones, and
+/// can multiply that of hard ones.
 fn solver(budget: Budget) -> Solver {
-    let solver = Solver::new_for_logic("QF_BV").expect("Z3 knows QF_BV");
+    let solver = Solver::new_for_logic(if budget.is_small() { "QF_FD" } else { "QF_BV" }).expect("Z3 knows both");
     let mut params = Params::new();
-    params.set_u32("rlimit", budget.0);
+    params.set_u32("rlimit", budget.units);
     // Z3 would otherwise catch Ctrl-C during a query and answer "unknown".
     params.set_bool("ctrl_c", false);
     solver.set_params(&params);
@@ -53,6 +73,9 @@ fn solver(budget: Budget) -> Solver {
 }
 
 fn check(dag: &Dag, assertions: &[Term], wanted: &[Term], budget: Budget) -> Answer {
+    if dag.gates(assertions) > budget.gates {
+        return Answer::Unknown;
+    }
     let mut lowered: Vec<Option<Dynamic>> = vec![None; dag.len()];
     for term in dag.reachable(&[assertions, wanted].concat()) {
         lowered[term.index()] = Some(lower(dag, term, &lowered));

@@ -13,11 +13,19 @@
 
 using namespace llvm;
 
+// What value tracking knows of a value.
+struct Tracked {
+  KnownBits bits;
+  unsigned signs;
+  bool may_be_undef, may_be_poison;
+};
+
 struct Analyses {
   DominatorTree tree;
   LoopInfo loops;
   AssumptionCache assumptions;
   LazyValueInfo ranges;
+  DenseMap<std::pair<Value *, Instruction *>, Tracked> tracked;
 
   explicit Analyses(Function &function)
       : tree(function), loops(tree), assumptions(function), ranges(&assumptions, &function.getDataLayout()) {}
@@ -35,7 +43,10 @@ Analyses *uncast_analyses(Function *function) { return new Analyses(*function); 
 
 void uncast_dispose_analyses(Analyses *analyses) { delete analyses; }
 
-void uncast_forget_ranges(Analyses *analyses) { analyses->ranges.releaseMemory(); }
+void uncast_forget_ranges(Analyses *analyses) {
+  analyses->ranges.releaseMemory();
+  analyses->tracked.shrink_and_clear();
+}
 
 bool uncast_is_reachable(Analyses *analyses, BasicBlock *block) {
   return analyses->tree.isReachableFromEntry(block);
@@ -68,28 +79,34 @@ bool uncast_is_deeper(Analyses *analyses, BasicBlock *inner, BasicBlock *outer) 
 void uncast_known(Analyses *analyses, Function *function, Value *value, Instruction *place, Known *known) {
   const DataLayout &layout = function->getDataLayout();
   auto *definition = dyn_cast<Instruction>(value);
-  KnownBits bits = computeKnownBits(value, layout, &analyses->assumptions, place, &analyses->tree);
+  // Only an assumption makes what is tracked depend on the place.
+  Instruction *context = analyses->assumptions.assumptions().empty() ? nullptr : place;
+  auto [entry, is_new] = analyses->tracked.try_emplace({value, context});
+  auto &[bits, signs, may_be_undef, may_be_poison] = entry->second;
+  if (is_new) {
+    bits = computeKnownBits(value, layout, &analyses->assumptions, context, &analyses->tree);
+    if (bits.hasConflict())
+      bits.resetAll();
+    bool is_computed = definition && !isa<LoadInst>(definition);
+    signs = is_computed ? ComputeNumSignBits(value, layout, &analyses->assumptions, context, &analyses->tree) : 1;
+    may_be_poison = !isGuaranteedNotToBePoison(value);
+    may_be_undef = !isGuaranteedNotToBeUndef(value);
+  }
   unsigned width = bits.getBitWidth();
-  if (bits.hasConflict())
-    bits.resetAll();
   ConstantRange range = ConstantRange::getFull(width);
   if (place || definition)
     range = analyses->ranges.getConstantRange(value, place ? place : definition, /*UndefAllowed=*/false);
   else if (auto *argument = dyn_cast<Argument>(value))
     range = argument->getRange().value_or(range);
-  if (definition && !isa<LoadInst>(definition)) {
-    unsigned signs = ComputeNumSignBits(value, layout, &analyses->assumptions, place, &analyses->tree);
-    if (signs > 1 && signs > bits.countMinSignBits())
-      range = range.intersectWith(ConstantRange::getFull(width - signs + 1).signExtend(width));
-  }
+  if (signs > bits.countMinSignBits())
+    range = range.intersectWith(ConstantRange::getFull(width - signs + 1).signExtend(width));
   if (range.isEmptySet())
     range = ConstantRange::getFull(width);
   *known = {words(bits.Zero),
             words(bits.One),
             words(range.getLower()),
             words(range.getUpper() - 1),
-            !isGuaranteedNotToBeUndef(value),
-            !isGuaranteedNotToBePoison(value)};
+            may_be_undef, may_be_poison};
 }
 
 bool uncast_is_well_defined(Value *value) { return isGuaranteedNotToBeUndefOrPoison(value); }

@@ -1,0 +1,15 @@
+//! Builds the C++ side of the plugin against the LLVM that the `uncast` crate found.
+
+fn main() {
+    println!("cargo::rerun-if-changed=src/pass.cpp");
+    let [headers, rtti] =
+        ["HEADERS", "RTTI"].map(|key| std::env::var(format!("DEP_UNCAST_SHIM_{key}")).expect("set by uncast"));
+    cc::Build::new()
+        .cpp(true)
+        .std("c++17")
+        .debug(false)
+        .define("NDEBUG", None)
+        .flags(["-isystem", &headers, &rtti, "-fno-exceptions", "-fvisibility=hidden"])
+        .file("src/pass.cpp")
+        .compile("uncast_pass");
+}

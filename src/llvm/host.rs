@@ -1,0 +1,133 @@
+//! The pass as it runs inside a compiler, one function at a time. `plugin/` registers it.
+
+use std::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+
+use super::{Function, Measure, Module, Pass, Target, Val};
+use crate::optimize::{Cache, Effort, Optimizer};
+use crate::rules::Rules;
+
+/// What `uncast<…>` and `UNCAST_OPTIONS` say.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    effort: Effort,
+    only_functions: Vec<String>,
+    max_rewrites: Option<usize>,
+    jobs: Option<usize>,
+    rules: Option<Rules>,
+}
+
+impl Options {
+    /// Reads the environment's options and then `own`. Each is a list with `;` between its items.
+    pub fn parse(own: &str) -> Result<Options, String> {
+        let (mut options, environment) = (Options::default(), std::env::var("UNCAST_OPTIONS").unwrap_or_default());
+        for item in environment.split(';').chain(own.split(';')).map(str::trim).filter(|item| !item.is_empty()) {
+            let (key, value) = item.split_once('=').unwrap_or((item, ""));
+            let number = || value.parse().map_err(|_| format!("`{key}` needs a number, not `{value}`"));
+            match key {
+                "fast" => options.effort = Effort::Fast,
+                "full" => options.effort = Effort::Full,
+                "only-function" => options.only_functions.push(value.trim_start_matches('@').into()),
+                "max-rewrites" => options.max_rewrites = Some(number()?),
+                "jobs" => options.jobs = Some(number()?),
+                "rules" => {
+                    let text =
+                        std::fs::read_to_string(value).map_err(|error| format!("cannot read {value}: {error}"))?;
+                    options
+                        .rules
+                        .get_or_insert_with(Rules::shipped)
+                        .add(value, &text)
+                        .map_err(|error| error.to_string())?;
+                }
+                "without-rule" if options.rules.get_or_insert_with(Rules::shipped).remove(value) => {}
+                "without-rule" => return Err(format!("there is no rule called `{value}`")),
+                _ => {
+                    return Err(format!(
+                        "unknown option `{item}`; there are fast, full, only-function, max-rewrites, jobs, rules and without-rule"
+                    ));
+                }
+            }
+        }
+        Ok(options)
+    }
+}
+
+/// An `llvm::DILocation`, or null.
+pub struct DebugLocation(*mut c_void);
+
+impl DebugLocation {
+    pub fn as_ptr(&self) -> *mut c_void {
+        self.0
+    }
+}
+
+/// What the compiler is told of one function.
+pub trait Remarks {
+    /// Whether anybody reads remarks.
+    fn are_wanted(&self) -> bool;
+    fn changed(&mut self, location: DebugLocation, text: &str);
+    fn warn(&mut self, text: &str);
+}
+
+/// The state of one instance of the pass. It is made when the first function with a cast comes.
+pub struct Host {
+    options: Options,
+    pass: Option<Pass>,
+    /// After a panic nothing more is tried.
+    has_failed: bool,
+}
+
+impl Host {
+    pub fn new(options: Options) -> Host {
+        Host { options, pass: None, has_failed: false }
+    }
+
+    fn start(options: &Options, function: Function) -> Pass {
+        let optimizer = options.rules.clone().into_iter().fold(Optimizer::new(options.effort), Optimizer::with_rules);
+        let mut pass = Pass::new(optimizer, Target::new(&Module::triple_of(function), Measure::Size));
+        let path = std::env::var_os("UNCAST_CACHE").filter(|path| !path.is_empty()).map(PathBuf::from);
+        pass.searches.cache = path.map(|path| Cache::open(&path, &pass.searches.optimizer, ""));
+        pass.searches.pool = options.jobs.and_then(|jobs| crate::optimize::thread_pool(jobs).ok());
+        pass.max_changes = options.max_rewrites.unwrap_or(usize::MAX);
+        pass
+    }
+
+    /// Returns whether the function may have changed. Its control flow never does.
+    ///
+    /// # Safety
+    /// `function` is an `llvm::Function` with a body, which nothing else uses during the call.
+    pub unsafe fn run(&mut self, function: *mut c_void, remarks: &mut dyn Remarks) -> bool {
+        let (function, only) = (Function(Val(function.cast())), &self.options.only_functions);
+        if self.has_failed || !(only.is_empty() || only.contains(&function.0.name())) || !Pass::is_for(function) {
+            return false;
+        }
+        let attempt = catch_unwind(AssertUnwindSafe(|| {
+            let pass = self.pass.get_or_insert_with(|| Host::start(&self.options, function));
+            pass.changes = remarks.are_wanted().then(Vec::new);
+            let changed = !pass.run(&[function]).is_empty();
+            for change in pass.changes.take().unwrap_or_default() {
+                let printers = || change.parts.iter().map(|part| part.printer());
+                let [before, after] = [
+                    printers().flat_map(|it| it.before()).collect::<Vec<_>>(),
+                    printers().flat_map(|it| it.after()).collect(),
+                ];
+                remarks.changed(
+                    DebugLocation(change.metadata.cast()),
+                    &format!("proved that `{}` can be `{}`", before.join("; "), after.join("; ")),
+                );
+            }
+            pass.searches.cache.iter_mut().filter_map(Cache::take_warning).for_each(|warning| remarks.warn(&warning));
+            changed
+        }));
+        // Each change is built aside and put to use in one step, so the function is valid whatever happened.
+        attempt.unwrap_or_else(|_| {
+            self.has_failed = true;
+            remarks.warn(&format!(
+                "an internal error in @{}; the remaining functions stay as they are",
+                function.0.name()
+            ));
+            true
+        })
+    }
+}
