@@ -6,6 +6,8 @@
 #[cfg(feature = "llvm")]
 #[doc(hidden)]
 pub mod cli;
+#[cfg(feature = "llvm")]
+mod discover;
 mod extract;
 mod facts;
 mod fragment;

@@ -5,10 +5,23 @@ use std::fs;
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::RwLock;
 
 use anyhow::{Context, Result, anyhow};
 
 use crate::llvm::Module;
+
+/// Held while a temporary file exists.
+static WRITING: RwLock<()> = RwLock::new(());
+
+/// Lets Ctrl-C end the process only between writes.
+pub fn finish_writes_on_interrupt() {
+    const INTERRUPTED: i32 = 130;
+    let _ = ctrlc::set_handler(|| {
+        let _no_writes = WRITING.write();
+        crate::llvm::exit_at_once(INTERRUPTED);
+    });
+}
 
 /// Writes a line to standard error, which may be closed.
 pub fn say(message: impl Display) {
@@ -48,7 +61,7 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
             // Renaming over a file would ignore that it is read-only.
             fs::OpenOptions::new().append(true).open(path)?;
         }
-        let path = resolved(path)?;
+        let (path, _writing) = (resolved(path)?, WRITING.read());
         let mut file = tempfile::Builder::new()
             .permissions(fs::Permissions::from_mode(0o666))
             .tempfile_in(path.parent().unwrap_or(&path))?;

@@ -1,6 +1,9 @@
 //! The `uncast` command.
 
+mod discover;
+mod enumerate;
 mod files;
+mod manual;
 mod opt;
 mod prove;
 mod report;
@@ -23,6 +26,9 @@ enum Command {
     Verify(verify::Verify),
     Simplify(simplify::Simplify),
     Prove(prove::Prove),
+    Discover(discover::Discover),
+    Enumerate(enumerate::Enumerate),
+    Manual(manual::Manual),
 }
 
 /// From best to worst. An error is bad input.
@@ -35,11 +41,15 @@ enum Status {
 
 /// Runs the command with the arguments of the process.
 pub fn main() -> ExitCode {
+    files::finish_writes_on_interrupt();
     let result = match Command::parse() {
         Command::Opt(command) => command.run(),
         Command::Verify(command) => command.run(),
         Command::Simplify(command) => command.run(),
         Command::Prove(command) => command.run(),
+        Command::Discover(command) => command.run(),
+        Command::Enumerate(command) => command.run(),
+        Command::Manual(command) => command.run(),
     };
     ExitCode::from(match result {
         Ok(Status::Done) => 0,

@@ -24,6 +24,7 @@ pub fn distaste(it: &Instruction) -> u32 {
     match it.op {
         Op::Ule | Op::Sle if has_constant => 3,
         Op::Ult if it.is(0, 0) || it.is(1, 1) => 2,
+        Op::Eq | Op::Ne if has_constant && it.operand_width > 1 && !it.is(0, 0) && !it.is(1, 0) => 1,
         Op::Sub if it.is_constant(1) => 3,
         Op::Select if it.width == 1 || (it.is(2, 0) && (it.is(1, 1) || it.is(1, -1))) => 3,
         Op::Ne if it.operand_width == 1 => 3,

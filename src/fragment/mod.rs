@@ -109,22 +109,29 @@ impl Fragment {
         value::lanes(&self.values)
     }
 
-    /// The same fragment without the values that no root or condition needs, and each value's new id.
-    pub(crate) fn pruned(&self) -> (Fragment, Vec<Option<ValueId>>) {
-        let conditions = self.roots.iter().flat_map(|root| &root.conditions).map(|condition| condition.value);
-        let needed = self.cone(self.root_values().chain(conditions));
-        let (mut values, mut moved) = (Vec::new(), vec![None; self.values.len()]);
-        let renumber = |moved: &[Option<ValueId>], id: ValueId| moved[id.index()].expect("operands come first");
-        for id in needed.iter() {
-            values.push(self[id].with_operands(|operand| renumber(&moved, operand)));
-            moved[id.index()] = Some(ValueId::new(values.len() - 1));
+    /// Whether it is well-typed and has one root. A fragment from a file may be anything.
+    pub(crate) fn is_sound(&self) -> bool {
+        let is_sound = |(at, value): (usize, &Value)| {
+            let has_lanes = !matches!(&value.def, Def::Constant(lanes) if lanes.is_empty());
+            builder::check_width(value.width).is_ok() && has_lanes && value.is_well_typed(&self.values[..at])
+        };
+        let width = |id: ValueId| self.values.get(id.index()).map(|value| value.width);
+        let is_rooted = |root: &Root| {
+            width(root.value).is_some() && root.conditions.iter().all(|condition| width(condition.value) == Some(1))
+        };
+        self.values.len() <= MAX_VALUES
+            && self.values.iter().enumerate().all(is_sound)
+            && matches!(&self.roots[..], [root] if is_rooted(root))
+    }
+
+    /// The fragment of an inner value of the one root. What the rest still needs of it stays alive.
+    pub(crate) fn cut(&self, id: ValueId) -> Fragment {
+        let mut inner = Fragment { roots: vec![Root { value: id, ..self.roots[0].clone() }], ..self.clone() };
+        let below = self.cone([id]);
+        for &operand in (self.dying() - below).iter().flat_map(|user| self[user].operands()) {
+            inner.values[operand.index()].kept |= operand != id && below.contains(operand);
         }
-        let mut roots = self.roots.clone();
-        for root in &mut roots {
-            root.value = renumber(&moved, root.value);
-            root.conditions.iter_mut().for_each(|condition| condition.value = renumber(&moved, condition.value));
-        }
-        (Fragment { values, roots }, moved)
+        inner
     }
 }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Def, Fragment, Value, ValueId};
-use crate::term::Op;
+use crate::term::{Flags, Op};
 
 /// A proposal. Nothing is known of it until it is proved.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -36,6 +36,17 @@ impl Rewrite {
     /// The same rewrite without the new values that no result needs.
     pub fn pruned(&self, fragment: &Fragment) -> Rewrite {
         self.copied(fragment, None)
+    }
+
+    /// The same rewrite without flags on its new instructions.
+    pub fn without_flags(&self, fragment: &Fragment) -> Rewrite {
+        let mut plain = self.clone();
+        for value in &mut plain.values {
+            if let Def::Inst(inst) = &mut value.def {
+                inst.flags = Flags::NONE;
+            }
+        }
+        if plain == *self { plain } else { plain.pruned(fragment) }
     }
 
     /// The same rewrite with `value` in the place of `id`, old or new. Old users of it are copied.

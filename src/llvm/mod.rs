@@ -20,9 +20,9 @@ mod sites;
 mod splice;
 mod target;
 
-pub use change::{Change, Location, Named, harvest};
+pub use change::{Change, Named, harvest};
 pub use ir::{Function, Val};
-pub use module::Module;
+pub use module::{Module, exit_at_once};
 pub use pair::{Pair, PairVerdict};
 pub use pass::{Pass, Statistics};
 pub use prices::PriceTable;

@@ -24,7 +24,7 @@ pub struct Module {
 fn configure() {
     extern "C" fn fatal(reason: *const std::ffi::c_char) {
         eprintln!("error: LLVM cannot go on with this input: {}", call!(CStr::from_ptr(reason)).to_string_lossy());
-        std::process::exit(2);
+        exit_at_once(2);
     }
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
@@ -83,6 +83,10 @@ impl Module {
         triple(self.raw)
     }
 
+    pub fn layout(&self) -> String {
+        call!(CStr::from_ptr(LLVMGetDataLayoutStr(self.raw))).to_string_lossy().into()
+    }
+
     /// Of the module that holds `function`.
     pub fn triple_of(function: Function) -> String {
         triple(call!(LLVMGetGlobalParent(function.0.0)))
@@ -98,4 +102,10 @@ impl Drop for Module {
     fn drop(&mut self) {
         call!(LLVMContextDispose(self.context));
     }
+}
+
+/// Ends the process without the destructors of LLVM and Z3, which other threads may be using.
+pub fn exit_at_once(status: i32) -> ! {
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(status) }
 }

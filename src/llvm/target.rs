@@ -84,7 +84,17 @@ impl Prices<'_> {
     /// Whether the target would rather have the instructions `old` than `new`.
     pub fn is_dearer(&self, new: &[Val], old: &[Val]) -> bool {
         let total = |instructions: &[Val]| instructions.iter().map(|&each| self.price(each)).sum::<Option<u32>>();
-        !new.is_empty() && self.raw().is_some() && total(new).is_none_or(|new| total(old).is_some_and(|old| new > old))
+        // LLVM prices all divisions alike, but a wider one needs a longer constant or many more cycles.
+        let widest = |instructions: &[Val]| {
+            instructions
+                .iter()
+                .filter_map(|each| each.decode())
+                .filter(|it| it.op.is_division())
+                .map(|it| it.width)
+                .max()
+        };
+        let costs_more = || total(new).is_none_or(|new| total(old).is_some_and(|old| new > old));
+        !new.is_empty() && self.raw().is_some() && (widest(new) > widest(old) || costs_more())
     }
 }
 

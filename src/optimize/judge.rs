@@ -1,6 +1,6 @@
 //! Keeps the cheapest proposal that is proved. Evaluation refutes most wrong ones before Z3 is asked.
 
-use super::repair::{repair, without_new_flags};
+use super::repair::repair;
 use super::{Improvement, Origin, Outcome};
 use crate::extract::{Cost, CostModel};
 use crate::fragment::{Fragment, Point, Rewrite, Sampler};
@@ -72,10 +72,8 @@ impl<'a> Judge<'a> {
                     None
                 }
             };
-            let repaired = point.map_or_else(
-                || Some(without_new_flags(fragment, &rewrite)),
-                |point| repair(fragment, &rewrite, &point),
-            );
+            let repaired =
+                point.map_or_else(|| Some(rewrite.without_flags(fragment)), |point| repair(fragment, &rewrite, &point));
             match repaired.filter(|repaired| *repaired != rewrite && self.would_gain(repaired)) {
                 Some(repaired) => rewrite = repaired,
                 None => break,

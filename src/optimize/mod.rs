@@ -50,7 +50,7 @@ impl Effort {
     pub(crate) fn budget(self) -> Budget {
         match self {
             Effort::Fast => Budget { units: 300_000, gates: 384 },
-            Effort::Full => Budget { units: 1_000_000, gates: 20_000 },
+            Effort::Full => Budget { units: 500_000, gates: 12_000 },
         }
     }
 }

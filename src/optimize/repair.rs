@@ -3,19 +3,9 @@
 //! The e-graph knows no poison, so it may reuse an instruction whose flag does not hold in its new
 //! place, or spell as `and` what only a `select` may do.
 
-use crate::fragment::{Def, Fragment, Lane, Point, Rewrite, Run, Value, ValueId, evaluate};
+use crate::fragment::{Fragment, Lane, Point, Rewrite, Run, Value, ValueId, evaluate};
 use crate::term::meaning::{self, Outcome};
 use crate::term::{Concrete, Flags, Int, Op, Word};
-
-pub(super) fn without_new_flags(fragment: &Fragment, rewrite: &Rewrite) -> Rewrite {
-    let mut plain = rewrite.clone();
-    for value in &mut plain.values {
-        if let Def::Inst(inst) = &mut value.def {
-            inst.flags = Flags::NONE;
-        }
-    }
-    if plain == *rewrite { plain } else { plain.pruned(fragment) }
-}
 
 enum Cure {
     Flags(Flags),

@@ -3,7 +3,7 @@
 use super::judge::Judge;
 use super::{Optimizer, Origin};
 use crate::extract::Extractor;
-use crate::fragment::{Fragment, Rewrite, Root, Sampler, ValueId};
+use crate::fragment::{Fragment, Rewrite, Sampler};
 use crate::saturate::{Graph, Id};
 use crate::synth::{MAX_BATCH_WIDTH, MAX_NEW, Reply, Vectors, synthesize};
 
@@ -16,16 +16,6 @@ const MAX_CUTS: usize = 6;
 const MAX_RESTARTS: usize = 16;
 const MAX_GUESSES: usize = 8;
 
-/// The fragment of an inner value. What the rest still needs of it stays alive.
-fn cut(fragment: &Fragment, id: ValueId) -> Fragment {
-    let mut inner = Fragment { roots: vec![Root { value: id, ..fragment.roots[0].clone() }], ..fragment.clone() };
-    let below = fragment.cone([id]);
-    for &operand in (fragment.dying() - below).iter().flat_map(|user| fragment[user].operands()) {
-        inner.values[operand.index()].kept |= operand != id && below.contains(operand);
-    }
-    inner
-}
-
 impl Optimizer {
     pub(super) fn synthesize(&self, graph: &mut Graph, judge: &mut Judge) {
         let fragment = graph.fragment;
@@ -36,7 +26,7 @@ impl Optimizer {
                 .ids()
                 .rev()
                 .filter(|&id| id != root.value && fragment.dying().contains(id))
-                .map(|id| cut(fragment, id));
+                .map(|id| fragment.cut(id));
             let has_cast = |inner: &Fragment| inner.cone(inner.root_values()).iter().any(|id| inner[id].is_cast());
             for inner in cuts.filter(|inner| inner.dying().len() > 1 && has_cast(inner)).take(MAX_CUTS) {
                 is_fed |=
@@ -59,7 +49,7 @@ impl Optimizer {
         let classes: Vec<Id> =
             graph.classes().filter(|class| !old.contains(class) && is_small(class)).take(MAX_CLASSES).collect();
         let library = extractor.rewrite(&classes).map(|(rewrite, _)| rewrite).unwrap_or_default();
-        super::repair::without_new_flags(graph.fragment, &library)
+        library.without_flags(graph.fragment)
     }
 
     /// `fragment` is that of the graph, or a cut of it. Returns whether something was found.
@@ -73,15 +63,14 @@ impl Optimizer {
             return false;
         }
         let library = if bound(judge) > Some(1) { self.library(graph) } else { Rewrite::default() };
-        let mut vectors =
-            Vectors::new(fragment, &mut Sampler::new(fragment).within(|id| *graph.facts(graph.class(id))));
+        let mut vectors = Vectors::new(fragment, Sampler::new(fragment).within(|id| *graph.facts(graph.class(id))));
         let (mut guesses, mut rejected) = (0, Vec::new());
         for _ in 0..MAX_RESTARTS {
             let (Some(most), mut wrong) = (bound(judge), None) else { break };
             let mut offer = |rewrite: Rewrite| {
                 if !judge.would_gain(&rewrite) || rejected.contains(&rewrite) {
                     return Reply::Next;
-                } else if let Some(point) = vectors.refuting(fragment, &rewrite, &[]) {
+                } else if let Some(point) = vectors.refuting(&rewrite) {
                     wrong = Some(point);
                     return Reply::Stop;
                 }
@@ -91,7 +80,7 @@ impl Optimizer {
                 } else if guesses >= MAX_GUESSES || judge.outcome.unknown > 0 {
                     return Reply::Stop;
                 }
-                wrong = vectors.refuting(fragment, &rewrite, &judge.points);
+                wrong = vectors.refuting_among(&rewrite, &judge.points);
                 rejected.push(rewrite);
                 if wrong.is_some() { Reply::Stop } else { Reply::Next }
             };

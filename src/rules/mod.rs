@@ -3,6 +3,7 @@
 mod certificate;
 mod check;
 mod expand;
+mod instance;
 mod library;
 mod pattern;
 mod prove;
@@ -13,9 +14,10 @@ mod tests;
 mod widths;
 
 pub use certificate::{Certificate, Method};
+pub use instance::Instance;
 pub use library::Rules;
 pub use pattern::{Expr, Pattern};
-pub use prove::{Failure, PROVED_WIDTH, prove_rule, replay};
+pub use prove::{Failure, PROVED_WIDTH, holds_at_all_widths, prove_rule, refute, replay};
 pub use source::{RuleError, Source};
 pub use widths::Bound;
 
@@ -54,6 +56,17 @@ pub struct Rule {
 }
 
 impl Rule {
+    /// The one rule in `text`, if it is well formed.
+    pub fn parse(text: &str) -> Option<Rule> {
+        let mut rules = Rules::default();
+        rules.add("", text).ok().and_then(|()| rules.0.pop())
+    }
+
+    /// A name that follows from what it says.
+    pub fn id(&self) -> String {
+        blake3::hash(self.text.as_bytes()).to_hex()[..12].into()
+    }
+
     /// Whether these numbers may stand for its widths.
     pub fn admits(&self, widths: &[u32]) -> bool {
         self.widths.iter().zip(widths).all(|(fixed, &width)| fixed.is_none_or(|fixed| fixed == width))

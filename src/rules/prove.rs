@@ -1,9 +1,9 @@
 //! Proves a rule for as many widths as Z3 can.
 
 use super::query::Query;
-use super::{Certificate, Method, Rule, RuleError};
+use super::{Certificate, Instance, Method, Rule, RuleError};
 use crate::smt::{Answer, Budget, solve_script};
-use crate::term::{Concrete, Int};
+use crate::term::Int;
 
 /// Rules are proved for every combination of widths up to this.
 pub const PROVED_WIDTH: u32 = 128;
@@ -108,7 +108,9 @@ pub(super) fn attempt(rule: &Rule, method: Method, cap: u32, budget: Budget) -> 
     let Some(certificate) = Certificate::draft(rule, method, cap) else { return Ok(None) };
     match (solve_all(rule, &certificate, budget, &Query::new(rule, cap).unknowns), method) {
         (Answer::Unsat, _) => Ok(Some(certificate)),
-        (Answer::Sat(numbers), Method::Symbolic | Method::BitIndex) => Err(Failure::Refuted(describe(rule, &numbers))),
+        (Answer::Sat(numbers), Method::Symbolic | Method::BitIndex) => {
+            Err(Failure::Refuted(instance(rule, &numbers).describe(rule)))
+        }
         (Answer::Sat(_), Method::Enumerated) => {
             Err(Failure::Refuted("it fails at some combination of large widths".into()))
         }
@@ -116,19 +118,30 @@ pub(super) fn attempt(rule: &Rule, method: Method, cap: u32, budget: Budget) -> 
     }
 }
 
-fn describe(rule: &Rule, numbers: &[Int]) -> String {
+fn instance(rule: &Rule, numbers: &[Int]) -> Instance {
     let mut numbers = numbers.iter();
     let mut next = || *numbers.next().expect("a number for each unknown");
     let widths: Vec<u32> =
         rule.widths.iter().map(|fixed| fixed.unwrap_or_else(|| next().amount(PROVED_WIDTH).max(1))).collect();
-    let values: Vec<Int> =
-        rule.variables.iter().map(|variable| Int::new(next().word, widths[variable.width])).collect();
-    let named = rule
-        .variables
-        .iter()
-        .zip(&values)
-        .map(|(variable, value)| format!("{} = i{} {value}", variable.name, value.width));
-    let [left, right] = [&rule.left, &rule.right].map(|side| side.value(&mut Concrete, &widths, &values));
-    let inputs = named.collect::<Vec<_>>().join(", ");
-    format!("{inputs}: the left side is i{} {left}, the right side is i{} {right}", left.width, right.width)
+    let values = rule.variables.iter().map(|variable| Int::new(next().word, widths[variable.width])).collect();
+    Instance { widths, values }
+}
+
+/// A counterexample with free widths up to `cap`, if there is one. An error if a second is not enough to tell.
+pub fn refute(rule: &Rule, cap: u32) -> Result<Option<Instance>, Failure> {
+    let (unknowns, query) =
+        (Query::new(rule, cap).unknowns, Query::new(rule, cap).differs(Method::Symbolic).unwrap_or_default());
+    match fresh(|| solve_script(&query, &unknowns, SHORT)) {
+        Answer::Unsat => Ok(None),
+        Answer::Sat(numbers) => Ok(Some(instance(rule, &numbers))),
+        Answer::Unknown => Err(Failure::Unknown),
+    }
+}
+
+/// Whether the methods that take seconds prove the rule for all widths.
+pub fn holds_at_all_widths(rule: &Rule) -> bool {
+    let plan =
+        [(Method::Abstracted, SHORT), (Method::BitIndex, SHORT), (Method::Symbolic, Budget::units(3 * SHORT.units))];
+    let verdict = |(method, budget)| attempt(rule, method, PROVED_WIDTH, budget).transpose();
+    plan.into_iter().find_map(verdict).is_some_and(|verdict| verdict.is_ok())
 }

@@ -16,6 +16,7 @@ pub(super) struct Query {
 impl Query {
     /// Covers the free widths up to `cap`.
     pub fn new(rule: &Rule, cap: u32) -> Query {
+        let cap = if rule.widths.contains(&None) { cap } else { 1 };
         let mut m =
             Symbolic::new(rule.widths.iter().flatten().fold(cap, |cap, &fixed| cap.max(fixed)).next_multiple_of(8));
         let (mut premises, mut unknowns, mut widths) = (Vec::new(), Vec::new(), Vec::new());

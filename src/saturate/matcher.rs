@@ -128,13 +128,15 @@ impl Compiled {
 
 impl Matcher {
     pub fn new(rules: &[Rule]) -> Matcher {
-        let mut by_op: Vec<Vec<Compiled>> = Op::ALL.iter().map(|_| Vec::new()).collect();
-        for (index, rule) in rules.iter().enumerate() {
-            if let Expr::Op { op, .. } = rule.left.expr {
-                by_op[op as usize].push(Compiled::new(index, rule));
-            }
+        let mut matcher = Matcher { by_op: Op::ALL.iter().map(|_| Vec::new()).collect() };
+        rules.iter().enumerate().for_each(|(index, rule)| matcher.add(index, rule));
+        matcher
+    }
+
+    pub fn add(&mut self, index: usize, rule: &Rule) {
+        if let Expr::Op { op, .. } = rule.left.expr {
+            self.by_op[op as usize].push(Compiled::new(index, rule));
         }
-        Matcher { by_op }
     }
 
     /// Calls `found` with the slots and widths of each match that has something new in it, until it says to stop.

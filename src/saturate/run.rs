@@ -53,8 +53,28 @@ fn note<T: PartialEq>(list: &mut Vec<T>, item: T) {
 }
 
 impl Graph<'_> {
-    pub fn saturate(&mut self, matcher: &Matcher, limits: Limits, mut trace: Option<&mut Trace>) -> Stop {
-        let (mut seen, alive, mut is_nearly_settled) = (FxHashSet::default(), self.fragment.alive(), false);
+    /// Stops early once the roots cost next to nothing.
+    pub fn saturate(&mut self, matcher: &Matcher, limits: Limits, trace: Option<&mut Trace>) -> Stop {
+        let (fragment, alive, mut is_nearly_settled) = (self.fragment, self.fragment.alive(), false);
+        self.saturate_until(matcher, limits, trace, &mut |graph| match fragment
+            .root_values()
+            .map(|root| graph.steps_from_free(root, alive))
+            .max()
+        {
+            Some(0) => true,
+            Some(1) if fragment.dying().len() > 1 => std::mem::replace(&mut is_nearly_settled, true),
+            _ => false,
+        })
+    }
+
+    pub fn saturate_until(
+        &mut self,
+        matcher: &Matcher,
+        limits: Limits,
+        mut trace: Option<&mut Trace>,
+        is_settled: &mut dyn FnMut(&Graph) -> bool,
+    ) -> Stop {
+        let mut seen = FxHashSet::default();
         self.rebuild();
         for _ in 0..limits.iterations {
             if self.is_contradictory() {
@@ -72,12 +92,7 @@ impl Graph<'_> {
                 }
             }
             self.rebuild();
-            let is_settled = match self.fragment.root_values().map(|root| self.steps_from_free(root, alive)).max() {
-                Some(0) => true,
-                Some(1) if self.fragment.dying().len() > 1 => std::mem::replace(&mut is_nearly_settled, true),
-                _ => false,
-            };
-            if !changed || is_settled || self.size() > 2 * limits.nodes {
+            if !changed || is_settled(self) || self.size() > 2 * limits.nodes {
                 return if is_full { Stop::Nodes } else { Stop::Saturated };
             }
         }

@@ -45,9 +45,15 @@ impl<const N: usize> Batch<N> {
 }
 
 /// `op` as a total function, in every lane.
-#[inline(always)]
 pub fn evaluate<const N: usize>(op: Op, width: u32, args: &[Batch<N>]) -> Batch<N> {
     meaning::value(&mut Machine, op, width, args)
+}
+
+/// One lane of an operator that is known where this is called.
+#[inline(always)]
+pub fn evaluate_lane(op: Op, width: u32, args: [u64; 2], operand_width: u32) -> u64 {
+    let args = [Batch { lanes: [args[0]], width: operand_width }, Batch { lanes: [args[1]], width: operand_width }];
+    meaning::inlined_value(&mut Machine, op, width, &args).lanes[0]
 }
 
 struct Machine<const N: usize>;

@@ -49,7 +49,7 @@ impl Search<'_> {
                 if left <= 1 {
                     for &other in others {
                         if self.is_whole(needs.and(table.terms[other].needs)) {
-                            self.combine(goal, other, index)?;
+                            self.combine(goal, other, index, three_way)?;
                         }
                     }
                 }
@@ -58,7 +58,7 @@ impl Search<'_> {
         Continue(())
     }
 
-    fn combine(&mut self, goal: &Goal, first: usize, second: usize) -> Flow {
+    fn combine(&mut self, goal: &Goal, first: usize, second: usize, three_way: bool) -> Flow {
         let (table, width) = (self.table, self.table.terms[first].batch.width);
         for (a, b) in [(first, second), (second, first)] {
             let (x, y) = (&table.terms[a].batch.lanes, &table.terms[b].batch.lanes);
@@ -75,7 +75,9 @@ impl Search<'_> {
                 attempt!(Eq, Ne, Ult, Slt, Ule, Sle);
                 continue;
             }
-            attempt!(UCmp, SCmp);
+            if three_way {
+                attempt!(UCmp, SCmp);
+            }
             if width == goal.width {
                 attempt!(Shl, LShr, AShr, Mul, UMin, UMax, SMin, SMax, UAddSat, USubSat, SAddSat, SSubSat);
                 if table.is_likely(Op::UDiv) {
@@ -87,7 +89,7 @@ impl Search<'_> {
     }
 
     fn combine_with_constant(&mut self, goal: &Goal, index: usize) -> Flow {
-        let (table, width, at) = (self.table, goal.width, goal.probe);
+        let (table, width, at) = (self.table, goal.width, goal.probes[0]);
         let x = &table.terms[index].batch.lanes;
         let differing = (0..LANES).find(|&at| !goal.accepts(at, x[at])).unwrap_or(at);
         let least = (0..LANES).filter(|&at| goal.care[at] != 0).min_by_key(|&at| x[at].trailing_zeros()).unwrap_or(at);

@@ -1,7 +1,10 @@
 //! What a term must give: some bits in each lane.
 
-use super::batch::{Batch, LANES, evaluate, ones};
+use super::batch::{Batch, LANES, evaluate, evaluate_lane, ones};
 use crate::term::Op;
+
+/// A comparison is right in half of the lanes by chance.
+const PROBES: usize = 6;
 
 #[derive(Clone)]
 pub struct Goal {
@@ -9,8 +12,8 @@ pub struct Goal {
     pub want: [u64; LANES],
     pub care: [u64; LANES],
     pub width: u32,
-    /// The lane that rules out the most terms.
-    pub probe: usize,
+    /// Lanes that rule out most terms: the most telling, and then some that want other values in turn.
+    pub probes: [usize; PROBES],
 }
 
 impl Goal {
@@ -21,7 +24,12 @@ impl Goal {
         let want: [u64; LANES] = std::array::from_fn(|at| lane(at).0 & care[at]);
         let is_mixed = |&at: &usize| want[at] > 2 && care[at] ^ want[at] > 2;
         let probe = (0..LANES).find(is_mixed).or_else(|| (0..LANES).find(|&at| want[at] != 0)).unwrap_or(0);
-        Goal { want, care, width, probe }
+        let mut probes = [probe; PROBES];
+        let mut lanes = (0..LANES).filter(|&at| care[at] != 0 && at != probe);
+        for next in 1..PROBES {
+            probes[next] = lanes.find(|&at| want[at] != want[probes[next - 1]]).unwrap_or(LANES - next);
+        }
+        Goal { want, care, width, probes }
     }
 
     #[inline]
@@ -31,18 +39,26 @@ impl Goal {
 
     #[inline]
     pub fn is_met_by(&self, batch: &Batch) -> bool {
-        self.accepts(self.probe, batch.lanes[self.probe]) && (0..LANES).all(|at| self.accepts(at, batch.lanes[at]))
+        self.probes.into_iter().chain(0..LANES).all(|at| self.accepts(at, batch.lanes[at]))
     }
 
     /// Whether `op` meets the goal, and shifts and divides within bounds. Most fail in the first lane tried.
     #[inline(always)]
     pub fn is_met_by_operator(&self, op: Op, a: impl Fn(usize) -> u64, b: impl Fn(usize) -> u64, width: u32) -> bool {
-        let passes = |at: usize| {
-            let args = [a(at), b(at)].map(|word| Batch { lanes: [word], width });
+        let is_right = |at: usize, result: u64| {
             let is_defined = !(op.is_shift() && b(at) >= width.into()) && !(op.is_division() && b(at) == 0);
-            self.care[at] == 0 || (is_defined && self.accepts(at, evaluate(op, self.width, &args).lanes[0]))
+            self.care[at] == 0 || (is_defined && self.accepts(at, result))
         };
-        passes(self.probe) && (0..LANES).all(passes)
+        let is_right_in_all = || {
+            let result = evaluate(op, self.width, &[Batch::<LANES>::new(width, &a), Batch::new(width, &b)]);
+            (0..LANES).all(|at| is_right(at, result.lanes[at]))
+        };
+        for at in self.probes {
+            if !is_right(at, evaluate_lane(op, self.width, [a(at), b(at)], width)) {
+                return false;
+            }
+        }
+        is_right_in_all()
     }
 
     /// The lanes in which `word` of the lane is right.

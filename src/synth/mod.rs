@@ -14,6 +14,6 @@ mod table;
 mod tests;
 mod vectors;
 
-pub use batch::MAX_BATCH_WIDTH;
+pub use batch::{Batch, MAX_BATCH_WIDTH, evaluate as evaluate_batch};
 pub use search::{MAX_NEW, Reply, synthesize};
 pub use vectors::Vectors;

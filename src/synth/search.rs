@@ -13,7 +13,7 @@ use crate::term::{Flags, Op, Word};
 /// Nearly all folds that people report missing need no more new instructions.
 pub const MAX_NEW: usize = 3;
 /// In terms looked at: some milliseconds, which few goals come near.
-const MAX_WORK: usize = 600_000;
+const MAX_WORK: usize = 400_000;
 
 /// What the caller makes of a candidate.
 pub enum Reply {
@@ -34,7 +34,7 @@ pub fn synthesize(
     bound: usize,
     offer: &mut dyn FnMut(Rewrite) -> Reply,
 ) {
-    let batches = vectors.batches(fragment, library);
+    let batches = vectors.batches(library);
     let Some(root) = batches[fragment.roots[0].value.index()] else { return };
     let goal = Goal::new(root.width, |at| (root.lanes[at], u64::MAX));
     let mut table = Table::new(fragment, library, &batches, bound);
@@ -44,7 +44,7 @@ pub fn synthesize(
             return;
         } else if new == 2 {
             table.grow();
-            essential = vectors.essential(fragment);
+            essential = vectors.essential();
         }
         let mut search =
             Search { fragment, library, table: &table, essential, new, bound, steps: Vec::new(), work: 0, offer };
@@ -168,6 +168,15 @@ impl Search<'_> {
     }
 
     fn build_step(&self, rewrite: &mut Rewrite, step: &Step, hole: Option<ValueId>) -> ValueId {
+        if let (Op::Mul, &[x, Operand::Number(factor, width)]) = (step.op, &step.args[..])
+            && factor.is_power_of_two()
+        {
+            return self.build_step(
+                rewrite,
+                &Step::new(Op::Shl, width, &[x, Operand::Number(factor.ilog2().into(), width)]),
+                hole,
+            );
+        }
         let args: SmallVec<[ValueId; 3]> = step.args.iter().filter_map(|&arg| self.build(rewrite, arg, hole)).collect();
         rewrite.push(self.fragment, Value::instruction(step.op, Flags::NONE, step.width, self.is_vector(), &args))
     }

@@ -151,6 +151,7 @@ impl Table {
                 Op::Sle,
                 Op::AShr,
             ]),
+            Op::Mul => has(&[Op::Mul, Op::Shl, Op::Select]),
             _ => true,
         }
     }

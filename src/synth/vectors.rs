@@ -1,5 +1,7 @@
 //! The test vectors of one fragment: runs that reach its root, and in which the root is not poison.
 
+use std::cell::{OnceCell, RefCell};
+
 use rustc_hash::FxHashMap;
 
 use super::batch::{Batch, LANES, MAX_BATCH_WIDTH};
@@ -9,10 +11,16 @@ use crate::fragment::{Fragment, Point, Rewrite, Run, Sampler, ValueId, ValueSet,
 const POINTS: usize = 96;
 /// Where flags or conditions reject nearly every run, counterexamples must do.
 const MAX_TRIES: usize = 4 * POINTS;
+/// These cost about as much as one easy query.
+const RESERVE: usize = 600;
 /// How many pairs of runs are compared to see whether the root depends on an input.
 const DEPENDENCE_TRIES: usize = 8;
 
-pub struct Vectors {
+pub struct Vectors<'a> {
+    fragment: &'a Fragment,
+    sampler: RefCell<Sampler<'a>>,
+    /// Drawn when a candidate has passed all the others.
+    reserve: OnceCell<Vec<Point>>,
     /// The most telling first.
     points: Vec<Point>,
 }
@@ -21,9 +29,9 @@ fn is_valid(fragment: &Fragment, run: &Run) -> bool {
     run.get(fragment.roots[0].value).is_some() && run.reaches(fragment, &fragment.roots[0])
 }
 
-impl Vectors {
+impl<'a> Vectors<'a> {
     /// Runs that take different ways through the comparisons alternate, however rare some are.
-    pub fn new(fragment: &Fragment, sampler: &mut Sampler) -> Vectors {
+    pub fn new(fragment: &'a Fragment, mut sampler: Sampler<'a>) -> Vectors<'a> {
         let tests: Vec<ValueId> =
             fragment.ids().rev().filter(|&id| fragment[id].width == 1 || id == fragment.roots[0].value).collect();
         let (mut points, mut counts) = (Vec::new(), FxHashMap::default());
@@ -40,13 +48,25 @@ impl Vectors {
             }
         }
         points.sort_by_key(|&(rank, _)| rank);
-        Vectors { points: points.into_iter().map(|(_, point)| point).collect() }
+        let points = points.into_iter().map(|(_, point)| point).collect();
+        Vectors { fragment, sampler: sampler.into(), reserve: OnceCell::new(), points }
     }
 
-    /// A point outside the batch, or one of `more`, at which `rewrite` has a wrong value.
-    pub fn refuting(&self, fragment: &Fragment, rewrite: &Rewrite, more: &[Point]) -> Option<Point> {
-        let own = self.points.iter().skip(LANES).filter(|_| more.is_empty());
-        more.iter().rev().chain(own).find(|point| is_wrong(fragment, rewrite, point)).cloned()
+    /// One of `points` at which `rewrite` has a wrong value.
+    pub fn refuting_among(&self, rewrite: &Rewrite, points: &[Point]) -> Option<Point> {
+        points.iter().rev().find(|point| is_wrong(self.fragment, rewrite, point)).cloned()
+    }
+
+    /// A point outside the batch at which `rewrite` has a wrong value.
+    pub fn refuting(&self, rewrite: &Rewrite) -> Option<Point> {
+        let draw = |_| {
+            Some(self.sampler.borrow_mut().steered())
+                .filter(|(_, run)| is_valid(self.fragment, run))
+                .map(|(point, _)| point)
+        };
+        let in_reserve =
+            || self.refuting_among(rewrite, self.reserve.get_or_init(|| (0..RESERVE).filter_map(draw).collect()));
+        self.refuting_among(rewrite, self.points.get(LANES..).unwrap_or_default()).or_else(in_reserve)
     }
 
     /// Takes `point` into the batch.
@@ -56,7 +76,8 @@ impl Vectors {
     }
 
     /// The lanes of each value of the fragment and of `library`, unless it is too wide.
-    pub(super) fn batches(&self, fragment: &Fragment, library: &Rewrite) -> Vec<Option<Batch>> {
+    pub(super) fn batches(&self, library: &Rewrite) -> Vec<Option<Batch>> {
+        let fragment = self.fragment;
         let values = || fragment.values.iter().chain(&library.values);
         let runs: Vec<Run> = self.points.iter().take(LANES).map(|point| evaluate(values(), point)).collect();
         let lanes = |index: usize, width| {
@@ -70,7 +91,8 @@ impl Vectors {
     }
 
     /// Inputs on which the root certainly depends.
-    pub(super) fn essential(&self, fragment: &Fragment) -> ValueSet {
+    pub(super) fn essential(&self) -> ValueSet {
+        let fragment = self.fragment;
         let root = fragment.roots[0].value;
         let result = |point: &Point| {
             Some(evaluate(&fragment.values, point)).filter(|run| is_valid(fragment, run)).and_then(|run| run.get(root))

@@ -10,8 +10,13 @@ pub struct Outcome<V> {
 }
 
 /// The operator as a total function: what it gives where LLVM's result is not poison.
-#[inline]
 pub fn value<A: Algebra>(m: &mut A, op: Op, width: A::Width, args: &[A::Value]) -> A::Value {
+    inlined_value(m, op, width, args)
+}
+
+/// The same, for hot loops in which the operator is a constant.
+#[inline(always)]
+pub fn inlined_value<A: Algebra>(m: &mut A, op: Op, width: A::Width, args: &[A::Value]) -> A::Value {
     let (a, b) = (args[0], args[args.len().min(2) - 1]);
     match op {
         Op::ZExt | Op::Trunc => m.resize(a, width, false),
@@ -186,6 +191,7 @@ fn signed_division<A: Algebra>(m: &mut A, op: Op, a: A::Value, b: A::Value) -> A
 }
 
 /// Whether a sum or a difference leaves the signed or the unsigned range.
+#[inline(always)]
 fn wraps<A: Algebra>(m: &mut A, op: Basic, signed: bool, a: A::Value, b: A::Value) -> A::Value {
     let result = m.basic(op, a, b);
     match (signed, op) {
@@ -200,6 +206,7 @@ fn wraps<A: Algebra>(m: &mut A, op: Basic, signed: bool, a: A::Value, b: A::Valu
     }
 }
 
+#[inline(always)]
 fn saturate<A: Algebra>(m: &mut A, op: Basic, signed: bool, a: A::Value, b: A::Value) -> A::Value {
     let limit = if signed {
         let (negative, minimum) = (m.is_negative(a), m.signed_min(m.width(a)));

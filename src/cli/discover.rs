@@ -1,0 +1,112 @@
+//! `uncast discover`
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use super::settings::{RuleChoice, Threads, progress_bar, ticker};
+use super::{Status, files};
+use crate::discover::{Corpus, Findings, Input, Shard, Store, Tools, list_inputs, render};
+use crate::optimize::{Cache, Effort, Searches};
+
+/// Find, generalize, prove and rank the folds that a compiler misses in a corpus
+#[derive(clap::Args)]
+pub struct Discover {
+    /// Modules, folders of .ll and .bc files, compile_commands.json, or the files of shards
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// The folder for the findings. A run that was killed resumes from it
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+    /// The compiler to triage against; `llc` is looked for beside it
+    #[arg(long, value_name = "PATH", default_value = "opt-22")]
+    opt: PathBuf,
+    /// The compiler for the entries of a compile_commands.json
+    #[arg(long, value_name = "PATH", default_value = "clang-22")]
+    clang: PathBuf,
+    /// Leave out the findings of the run in this folder
+    #[arg(long, value_name = "OLD_DIR")]
+    baseline: Option<PathBuf>,
+    /// Only harvest this part of the inputs, into DIR/shards/I-of-N.harvest
+    #[arg(long, value_name = "I/N", conflicts_with_all = ["search_shard", "baseline"])]
+    harvest_shard: Option<Shard>,
+    /// Only search this part of the fragments, into DIR/shards/I-of-N.wins
+    #[arg(long, value_name = "I/N", conflicts_with = "baseline")]
+    search_shard: Option<Shard>,
+    #[command(flatten)]
+    rules: RuleChoice,
+    #[command(flatten)]
+    threads: Threads,
+}
+
+impl Discover {
+    pub fn run(self) -> Result<Status> {
+        self.threads.pool()?.install(|| self.discover()).map(|()| Status::Done)
+    }
+
+    fn write_shard(&self, Shard(index, count): Shard, extension: &str, bytes: &[u8]) -> Result<()> {
+        files::make_folder(&self.output.join("shards"))?;
+        files::write(&self.output.join(format!("shards/{index}-of-{count}.{extension}")), bytes)
+    }
+
+    fn discover(&self) -> Result<()> {
+        let optimizer = Arc::new(self.rules.optimizer(Effort::Full)?);
+        let known = self.baseline.as_deref().map(Findings::ids_in).transpose()?.unwrap_or_default();
+        let tools = self.harvest_shard.or(self.search_shard).is_none().then(|| Tools::new(&self.opt)).transpose()?;
+        let inputs = list_inputs(&self.inputs, &self.output);
+        ensure!(!inputs.is_empty(), "the inputs hold no .ll or .bc file");
+        let is_own = |(number, _): &(u64, Input)| self.harvest_shard.is_none_or(|shard| shard.holds(*number));
+        let inputs: Vec<Input> = (0..).zip(inputs).filter(is_own).map(|(_, input)| input).collect();
+        let (store, part) = (Store::open(&self.output)?, self.search_shard.unwrap_or(Shard::WHOLE));
+        let corpus = Corpus::harvest(&inputs, part, &self.clang, &store, progress_bar("inputs", inputs.len()))?;
+        if let Some(shard) = self.harvest_shard {
+            return self.write_shard(shard, "harvest", &corpus.to_bytes()?);
+        }
+        let is_nothing_read = corpus.skipped.len() == inputs.len()
+            && !inputs.iter().any(|input| matches!(input, Input::Harvest(_) | Input::Wins(_)));
+        let mut searches = Searches::new(optimizer.clone());
+        searches.pool = Some(self.threads.pool()?);
+        searches.progress = Some(ticker(&progress_bar("fragments", 0)));
+        searches.cache = Some(Cache::open(&store.cache_path(&format!("{}-of-{}", part.0, part.1)), &optimizer, ""));
+        let wins = corpus.search(&inputs, &mut searches, &store, &|count| progress_bar("wins cut down", count))?;
+        searches
+            .cache
+            .iter_mut()
+            .filter_map(Cache::take_warning)
+            .for_each(|warning| files::say(format_args!("warning: {warning}")));
+        let Some(tools) = tools else { return self.write_shard(part, "wins", &wins.to_bytes()?) };
+        wins.skipped.iter().for_each(|(input, cause)| files::say(format_args!("warning: skipped {input}: {cause}")));
+        ensure!(!is_nothing_read, "none of the inputs could be read");
+        let bar = progress_bar("wins generalized", wins.sites.len());
+        let mut all = Findings::new(wins, &optimizer, &tools, &store, bar)?;
+        all.findings.retain(|finding| !known.contains(&finding.id));
+        self.publish(&all, &render(&all, &optimizer, &tools)?)
+    }
+
+    fn publish(&self, all: &Findings, texts: &[(PathBuf, String)]) -> Result<()> {
+        let earlier = Findings::ids_in(&self.output).unwrap_or_default();
+        for (name, text) in texts {
+            let path = self.output.join(name);
+            files::make_folder(path.parent().context("a file has a folder")?)?;
+            files::write(&path, text.as_bytes())?;
+        }
+        // Only what an earlier run wrote goes, and a folder with anything else in it stays.
+        let is_stale = |id: &&String| {
+            id.chars().all(|c| c.is_ascii_hexdigit()) && all.findings.iter().all(|finding| finding.id != **id)
+        };
+        for folder in earlier.iter().filter(is_stale).map(|id| self.output.join("findings").join(id)) {
+            ["pair.ll", "test.ll", "report.md"].iter().for_each(|name| _ = std::fs::remove_file(folder.join(name)));
+            let _ = std::fs::remove_dir(folder);
+        }
+        let (count, page) = (all.findings.len(), self.output.join("index.html"));
+        let new = if self.baseline.is_some() { "new " } else { "" };
+        files::say(format_args!(
+            "{count} {new}findings from {} sites, {} inputs skipped; see {}",
+            all.sites,
+            all.skipped.len(),
+            page.display()
+        ));
+        Ok(())
+    }
+}

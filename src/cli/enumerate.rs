@@ -1,0 +1,50 @@
+//! `uncast enumerate`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::settings::{Threads, progress_bar};
+use super::{Status, files};
+use crate::discover::enumerate;
+use crate::{Op, Rules};
+
+/// Derive rules from a grammar, with no corpus
+#[derive(clap::Args)]
+pub struct Enumerate {
+    /// Where to write the rules
+    #[arg(short, long, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
+    /// The operators, with commas between them
+    #[arg(long, value_name = "OPS", value_delimiter = ',', value_parser = operator, default_value = "zext,sext,trunc,and,or,xor,eq,ne,ult,ule,slt,sle")]
+    ops: Vec<Op>,
+    /// The most operators on one side of a rule. Each one more takes a hundred times as long
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..=3))]
+    size: u8,
+    /// Keep what the shipped rules derive, too
+    #[arg(long)]
+    from_scratch: bool,
+    #[command(flatten)]
+    threads: Threads,
+}
+
+fn operator(name: &str) -> Result<Op, String> {
+    let is_usable = |op: &Op| !matches!(op, Op::Freeze | Op::Bswap);
+    let names = || Op::ALL.iter().filter(|op| is_usable(op)).map(|op| op.name()).collect::<Vec<_>>().join(", ");
+    Op::spelled(name.trim()).map(|(op, _)| op).filter(is_usable).ok_or_else(|| format!("expected one of {}", names()))
+}
+
+impl Enumerate {
+    pub fn run(mut self) -> Result<Status> {
+        self.ops.sort();
+        self.ops.dedup();
+        let known = if self.from_scratch { Rules::default() } else { Rules::shipped() };
+        let bar = |unit: String, count| progress_bar(&unit, count);
+        let rules = self.threads.pool()?.install(|| enumerate(&self.ops, self.size.into(), &known.0, &bar));
+        let mut text = String::from("; Derived by `uncast enumerate`, and proved for all widths.\n\n");
+        text.extend(rules.iter().map(|rule| format!("(derived-{} {})\n", rule.id(), rule.text)));
+        files::write(&self.output, text.as_bytes())?;
+        files::say(format_args!("{} rules", rules.len()));
+        Ok(Status::Done)
+    }
+}

@@ -1,0 +1,229 @@
+//! The distinct fragments of a corpus and the wins among them, as tallies that merge in any order.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::Hash;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::Mutex;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use indicatif::{ParallelProgressIterator, ProgressBar};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::minimize::{Win, minimize};
+use super::{Input, Store};
+use crate::fragment::Fragment;
+use crate::llvm::{Module, harvest};
+use crate::optimize::Searches;
+
+const FORMAT: &str = "uncast shard 1";
+/// Memory must not grow with the corpus, so only the first few of each are kept, in sorted order.
+const MAX_PROGRAMS: usize = 64;
+const MAX_PLACES: usize = 5;
+
+/// One of several parts of the work, counted from 1: `2/8`.
+#[derive(Clone, Copy, Debug)]
+pub struct Shard(pub u64, pub u64);
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Shard, Self::Err> {
+        let shard =
+            text.split_once('/').and_then(|(index, count)| Some(Shard(index.parse().ok()?, count.parse().ok()?)));
+        shard.filter(|shard| (1..=shard.1).contains(&shard.0)).ok_or("expected a part and their number, such as 2/8")
+    }
+}
+
+impl Shard {
+    pub const WHOLE: Shard = Shard(1, 1);
+
+    pub fn holds(self, number: u64) -> bool {
+        number % self.1 + 1 == self.0
+    }
+
+    fn holds_fragment(self, fragment: &Fragment) -> bool {
+        let hash = || blake3::hash(&serde_json::to_vec(fragment).expect("a fragment is plain data"));
+        self.1 == 1 || self.holds(u64::from_le_bytes(std::array::from_fn(|at| hash().as_bytes()[at])))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Place {
+    pub program: String,
+    pub function: String,
+    /// As `file:line:column`, if the module has debug information.
+    pub location: Option<String>,
+}
+
+/// Where something occurs.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Sites {
+    pub count: u64,
+    pub programs: BTreeSet<String>,
+    pub places: BTreeSet<Place>,
+    /// The least data layout among the modules, for a reproducer.
+    pub layout: Option<String>,
+}
+
+fn keep_first<T: Ord + Clone>(set: &mut BTreeSet<T>, more: &BTreeSet<T>, limit: usize) {
+    set.extend(more.iter().cloned());
+    while set.len() > limit {
+        set.pop_last();
+    }
+}
+
+impl Sites {
+    pub fn merge(&mut self, other: &Sites) {
+        self.count += other.count;
+        keep_first(&mut self.programs, &other.programs, MAX_PROGRAMS);
+        keep_first(&mut self.places, &other.places, MAX_PLACES);
+        self.layout = self.layout.take().into_iter().chain(other.layout.clone()).min();
+    }
+}
+
+/// The sites of each of some things, and the inputs that could not be read, with the cause.
+pub struct Tally<T> {
+    pub sites: FxHashMap<T, Sites>,
+    pub skipped: BTreeMap<String, String>,
+}
+
+pub type Corpus = Tally<Fragment>;
+pub type Wins = Tally<Win>;
+
+impl<T> Default for Tally<T> {
+    fn default() -> Tally<T> {
+        Tally { sites: FxHashMap::default(), skipped: BTreeMap::new() }
+    }
+}
+
+impl<T: Eq + Hash + Serialize + DeserializeOwned> Tally<T> {
+    fn add(&mut self, thing: T, sites: &Sites) {
+        self.sites.entry(thing).or_default().merge(sites);
+    }
+
+    /// A line of JSON for the heading, and one for each thing.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let mut lines = self.sites.iter().map(|entry| serde_json::to_string(&entry)).collect::<Result<Vec<_>, _>>()?;
+        lines.sort();
+        lines.insert(0, serde_json::to_string(&(FORMAT, lines.len(), &self.skipped))?);
+        Ok((lines.join("\n") + "\n").into())
+    }
+
+    /// Adds the things of a shard's file that are wanted.
+    fn read(&mut self, path: &Path, is_wanted: impl Fn(&T) -> bool) -> Result<()> {
+        let mut read = || {
+            let mut lines = BufReader::new(std::fs::File::open(path)?).lines();
+            let (format, mut left, skipped): (String, usize, BTreeMap<_, _>) =
+                serde_json::from_str(&lines.next().context("it is empty")??)?;
+            ensure!(format == FORMAT, "it is in the format `{format}`, and this uncast knows `{FORMAT}`");
+            self.skipped.extend(skipped);
+            for line in lines {
+                let (thing, sites) = serde_json::from_str(&line?)?;
+                left = left.wrapping_sub(1);
+                if is_wanted(&thing) {
+                    self.add(thing, &sites);
+                }
+            }
+            ensure!(left == 0, "it is cut off");
+            Ok(())
+        };
+        read().with_context(|| format!("cannot read the shard {}", path.display()))
+    }
+}
+
+fn fragments(program: &Path, bytes: &[u8]) -> Result<Vec<(Fragment, Sites)>> {
+    let program = program.to_string_lossy().into_owned();
+    let module =
+        Module::parse(&program, bytes).map_err(|message| anyhow!("{}", message.lines().next().unwrap_or_default()))?;
+    let mut corpus = Corpus::default();
+    for function in module.functions().into_iter().filter(|&function| crate::llvm::Pass::is_for(function)) {
+        harvest(function, |fragment, values| {
+            let location = values[fragment.roots[0].value.index()].and_then(|root| root.location());
+            let location = location.map(|(file, line, column)| format!("{file}:{line}:{column}"));
+            let place = Place { program: program.clone(), function: function.0.name(), location };
+            corpus.add(
+                fragment,
+                &Sites {
+                    count: 1,
+                    programs: [program.clone()].into(),
+                    places: [place].into(),
+                    layout: Some(module.layout()),
+                },
+            );
+        });
+    }
+    Ok(corpus.sites.into_iter().collect())
+}
+
+impl Corpus {
+    /// The fragments of `inputs` that belong to `shard`.
+    pub fn harvest(inputs: &[Input], shard: Shard, clang: &Path, store: &Store, bar: ProgressBar) -> Result<Corpus> {
+        let corpus = Mutex::new(Corpus::default());
+        let corpus_now = || corpus.lock().expect("no thread panics");
+        inputs.par_iter().with_max_len(1).progress_with(bar).try_for_each(|input| {
+            let (name, found) = match input {
+                Input::Wins(_) => return Ok(()),
+                Input::Harvest(path) => {
+                    return corpus_now().read(path, |fragment| fragment.is_sound() && shard.holds_fragment(fragment));
+                }
+                Input::Unreadable(path, cause) => (path.clone(), Err(anyhow!("{cause}"))),
+                // Reading a module again costs no more than reading what was kept of it.
+                Input::Module(path) => {
+                    (path.clone(), std::fs::read(path).map_err(Into::into).and_then(|bytes| fragments(path, &bytes)))
+                }
+                Input::Compilation(list, entry) => {
+                    let changed = std::fs::metadata(entry.source()).and_then(|file| file.modified()).ok();
+                    let key = (format!("{entry:?}"), list.to_string_lossy(), clang.to_string_lossy(), changed);
+                    (entry.source(), store.remember("harvest", &key, || fragments(list, &entry.run(clang)?)))
+                }
+            };
+            let mut corpus = corpus_now();
+            match found {
+                Ok(found) => found
+                    .into_iter()
+                    .filter(|(fragment, _)| shard.holds_fragment(fragment))
+                    .for_each(|(fragment, sites)| corpus.add(fragment, &sites)),
+                Err(cause) => _ = corpus.skipped.insert(name.to_string_lossy().into(), format!("{cause:#}")),
+            }
+            Ok(())
+        })?;
+        Ok(corpus.into_inner().expect("no thread panics"))
+    }
+
+    /// The wins among the fragments, and those that earlier shards among `inputs` found.
+    pub fn search(
+        self,
+        inputs: &[Input],
+        searches: &mut Searches,
+        store: &Store,
+        bar: &dyn Fn(usize) -> ProgressBar,
+    ) -> Result<Wins> {
+        let mut wins = Wins { skipped: self.skipped, ..Wins::default() };
+        let sites: Vec<(usize, Sites)> =
+            self.sites.into_iter().map(|(fragment, sites)| (searches.request(fragment), sites)).collect();
+        searches.run();
+        searches.progress = None;
+        let gains = |found: &&crate::Improvement| found.after.instructions < found.before.instructions;
+        let found =
+            |(index, sites)| Some((searches.outcome(index).improvement.as_ref().filter(gains)?.proved.clone(), sites));
+        let (found, optimizer): (Vec<_>, _) = (sites.into_iter().filter_map(found).collect(), &*searches.optimizer);
+        let minimal = |(proved, sites): &(crate::smt::Proved, Sites)| {
+            let win = Win { fragment: proved.fragment().clone(), rewrite: proved.rewrite().clone() };
+            Ok((store.remember("win", &win, || Ok(minimize(optimizer, win.clone())))?, sites.clone()))
+        };
+        let minimal: Vec<_> =
+            found.par_iter().with_max_len(1).progress_with(bar(found.len())).map(minimal).collect::<Result<_>>()?;
+        minimal.into_iter().for_each(|(win, sites)| wins.add(win, &sites));
+        for input in inputs {
+            if let Input::Wins(path) = input {
+                wins.read(path, |win| win.fragment.is_sound() && win.rewrite.fits(&win.fragment))?;
+            }
+        }
+        Ok(wins)
+    }
+}

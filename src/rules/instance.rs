@@ -1,0 +1,62 @@
+//! Numbers for the widths and the variables of a rule.
+
+use fastrand::Rng;
+
+use super::{Pattern, Rule};
+use crate::fragment::random_int;
+use crate::term::{Concrete, Int};
+
+/// It also fits another rule with the same sides, whose conditions add only fixed widths.
+#[derive(Clone, Debug)]
+pub struct Instance {
+    pub widths: Vec<u32>,
+    pub values: Vec<Int>,
+}
+
+impl Instance {
+    pub fn random(rule: &Rule, widths: &[u32], rng: &mut Rng) -> Instance {
+        Instance {
+            widths: widths.into(),
+            values: rule.variables.iter().map(|variable| random_int(rng, widths[variable.width])).collect(),
+        }
+    }
+
+    fn widths_for(&self, rule: &Rule) -> smallvec::SmallVec<[u32; 8]> {
+        rule.widths.iter().enumerate().map(|(index, fixed)| fixed.unwrap_or_else(|| self.widths[index])).collect()
+    }
+
+    pub fn value(&self, rule: &Rule, pattern: &Pattern) -> Int {
+        pattern.value(&mut Concrete, &self.widths_for(rule), &self.values)
+    }
+
+    /// Whether the bounds and the conditions hold.
+    pub fn satisfies(&self, rule: &Rule) -> bool {
+        rule.admits(&self.widths_for(rule))
+            && rule.conditions.iter().all(|condition| self.value(rule, condition).is_true())
+    }
+
+    pub fn sides_agree(&self, rule: &Rule) -> bool {
+        self.value(rule, &rule.left) == self.value(rule, &rule.right)
+    }
+
+    pub(super) fn describe(&self, rule: &Rule) -> String {
+        let named = rule
+            .variables
+            .iter()
+            .zip(&self.values)
+            .map(|(variable, value)| format!("{} = i{} {value}", variable.name, value.width));
+        let [left, right] = [&rule.left, &rule.right].map(|side| self.value(rule, side));
+        let inputs = named.collect::<Vec<_>>().join(", ");
+        format!("{inputs}: the left side is i{} {left}, the right side is i{} {right}", left.width, right.width)
+    }
+}
+
+impl Rule {
+    /// Whether some random instances at small widths fail to refute it.
+    pub fn survives_sampling(&self) -> bool {
+        const SAMPLES: usize = 256;
+        let (mut rng, tuples) = (Rng::with_seed(0), self.width_tuples(5));
+        let mut instances = tuples.iter().cycle().take(SAMPLES).map(|widths| Instance::random(self, widths, &mut rng));
+        instances.all(|instance| !instance.satisfies(self) || instance.sides_agree(self))
+    }
+}
