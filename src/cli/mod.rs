@@ -3,6 +3,8 @@
 mod discover;
 mod enumerate;
 mod files;
+#[cfg(test)]
+mod fuzz;
 mod manual;
 mod opt;
 mod prove;

@@ -22,6 +22,9 @@ pub struct Search {
     /// How hard to look
     #[arg(long, value_enum, default_value = "fast")]
     effort: EffortName,
+    /// For benchmarks: apply the rules one step at a time, and only where that gains
+    #[arg(long, hide_short_help = true)]
+    greedy: bool,
     #[command(flatten)]
     rules: RuleChoice,
 }
@@ -55,10 +58,11 @@ impl RuleChoice {
 
 impl Search {
     pub fn optimizer(&self) -> Result<Optimizer> {
-        self.rules.optimizer(match self.effort {
+        let optimizer = self.rules.optimizer(match self.effort {
             EffortName::Fast => Effort::Fast,
             EffortName::Full => Effort::Full,
-        })
+        })?;
+        Ok(if self.greedy { optimizer.greedy() } else { optimizer })
     }
 }
 

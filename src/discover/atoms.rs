@@ -83,6 +83,17 @@ impl Sketch<'_> {
         for (id, name) in &self.variables {
             self.about_constant(*id, name, &mut atoms);
         }
+        // A comparison that its own precondition decides is no finding.
+        let root = &fragment[self.win.root()];
+        if root.op().is_some_and(Op::is_comparison) && self.values[self.win.rewrite.results[0].index()].is_constant() {
+            let operands =
+                root.operands().iter().filter(|&&arg| !fragment[arg].is_constant()).filter_map(|&arg| term(arg));
+            operands.for_each(|operand| {
+                atoms.0.retain(|atom| {
+                    !atom.text.contains(&format!(" {operand} ")) && !atom.text.ends_with(&format!(" {operand})"))
+                })
+            });
+        }
         atoms.0
     }
 
@@ -135,13 +146,12 @@ impl Sketch<'_> {
         } else {
             &["nonnegative", "negative"]
         };
-        properties.iter().for_each(|property| atoms.add(Kind::Natural, format!("({property} {text})")));
-        atoms.add(Kind::Natural, format!("(ne {text} 0)"));
+        let kind = if value.inst().is_some() { Kind::Relation } else { Kind::Natural };
+        properties.iter().for_each(|property| atoms.add(kind, format!("({property} {text})")));
+        atoms.add(kind, format!("(ne {text} 0)"));
         atoms.add(Kind::Relation, format!("(ule {text} 1)"));
         for (_, name) in self.widths.iter().filter(|narrow| narrow.0 < value.width) {
-            ["unsigned", "signed"]
-                .iter()
-                .for_each(|how| atoms.add(Kind::Natural, format!("(fits-{how} {text} {name})")));
+            ["unsigned", "signed"].iter().for_each(|how| atoms.add(kind, format!("(fits-{how} {text} {name})")));
         }
         for promise in &value.promises {
             let number = |word| Int::new(word, value.width);
@@ -161,7 +171,7 @@ impl Sketch<'_> {
             .simple_terms(value.width)
             .iter()
             .take(64)
-            .filter(|(bound, _)| value.is_input() && bound.starts_with('('))
+            .filter(|(bound, _)| value.is_input() && bound.starts_with('(') && self.makes_sense(bound))
         {
             ["ule", "disjoint"]
                 .iter()
@@ -180,18 +190,14 @@ impl Sketch<'_> {
             let others = self.simple_terms(number.width).into_iter().filter(|(text, _)| !text.contains(name));
             for (at, (text, value)) in others.enumerate() {
                 let is_natural =
-                    !["(and", "(or", "(xor", "(mul", "(udiv", "(ashr", "(cttz"].iter().any(|op| text.starts_with(op));
+                    !["(and", "(or", "(xor", "(mul", "(udiv", "(ashr", "(cttz"].iter().any(|op| text.starts_with(op))
+                        && self.makes_sense(&text);
                 if value == number && is_natural && !is_plain {
                     atoms.add(Kind::Definition, format!("(eq {name} {text})"));
                 } else if at < 48 && is_natural && !is_plain {
-                    [
-                        format!("(ule {name} {text})"),
-                        format!("(ule {text} {name})"),
-                        format!("(subset {name} {text})"),
-                        format!("(disjoint {name} {text})"),
-                    ]
-                    .into_iter()
-                    .for_each(|relation| atoms.add(Kind::Relation, relation));
+                    [format!("(ule {name} {text})"), format!("(ule {text} {name})")]
+                        .into_iter()
+                        .for_each(|relation| atoms.add(Kind::Relation, relation));
                 }
             }
         }

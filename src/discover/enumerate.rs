@@ -126,7 +126,7 @@ fn fragment(terms: &Terms, sides: [&Term; 2]) -> Option<Fragment> {
 }
 
 /// Whether the rules put the two roots into one class.
-pub(super) fn derives(matcher: &Matcher, fragment: &Fragment, limits: Limits) -> bool {
+fn derives(matcher: &Matcher, fragment: &Fragment, limits: Limits) -> bool {
     let mut graph = Graph::new(fragment, fragment.ids().collect());
     let are_equal = |graph: &Graph| graph.class(fragment.roots[0].value) == graph.class(fragment.roots[1].value);
     graph.saturate_until(matcher, limits, None, &mut |graph| are_equal(graph));
@@ -169,7 +169,87 @@ pub fn enumerate(ops: &[Op], size: usize, known: &[Rule], bar: &dyn Fn(String, u
         drop(progress);
         let new = rules.split_off(proved);
         let progress = bar(format!("rules of size {level}"), new.len());
-        rules.par_extend(new.into_par_iter().with_max_len(1).filter(holds_at_all_widths).inspect(|_| progress.inc(1)));
+        rules.par_extend(
+            new.into_par_iter()
+                .with_max_len(1)
+                .inspect(|_| progress.inc(1))
+                .filter(|rule| holds_at_all_widths(rule) == Some(true)),
+        );
     }
     rules.split_off(known.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Rules;
+    use crate::rules::{Expr, Pattern};
+    use crate::term::Int;
+
+    const OPS: [Op; 12] =
+        [Op::ZExt, Op::SExt, Op::Trunc, Op::And, Op::Or, Op::Xor, Op::Eq, Op::Ne, Op::Ult, Op::Ule, Op::Slt, Op::Sle];
+
+    /// `None` if the pattern has another operator.
+    fn operators(pattern: &Pattern) -> Option<usize> {
+        match pattern.expr {
+            Expr::Op { op, .. } if !OPS.contains(&op) => None,
+            _ => pattern
+                .args
+                .iter()
+                .map(operators)
+                .sum::<Option<usize>>()
+                .map(|below| below + usize::from(!pattern.args.is_empty())),
+        }
+    }
+
+    fn build(pattern: &Pattern, widths: &[u32], inputs: &[ValueId], builder: &mut Builder) -> ValueId {
+        let args: Vec<ValueId> = pattern.args.iter().map(|arg| build(arg, widths, inputs, builder)).collect();
+        let (width, from) = (widths[pattern.width], args.first().map_or(0, |&arg| builder.width(arg)));
+        let op = match pattern.expr {
+            Expr::Variable(index) => return inputs[index],
+            Expr::Op { op, .. } => op,
+            Expr::Resize { .. } if width < from => Op::Trunc,
+            Expr::Resize { signed } => [Op::ZExt, Op::SExt][usize::from(signed)],
+            _ => return builder.int(pattern.value(&mut crate::term::Concrete, widths, &[] as &[Int])).unwrap(),
+        };
+        if op.is_cast() && width == from {
+            args[0]
+        } else {
+            builder.instruction(op, Flags::NONE, width, &args).unwrap()
+        }
+    }
+
+    /// The shipped rules without a condition, of up to `size` operators a side, that fail to be derived at some widths.
+    fn not_derived(size: usize) -> Vec<String> {
+        let matcher = Matcher::new(&enumerate(&OPS, size, &[], &|_, _| ProgressBar::hidden()));
+        let is_small = |rule: &&Rule| {
+            [&rule.left, &rule.right].iter().all(|side| operators(side).is_some_and(|count| count <= size))
+        };
+        let shipped = Rules::shipped().0;
+        let wanted: Vec<&Rule> = shipped.iter().filter(|rule| rule.conditions.is_empty()).filter(is_small).collect();
+        let is_derived_at = |rule: &Rule, widths: &[u32]| {
+            let mut builder = Builder::default();
+            let inputs: Vec<ValueId> =
+                rule.variables.iter().map(|variable| builder.input(widths[variable.width]).unwrap()).collect();
+            let [left, right] = [&rule.left, &rule.right].map(|side| build(side, widths, &inputs, &mut builder));
+            let mut both = builder.finish(left).unwrap();
+            both.roots.push(Root { value: right, conditions: Vec::new() });
+            derives(&matcher, &both, Limits { iterations: 10, nodes: 2000 })
+        };
+        println!("{} shipped rules are to be derived", wanted.len());
+        assert!(wanted.len() > 20);
+        let is_derived = |rule: &Rule| rule.width_tuples(6).iter().all(|widths| is_derived_at(rule, widths));
+        wanted.into_iter().filter(|rule| !is_derived(rule)).map(|rule| rule.name.clone()).collect()
+    }
+
+    #[test]
+    fn enumeration_derives_the_shipped_rules_of_two_operators() {
+        assert_eq!(not_derived(2), [""; 0]);
+    }
+
+    #[test]
+    #[ignore = "takes minutes; `make fuzz` runs it"]
+    fn enumeration_derives_the_shipped_rules_of_three_operators() {
+        assert_eq!(not_derived(3), [""; 0]);
+    }
 }

@@ -4,18 +4,23 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use indicatif::{ParallelProgressIterator, ProgressBar};
+use indicatif::ProgressBar;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::corpus::{Place, Sites, Wins};
 use super::generalize::{General, generalize};
 use super::minimize::Win;
+use super::sketch::Sketch;
 use super::triage::{Status, Triage, triage};
 use super::{Store, Tools};
+use crate::fragment::ValueSet;
 use crate::optimize::Optimizer;
+use crate::rules::Rule;
 
 const FORMAT_VERSION: u32 = 1;
+/// So many wins are generalized side by side. The number is fixed, since the result depends on it.
+const BATCH: usize = 48;
 
 #[derive(Serialize)]
 pub struct Finding {
@@ -57,6 +62,48 @@ pub struct Findings {
 
 type Member = (Win, Sites, Triage);
 
+/// The first of `known` that covers the win.
+fn covering(known: &[(General, Rule)], win: &Win) -> Option<General> {
+    let sketch = Sketch::new(win, ValueSet::default())?;
+    known.iter().find(|(_, rule)| sketch.is_covered_by(rule)).map(|(general, _)| general.clone())
+}
+
+/// The plainest rule for each win. The rules of smaller wins cover many of the larger ones.
+fn rules_for(
+    wins: &[(Win, Sites)],
+    optimizer: &Optimizer,
+    store: &Store,
+    bar: &ProgressBar,
+) -> Result<Vec<Option<General>>> {
+    let (mut known, mut own): (Vec<(General, Rule)>, _) = (Vec::new(), Vec::new());
+    for batch in wins.chunks(BATCH) {
+        let rule = |(win, _): &(Win, Sites)| match covering(&known, win).filter(|general| general.general_in_width) {
+            Some(general) => Ok(Some(general)),
+            None => store.remember("rule", win, || Ok(generalize(optimizer, win))),
+        };
+        let rules: Vec<Option<General>> =
+            batch.par_iter().with_max_len(1).map(rule).inspect(|_| bar.inc(1)).collect::<Result<_>>()?;
+        known.extend(
+            rules
+                .iter()
+                .flatten()
+                .filter_map(|general| Some((general.clone(), Rule::parse(&format!("(r {})", general.rule))?))),
+        );
+        known.sort_by_key(|(general, rule)| {
+            (
+                !general.general_in_width,
+                rule.conditions.len(),
+                std::cmp::Reverse(rule.variables.len()),
+                general.rule.len(),
+                general.id.clone(),
+            )
+        });
+        known.dedup_by(|a, b| a.0.id == b.0.id);
+        own.extend(rules);
+    }
+    Ok(wins.par_iter().zip(own).map(|((win, _), own)| covering(&known, win).or(own)).collect())
+}
+
 impl Finding {
     /// The status is that of most sites, and the example the commonest win with it.
     fn new(general: General, members: &[Member]) -> Finding {
@@ -85,7 +132,11 @@ impl Finding {
             machine_instructions: triage.machine.clone(),
             before: printer.before(),
             after: printer.after(),
-            facts: printer.facts(),
+            facts: printer
+                .facts()
+                .into_iter()
+                .chain(example.kept().map(|id| format!("{} has another use", printer.name(id))))
+                .collect(),
             places: sites.places,
             example: example.clone(),
             layout: own.layout.clone().unwrap_or_default(),
@@ -100,23 +151,30 @@ impl Finding {
     /// Sites count less and less, since one macro or inlined function can make hundreds.
     fn score(&self) -> i64 {
         let spread = self.sites.isqrt() * 2 * self.programs.len() as u64 + self.sites.min(4);
-        spread as i64 * (1 + self.machine_gain().clamp(-1, 6))
+        // A long rule makes a long patch.
+        1000 * spread as i64 * (1 + self.machine_gain().clamp(-1, 6)) / (4 + self.rule.matches('(').count() as i64)
     }
 }
 
 impl Findings {
     pub fn new(wins: Wins, optimizer: &Optimizer, tools: &Tools, store: &Store, bar: ProgressBar) -> Result<Findings> {
+        let mut wins_in_order: Vec<(Win, Sites)> = wins.sites.into_iter().collect();
+        wins_in_order.sort_by_cached_key(|(win, sites)| {
+            (
+                win.fragment.cone([win.root()]).len(),
+                std::cmp::Reverse(sites.count),
+                serde_json::to_string(win).unwrap_or_default(),
+            )
+        });
+        let rules = rules_for(&wins_in_order, optimizer, store, &bar)?;
         let examine = |(win, sites): (Win, Sites)| {
             let layout = sites.layout.as_deref().unwrap_or_default();
-            let general = store.remember("rule", &win, || Ok(generalize(optimizer, &win)))?;
             let triage = store.remember("triage", &(&win, layout, &tools.identity), || triage(tools, &win, layout))?;
-            Ok((general, (win, sites, triage)))
+            Ok((win, sites, triage))
         };
-        let all: Vec<_> = wins.sites.into_iter().collect();
-        let examined: Vec<(Option<General>, Member)> =
-            all.into_par_iter().with_max_len(1).progress_with(bar).map(examine).collect::<Result<_>>()?;
+        let members: Vec<Member> = wins_in_order.into_par_iter().map(examine).collect::<Result<_>>()?;
         let (mut groups, mut sites, mut sites_without_rule) = (BTreeMap::<String, (General, Vec<Member>)>::new(), 0, 0);
-        for (general, member) in examined {
+        for (general, member) in rules.into_iter().zip(members) {
             sites += member.1.count;
             match general {
                 Some(general) => groups.entry(general.rule.clone()).or_insert((general, Vec::new())).1.push(member),

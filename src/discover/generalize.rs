@@ -3,6 +3,8 @@
 //! All atoms that hold at the sites make a very strong precondition. They are dropped, strongest first, as
 //! long as the rest exclude every known counterexample; then Z3 looks for another.
 
+use std::collections::BTreeSet;
+
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 
@@ -21,7 +23,10 @@ const SAMPLES: usize = 600;
 const CAPS: [u32; 2] = [8, 16];
 const MAX_ROUNDS: usize = 40;
 /// How many ways to spell the right side's constants get a precondition.
-const MAX_RIGHT_SIDES: usize = 3;
+const MAX_RIGHT_SIDES: usize = 2;
+/// Nobody would write a patch for a rule with more.
+const MAX_CONDITIONS: usize = 5;
+const MAX_OPERATORS: usize = 10;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct General {
@@ -109,7 +114,25 @@ impl Attempt {
             self.excluded.iter().zip(&mut counts).for_each(|(row, count)| *count -= usize::from(row[at] && !is_needed));
             is_needed
         };
-        self.atoms.iter().enumerate().filter(is_needed).map(|(_, (atom, _))| atom).collect()
+        let mut needed: Vec<usize> = self.atoms.iter().enumerate().filter(is_needed).map(|(at, _)| at).collect();
+        while let Some(fewer) = self.with_one_for_two(&needed) {
+            needed = fewer;
+        }
+        needed.into_iter().map(|at| &self.atoms[at].0).collect()
+    }
+
+    /// The same precondition with one plain atom in the place of two, if one does their work.
+    fn with_one_for_two(&self, needed: &[usize]) -> Option<Vec<usize>> {
+        let is_natural = |at: &usize| matches!(self.atoms[*at].0.kind, Kind::Natural | Kind::Relation);
+        let natural: Vec<usize> = needed.iter().copied().filter(is_natural).collect();
+        natural.iter().flat_map(|&a| natural.iter().filter(move |&&b| a < b).map(move |&b| [a, b])).find_map(|pair| {
+            let rest: Vec<usize> = needed.iter().copied().filter(|at| !pair.contains(at)).collect();
+            let open: Vec<&Vec<bool>> = self.excluded.iter().filter(|row| !rest.iter().any(|&at| row[at])).collect();
+            let one = (0..self.atoms.len())
+                .rev()
+                .find(|&at| self.atoms[at].0.kind == Kind::Natural && open.iter().all(|row| row[at]))?;
+            Some(rest.into_iter().chain([one]).collect::<BTreeSet<_>>().into_iter().collect())
+        })
     }
 
     /// A precondition under which there is no counterexample up to `cap`.
@@ -153,18 +176,23 @@ impl Attempt {
             general_in_width: rule.widths.iter().flatten().all(|&width| width == 1),
             rule: rule.text,
         };
-        for cap in [CAPS[1], largest.max(32), crate::rules::PROVED_WIDTH] {
+        let is_readable = |rule: &Rule| rule.conditions.len() <= MAX_CONDITIONS;
+        for cap in [CAPS[1], largest.max(32)] {
             let Some(rule) = self.settle(cap, false).and_then(|atoms| self.written(&atoms)) else { break };
-            if holds_at_all_widths(&rule) {
-                return Some(general(rule));
+            is_readable(&rule).then_some(())?;
+            match holds_at_all_widths(&rule) {
+                Some(true) => return Some(general(rule)),
+                Some(false) => {}
+                None => break,
             }
         }
+        let holds = |rule: &Rule| is_readable(rule) && holds_at_all_widths(rule) == Some(true);
         // Fixed numbers make a query easy where the solver cannot finish one with symbols.
         let is_fixed = |atom: &&Atom| {
             atom.kind == Kind::Width
                 || (matches!(atom.kind, Kind::Literal | Kind::Plain) && atom.text.starts_with("(eq"))
         };
-        let pinned = self.settle(largest, true).and_then(|atoms| self.written(&atoms)).filter(holds_at_all_widths);
+        let pinned = self.settle(largest, true).and_then(|atoms| self.written(&atoms)).filter(holds);
         let mut fixed: Vec<Atom> = self.atoms.iter().map(|(atom, _)| atom).filter(is_fixed).cloned().collect();
         fixed.extend(
             self.precondition(true)
@@ -172,7 +200,7 @@ impl Attempt {
                 .filter(|atom| !is_fixed(atom) && atom.kind != Kind::Definition)
                 .cloned(),
         );
-        pinned.or_else(|| self.written(&fixed).filter(holds_at_all_widths)).map(general)
+        pinned.or_else(|| self.written(&fixed).filter(holds)).map(general)
     }
 }
 
@@ -248,7 +276,9 @@ fn with_facts_for_kept(optimizer: &Optimizer, win: &Win) -> Win {
 
 /// The attempts at `win` with the constants in `fixed` as numbers, each with how poorly it reads.
 fn attempts(win: &Win, fixed: ValueSet) -> Vec<(usize, Attempt)> {
-    let Some(sketch) = Sketch::new(win, fixed) else { return Vec::new() };
+    let is_small =
+        |sketch: &Sketch| sketch.left.iter().filter(|&id| win.fragment[id].inst().is_some()).count() <= MAX_OPERATORS;
+    let Some(sketch) = Sketch::new(win, fixed).filter(is_small) else { return Vec::new() };
     let right = win.rewrite.cone(&win.fragment, &win.rewrite.results);
     let is_new = |id: &ValueId| sketch.values[id.index()].is_constant() && !sketch.left.contains(*id);
     let options: Vec<_> = right.into_iter().filter(is_new).map(|id| (id, sketch.spellings(id))).collect();
@@ -287,5 +317,5 @@ pub fn generalize(optimizer: &Optimizer, win: &Win) -> Option<General> {
         wins[..1 + usize::from(wins[0] != wins[1])].iter().flat_map(|win| attempts(win, ValueSet::default())).collect();
     all.sort_by_key(|(score, _)| *score);
     let largest = win.rewrite.joined(&win.fragment).iter().map(|value| value.width).max()?;
-    all.into_iter().take(2).find_map(|(_, attempt)| attempt.prove(largest))
+    all.into_iter().next()?.1.prove(largest)
 }

@@ -26,6 +26,11 @@ impl Win {
         self.fragment.roots[0].value
     }
 
+    /// The instructions that are there anyway.
+    pub fn kept(&self) -> impl Iterator<Item = ValueId> {
+        self.fragment.ids().filter(|&id| self.fragment[id].kept)
+    }
+
     /// In instructions.
     pub fn gain(&self) -> i64 {
         let cost = |rewrite: &Rewrite| i64::from(Cost::of(&self.fragment, rewrite, &InstructionCount).instructions);

@@ -2,6 +2,7 @@
 
 mod atoms;
 mod corpus;
+mod cover;
 mod enumerate;
 mod findings;
 mod generalize;

@@ -20,7 +20,7 @@ pub struct Sketch<'a> {
     /// Each width of the left side but 1, ascending, with how to spell it.
     pub widths: Vec<(u32, String)>,
     /// Runs in which the facts hold and the root is not poison.
-    runs: Vec<Run>,
+    pub runs: Vec<Run>,
 }
 
 impl<'a> Sketch<'a> {

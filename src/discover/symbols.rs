@@ -32,7 +32,7 @@ fn binary<'a>(left: &'a [Symbol], right: &'a [Symbol]) -> impl Iterator<Item = S
     use Op::*;
     let pairs = left.iter().flat_map(|a| right.iter().map(move |b| (a, b))).filter(|(a, b)| a.0 != b.0);
     pairs.flat_map(|(a, b)| {
-        let ops = [Add, Sub, And, Or, Xor, Shl, LShr, AShr, Mul, UDiv]
+        let ops = [Add, Sub, And, Or, Xor, Shl, LShr, AShr, Mul]
             .into_iter()
             .filter(|op| !op.is_commutative() || a.0 < b.0 || left.len() != right.len());
         ops.map(|op| (format!("({} {} {})", op.name(), a.0, b.0), apply(op, &[a.1, b.1])))
@@ -73,20 +73,38 @@ impl Sketch<'_> {
             .collect()
     }
 
+    /// Whether widths stand only where a number of bits makes sense, and not as bits to shift or to mask.
+    pub fn makes_sense(&self, term: &str) -> bool {
+        let misused = |name: &str| {
+            let as_first =
+                ["shl", "lshr", "ashr", "and", "or", "xor", "mul", "not", "cttz"].map(|op| format!("({op} {name}"));
+            let as_second = ["and", "or", "xor", "mul"]
+                .iter()
+                .any(|op| term.starts_with(&format!("({op} ")) && term.ends_with(&format!(" {name})")));
+            as_second || as_first.iter().any(|start| term.contains(start))
+        };
+        !self.widths.iter().any(|(_, name)| misused(name))
+    }
+
     /// Terms with the value of the constant `id`, the plainest first.
     pub fn spellings(&self, id: ValueId) -> Vec<String> {
         let Some(wanted) = self.values[id.index()].splat() else { return Vec::new() };
         let (symbols, simple) = (self.symbols(wanted.width), self.simple_terms(wanted.width));
-        let composed = &simple[symbols.len()..];
+        let composed = &simple[symbols.len() + 2..];
         let terms = simple
             .iter()
             .cloned()
             .chain(composed.iter().flat_map(unary))
             .chain(binary(&symbols, composed))
             .chain(binary(composed, &symbols));
-        let mut found: Vec<String> =
-            terms.filter(|term| term.1 == wanted && wanted.width > 1).map(|term| term.0).take(MAX_SPELLINGS).collect();
         let is_small = (-1..=1).any(|number| wanted == Int::small(number, wanted.width));
+        // Nearly any formula gives a small number by accident.
+        let terms = terms.take(if is_small { symbols.len() } else { usize::MAX });
+        let mut found: Vec<String> = terms
+            .filter(|term| term.1 == wanted && wanted.width > 1 && self.makes_sense(&term.0))
+            .map(|term| term.0)
+            .take(MAX_SPELLINGS)
+            .collect();
         if let Some(literal) = self.literal(id) {
             found.insert(if is_small { 0 } else { found.len() }, literal);
         }

@@ -85,6 +85,23 @@ const MAX_PRICE: u32 = 1 << 16;
 
 /// Prices instructions. A rewrite must lower the sum of the prices; at an equal sum, it must have fewer
 /// instructions or fewer casts.
+///
+/// ```
+/// use uncast::{CostModel, Effort, Instruction, Op, Optimizer};
+///
+/// struct SlowMultiplier;
+///
+/// impl CostModel for SlowMultiplier {
+///     fn price(&self, instruction: &Instruction) -> u32 {
+///         if instruction.op() == Op::Mul { 10 } else { 1 }
+///     }
+/// }
+///
+/// let optimizer = Optimizer::new(Effort::Fast).with_cost_model(SlowMultiplier);
+/// let improvement = optimizer.optimize(&"(mul x:32 8)".parse()?).expect("a shift is cheaper");
+/// assert_eq!(improvement.to_string(), "(shl x0:32 3)");
+/// # Ok::<(), uncast::FragmentError>(())
+/// ```
 pub trait CostModel: Send + Sync {
     /// The price of one instruction, in any unit, up to 65,536.
     fn price(&self, instruction: &Instruction) -> u32;

@@ -77,6 +77,10 @@ impl Run {
         self.outcomes[id.index()].value
     }
 
+    pub fn is_undefined(&self, id: ValueId) -> bool {
+        self.undefined.contains(&id)
+    }
+
     /// Whether this run can happen and gets to `root` without undefined behaviour.
     pub fn reaches(&self, fragment: &Fragment, root: &Root) -> bool {
         let possible =
@@ -96,7 +100,7 @@ impl Rewrite {
         let run = evaluate(fragment.values.iter().chain(&self.values), point);
         fragment.roots.iter().zip(&self.results).any(|(root, &result)| {
             let wrong = run.get(root.value).is_some_and(|expected| run.get(result) != Some(expected));
-            let undefined = || self.cone(fragment, &[result]).iter().any(|id| run.undefined.contains(id));
+            let undefined = || self.cone(fragment, &[result]).iter().any(|&id| run.is_undefined(id));
             (wrong || (!run.undefined.is_empty() && undefined())) && run.reaches(fragment, root)
         })
     }

@@ -30,7 +30,10 @@ impl<'a> Printer<'a> {
             chosen.push(if value.is_constant() { String::new() } else { own.or(fresh).unwrap_or_default() });
         }
         for (root, result) in fragment.root_values().zip(&rewrite.results) {
-            if result.index() >= fragment.values.len() && !values[result.index()].is_constant() {
+            if result.index() >= fragment.values.len()
+                && !values[result.index()].is_constant()
+                && !values[root.index()].is_constant()
+            {
                 chosen[result.index()] = chosen[root.index()].clone();
             }
         }

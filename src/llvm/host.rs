@@ -57,6 +57,7 @@ impl Options {
 pub struct DebugLocation(*mut c_void);
 
 impl DebugLocation {
+    /// For the C++ side.
     pub fn as_ptr(&self) -> *mut c_void {
         self.0
     }
@@ -66,7 +67,9 @@ impl DebugLocation {
 pub trait Remarks {
     /// Whether anybody reads remarks.
     fn are_wanted(&self) -> bool;
+    /// A change was made.
     fn changed(&mut self, location: DebugLocation, text: &str);
+    /// Something went wrong, and the compile goes on.
     fn warn(&mut self, text: &str);
 }
 
@@ -79,6 +82,7 @@ pub struct Host {
 }
 
 impl Host {
+    /// Does no work yet.
     pub fn new(options: Options) -> Host {
         Host { options, pass: None, has_failed: false }
     }
@@ -129,5 +133,37 @@ impl Host {
             ));
             true
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Panics at the first remark.
+    struct Faulty(Vec<String>);
+
+    impl Remarks for Faulty {
+        fn are_wanted(&self) -> bool {
+            true
+        }
+
+        fn changed(&mut self, _: DebugLocation, _: &str) {
+            panic!("a fault");
+        }
+
+        fn warn(&mut self, text: &str) {
+            self.0.push(text.into());
+        }
+    }
+
+    #[test]
+    fn a_panic_is_a_warning_and_leaves_the_function_valid() {
+        let module = Module::parse("example", include_bytes!("../../examples/brightness.ll")).unwrap();
+        let (function, mut remarks) = (module.functions()[0], Faulty(Vec::new()));
+        // SAFETY: the function has a body, and nothing else uses the module.
+        assert!(unsafe { Host::new(Options::default()).run(function.0.0.cast(), &mut remarks) });
+        assert!(remarks.0[0].starts_with("an internal error in @brighten"));
+        assert_eq!(function.verify(), Ok(()));
     }
 }

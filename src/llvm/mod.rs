@@ -7,6 +7,10 @@ mod decode;
 mod edit;
 mod editor;
 mod ffi;
+#[cfg(test)]
+mod folder_tests;
+#[cfg(test)]
+mod fuzz;
 mod guards;
 pub mod host;
 mod ir;

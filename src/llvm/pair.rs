@@ -22,10 +22,10 @@ pub enum PairVerdict {
 }
 
 /// A call, or the return: a point at which what has happened so far can be seen.
-struct Event {
+pub(super) struct Event {
     instruction: Val,
     /// All that was seen, and all that can be undefined, up to here.
-    side: Side,
+    pub side: Side,
 }
 
 #[derive(Default)]
@@ -46,7 +46,7 @@ pub struct Pair {
     pub instructions: [Vec<(Val, ValueId)>; 2],
     /// Of the vectors, which all have one length; 1 without any.
     pub lanes: usize,
-    events: [Vec<Event>; 2],
+    pub(super) events: [Vec<Event>; 2],
     labels: Vec<String>,
 }
 

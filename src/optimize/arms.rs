@@ -60,7 +60,7 @@ impl Arm {
 impl Optimizer {
     pub(super) fn search_arms(&self, graph: &mut Graph, mut trace: Option<&mut Trace>) {
         let fragment = graph.fragment;
-        let limits = Limits { iterations: 5, nodes: self.effort.limits().nodes / 3 };
+        let limits = Limits { iterations: self.limits.iterations.min(5), nodes: self.limits.nodes / 3 };
         for arm in arms(fragment).filter(|arm| arm.is_promising(fragment)).take(MAX_ARMS) {
             let (user, value) = (&fragment[arm.user], fragment[arm.user].operands()[arm.position]);
             let outer = if let [root] = &fragment.roots[..] { &root.conditions[..] } else { &[] };

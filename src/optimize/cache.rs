@@ -93,7 +93,9 @@ impl Cache {
     /// `model` names the optimizer's cost model. A cache that cannot be used holds nothing.
     pub fn open(path: &Path, optimizer: &Optimizer, model: &str) -> Cache {
         let mut settings = blake3::Hasher::new();
-        settings.update(format!("{}\n{:?}\n{model}\n", env!("CARGO_PKG_VERSION"), optimizer.effort).as_bytes());
+        settings.update(
+            format!("{}\n{:?}\n{model}\n", env!("CARGO_PKG_VERSION"), (optimizer.effort, optimizer.limits)).as_bytes(),
+        );
         optimizer.rules().0.iter().for_each(|rule| _ = settings.update(rule.text.as_bytes()).update(b"\n"));
         let mut cache = Cache {
             path: path.into(),

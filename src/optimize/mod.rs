@@ -83,6 +83,7 @@ impl Outcome {
 /// the optimizer's settings.
 pub struct Optimizer {
     effort: Effort,
+    limits: Limits,
     model: Arc<dyn CostModel>,
     /// The shipped rules are read on first use.
     rules: OnceLock<Rules>,
@@ -92,7 +93,13 @@ pub struct Optimizer {
 impl Optimizer {
     /// With the shipped rules, counting instructions.
     pub fn new(effort: Effort) -> Optimizer {
-        Optimizer { effort, model: Arc::new(InstructionCount), rules: OnceLock::new(), matcher: OnceLock::new() }
+        Optimizer {
+            effort,
+            limits: effort.limits(),
+            model: Arc::new(InstructionCount),
+            rules: OnceLock::new(),
+            matcher: OnceLock::new(),
+        }
     }
 
     /// Uses `rules` in place of the shipped ones.
@@ -108,6 +115,11 @@ impl Optimizer {
     /// `None` if nothing cheaper was found and proved.
     pub fn optimize(&self, fragment: &Fragment) -> Option<Improvement> {
         self.search(fragment).improvement
+    }
+
+    /// Takes one step of the rules at a time, and only if it gains. It shows what the e-graph is worth.
+    pub(crate) fn greedy(self) -> Optimizer {
+        Optimizer { limits: Limits { iterations: 1, ..self.limits }, ..self }
     }
 
     pub(crate) fn model(&self) -> &dyn CostModel {

@@ -28,7 +28,7 @@ impl Optimizer {
         let mut graph = Graph::new(fragment, fragment.ids().collect());
         graph.drop_unread_bits();
         self.search_arms(&mut graph, trace.as_deref_mut());
-        let stop = graph.saturate(self.matcher(), self.effort.limits(), trace);
+        let stop = graph.saturate(self.matcher(), self.limits, trace);
         (graph, stop)
     }
 

@@ -34,7 +34,7 @@ impl Optimizer {
             }
         }
         if is_fed {
-            graph.saturate(self.matcher(), self.effort.limits().with_room(graph.size()), None);
+            graph.saturate(self.matcher(), self.limits.with_room(graph.size()), None);
             self.offer(graph, judge, Origin::Synthesis);
         }
     }

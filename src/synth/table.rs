@@ -91,7 +91,8 @@ impl Table {
     /// Holds the values of the fragment and of `library` that need at most `bound` instructions.
     pub fn new(fragment: &Fragment, library: &Rewrite, batches: &[Option<Batch>], bound: usize) -> Table {
         let (root, alive) = (fragment.roots[0].value, fragment.alive());
-        let present = Op::ALL.iter().map(|&op| fragment.values.iter().any(|value| value.op() == Some(op))).collect();
+        let present =
+            Op::ALL.iter().map(|&op| fragment.cone([root]).iter().any(|id| fragment[id].op() == Some(op))).collect();
         let (terms, seen, operands) = Default::default();
         let by_width = vec![Default::default(); 65];
         let mut table = Table { terms, by_width, constants: Constants::new(fragment), present, seen, bound, operands };
@@ -138,19 +139,10 @@ impl Table {
         match op {
             Op::UDiv | Op::URem | Op::SDiv | Op::SRem => has(&[Op::UDiv, Op::URem, Op::SDiv, Op::SRem]),
             Op::Ctpop | Op::Ctlz | Op::Cttz | Op::BitReverse => has(&[Op::Ctpop, Op::Ctlz, Op::Cttz, Op::BitReverse]),
-            Op::UAddSat | Op::USubSat | Op::SAddSat | Op::SSubSat | Op::UCmp | Op::SCmp | Op::Abs => has(&[
-                op,
-                Op::Select,
-                Op::UMin,
-                Op::UMax,
-                Op::SMin,
-                Op::SMax,
-                Op::Ult,
-                Op::Ule,
-                Op::Slt,
-                Op::Sle,
-                Op::AShr,
-            ]),
+            Op::UAddSat | Op::USubSat | Op::SAddSat | Op::SSubSat => {
+                has(&[op, Op::Select, Op::UMin, Op::UMax, Op::SMin, Op::SMax])
+            }
+            Op::UCmp | Op::SCmp | Op::Abs => has(&[op, Op::Select, Op::Ult, Op::Ule, Op::Slt, Op::Sle, Op::AShr]),
             Op::Mul => has(&[Op::Mul, Op::Shl, Op::Select]),
             _ => true,
         }

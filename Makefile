@@ -1,0 +1,59 @@
+PREFIX ?= /usr/local
+FUZZ_CASES ?= 1000000
+CSMITH_PROGRAMS ?= 1000
+
+BUILD_PACKAGES = g++ pkg-config libz3-dev llvm-22-dev libclang-22-dev
+TEST_PACKAGES = $(BUILD_PACKAGES) clang-22 lld-22 llvm-22-tools z3 cvc5 csmith libcsmith-dev cmake graphviz chromium \
+	python3 python3-venv
+RELEASE = target/release
+VENV = target/venv
+
+.PHONY: build demo install test lint prove bench fuzz test-programs test-packages
+
+build:
+	@sh scripts/packages.sh $(BUILD_PACKAGES)
+	cargo build --release --workspace --locked
+
+demo: build
+	$(RELEASE)/uncast opt examples/brightness.ll
+
+install: build
+	install -Dm755 $(RELEASE)/uncast "$(DESTDIR)$(PREFIX)/bin/uncast"
+	install -Dm755 $(RELEASE)/libuncast_plugin.so "$(DESTDIR)$(PREFIX)/lib/libuncast_plugin.so"
+	$(RELEASE)/uncast manual "$(DESTDIR)$(PREFIX)/share"
+
+test-packages:
+	@sh scripts/packages.sh $(TEST_PACKAGES)
+
+$(VENV)/ready: scripts/requirements.txt scripts/requirements-dev.txt | test-packages
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install -q -r scripts/requirements-dev.txt
+	touch $@
+
+test: test-packages $(VENV)/ready
+	cargo build --workspace --locked
+	cargo test --workspace --locked
+	python3 scripts/check_csmith.py 4 --uncast target/debug/uncast
+	$(VENV)/bin/pytest -q
+
+lint: test-packages $(VENV)/ready
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+	cargo clippy --no-default-features --lib --examples --locked -- -D warnings
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+
+prove: build
+	$(RELEASE)/uncast prove --check
+
+bench: build test-packages
+	python3 scripts/bench.py
+	cargo bench -q --bench evaluator
+
+fuzz: test-packages
+	UNCAST_FUZZ_CASES=$(FUZZ_CASES) cargo test --release --lib --locked -- fuzz enumeration --include-ignored --nocapture
+
+test-programs: build test-packages
+	python3 scripts/check_programs.py
+	python3 scripts/check_csmith.py $(CSMITH_PROGRAMS)

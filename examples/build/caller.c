@@ -1,0 +1,5 @@
+#include <stdio.h>
+
+unsigned either(unsigned char byte);
+
+int main(void) { printf("%u\n", either(201)); }

@@ -1,0 +1,150 @@
+"""Measure the release build beside LLVM in one run, and print ratios."""
+
+import argparse
+import os
+import re
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from programs import ROOT, Program, fetch, run, to_module
+
+UNCAST = ROOT / "target/release/uncast"
+PLUGIN = ROOT / "target/release/libuncast_plugin.so"
+INSTCOMBINE = ["opt-22", "-passes=instcombine<no-verify-fixpoint>"]
+
+
+@dataclass
+class Usage:
+    cpu: float
+    wall: float
+    memory: int
+
+
+def measure(*command: str | Path) -> Usage:
+    start = time.monotonic()
+    process = subprocess.Popen(command)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(status, command)
+    return Usage(usage.ru_utime + usage.ru_stime, time.monotonic() - start, usage.ru_maxrss)
+
+
+def uncast(module: Path, *flags: str | Path) -> Usage:
+    return measure(UNCAST, "opt", "-q", module, "-o", module.with_suffix(".out.bc"), *flags)
+
+
+def count(module: Path, pattern: bytes) -> int:
+    return len(re.findall(pattern, run("opt-22", "-S", module), re.MULTILINE))
+
+
+def cpu_of(action: Callable[[], object]) -> float:
+    before = os.times()
+    action()
+    after = os.times()
+    return after.children_user + after.children_system - before.children_user - before.children_system
+
+
+def code_bytes(module: Path) -> int:
+    run("llc-22", "-O2", "-filetype=obj", "-function-sections", module, "-o", module.with_suffix(".o"))
+    return sum(map(int, re.findall(rb"^\.text\S*\s+(\d+)", run("llvm-size-22", "-A", module.with_suffix(".o")), re.M)))
+
+
+def show(what: str, value: float) -> None:
+    print(f"{value:10.3f}  {what}", flush=True)
+
+
+def before_optimization(programs: list[Program], work: Path) -> None:
+    totals: Counter[str] = Counter()
+    cpu = [0.0, 0.0]
+    for program in programs:
+        module, peer = work / f"{program.name}-raw.bc", work / "peer.bc"
+        to_module(program, module, raw=True)
+        cpu[0] += uncast(module).cpu
+        cpu[1] += measure(*INSTCOMBINE, module, "-o", peer).cpu
+        for name, path in {"input": module, "uncast": module.with_suffix(".out.bc"), "peer": peer}.items():
+            totals[name] += count(path, rb"= (?:zext|sext|trunc) ")
+    removed = [totals["input"] - totals[name] for name in ("uncast", "peer")]
+    show("front-end IR: casts removed, over InstCombine's", removed[0] / removed[1])
+    show("front-end IR: CPU time, over InstCombine's", cpu[0] / cpu[1])
+
+
+def after_optimization(programs: list[Program], work: Path) -> None:
+    modules = [work / f"{program.name}.bc" for program in programs]
+    sizes: list[int] = []
+
+    def compile_all() -> None:
+        for program, module in zip(programs, modules, strict=True):
+            to_module(program, module, raw=False)
+            sizes.append(code_bytes(module))
+
+    def lasting(module: Path) -> int:
+        run(*INSTCOMBINE, module, "-o", work / "peer.bc")
+        return count(work / "peer.bc", rb"^  [%a-z]")
+
+    compile_cpu = cpu_of(compile_all)
+    instructions = sum(map(lasting, modules))
+    for effort in ("fast", "full"):
+        cpu = sum(uncast(module, "--effort", effort).cpu for module in modules)
+        outputs = [module.with_suffix(".out.bc") for module in modules]
+        show(f"after -O2, {effort}: CPU time, % of clang and llc", 100 * cpu / compile_cpu)
+        show(f"after -O2, {effort}: % of IR that stays removed", 100 - 100 * sum(map(lasting, outputs)) / instructions)
+        show(f"after -O2, {effort}: % of machine code removed", 100 - 100 * sum(map(code_bytes, outputs)) / sum(sizes))
+
+
+def resources(programs: list[Program], work: Path) -> None:
+    sqlite, module = programs[0], work / "sqlite.bc"
+    if not module.exists():
+        to_module(sqlite, module, raw=False)
+    clang: list[str | Path] = ["clang-22", "-O2", "-w", "-c", sqlite.sources[0], "-o", work / "sqlite.o"]
+    pairs = [(measure(*clang).cpu, measure(*clang, f"-fpass-plugin={PLUGIN}").cpu) for _ in range(3)]
+    plain, plugged = map(min, zip(*pairs, strict=True))
+    show("SQLite: % of CPU time that the plugin adds to clang", 100 * plugged / plain - 100)
+    fast, peer = uncast(module), measure(*INSTCOMBINE, module, "-o", work / "peer.bc")
+    show("SQLite: peak memory, over opt's", fast.memory / peer.memory)
+    one = uncast(module, "--effort", "full", "-j1")
+    two = uncast(module, "--effort", "full", "-j2", "--cache", work / "cache")
+    warm = uncast(module, "--effort", "full", "--cache", work / "cache")
+    show("SQLite, full: speed on two threads, over one", one.wall / two.wall)
+    show("SQLite, full with a warm cache: time, over fast", warm.wall / fast.wall)
+
+
+def chain(name: int, length: int) -> str:
+    lines = [f"define i32 @f{name}(i32 %v0) {{"]
+    for at in range(length):
+        lines += [f"%w{at} = zext i32 %v{at} to i64", f"%s{at} = add i64 %w{at}, {name + at}"]
+        lines += [f"%v{at + 1} = trunc i64 %s{at} to i32"]
+    return "\n".join([*lines, f"ret i32 %v{length}", "}\n"])
+
+
+def scaling(_: list[Program], work: Path) -> None:
+    shapes: dict[str, Callable[[int], str]] = {
+        "functions": lambda size: "".join(chain(name, 2) for name in range(size)),
+        "casts in one chain": lambda size: chain(0, size),
+    }
+    for what, make in shapes.items():
+        usages = []
+        for size in (500, 5000):
+            (work / "scale.ll").write_text(make(size))
+            usages.append(uncast(work / "scale.ll"))
+        show(f"ten times the {what}: CPU time", usages[1].cpu / usages[0].cpu)
+        show(f"ten times the {what}: memory", usages[1].memory / usages[0].memory)
+
+
+def main() -> None:
+    parts = {"raw": before_optimization, "optimized": after_optimization, "resources": resources, "scaling": scaling}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", action="append", choices=parts)
+    with tempfile.TemporaryDirectory() as folder:
+        chosen = parser.parse_args().only or list(parts)
+        programs = fetch(Path(folder))
+        for name in chosen:
+            parts[name](programs, Path(folder))
+
+
+if __name__ == "__main__":
+    main()

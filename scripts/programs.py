@@ -1,0 +1,63 @@
+"""Four real C programs, from the crates that ship their sources."""
+
+import json
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+
+# The name, the crate and its version, the sources, and the flags that they need.
+RECIPES = [
+    ("sqlite", "libsqlite3-sys", "0.41.0", ["sqlite3/sqlite3.c"], []),
+    (
+        "zstd",
+        "zstd-sys",
+        "2.2.1",
+        [f"zstd/lib/{part}/*.c" for part in ("common", "compress", "decompress", "dictBuilder")],
+        ["-DZSTD_DISABLE_ASM"],
+    ),
+    ("lua", "lua-src", "551.1.1", ["lua-5.4*/*.c"], ["-DLUA_USE_LINUX"]),
+    ("zlib", "libz-sys", "1.1.33", ["src/zlib/*.c"], ["-DHAVE_UNISTD_H"]),
+]
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    sources: list[Path]
+    flags: list[str]
+
+
+def run(*command: str | Path) -> bytes:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+
+
+def fetch(work: Path) -> list[Program]:
+    """Cargo downloads the crates."""
+    manifest = work / "Cargo.toml"
+    wanted = [f'{crate} = "={version}"' for _, crate, version, _, _ in RECIPES]
+    heading = ["[package]", 'name = "programs"', 'edition = "2021"', "[workspace]", "[lib]", 'path = "none.rs"']
+    manifest.write_text("\n".join([*heading, "[dependencies]", *wanted]))
+    packages = json.loads(run("cargo", "metadata", "-q", "--format-version=1", "--manifest-path", manifest))["packages"]
+    folders = {package["name"]: Path(package["manifest_path"]).parent for package in packages}
+    return [
+        Program(name, sorted(path for pattern in patterns for path in folders[crate].glob(pattern)), flags)
+        for name, crate, _, patterns, flags in RECIPES
+    ]
+
+
+def compile_sources(program: Program, flags: list[str], stem: Path) -> list[Path]:
+    """One output for each source."""
+    outputs = [Path(f"{stem}.{source.stem}.o") for source in program.sources]
+    for source, output in zip(program.sources, outputs, strict=True):
+        run("clang-22", "-O2", "-w", "-c", *program.flags, *flags, source, "-o", output)
+    return outputs
+
+
+def to_module(program: Program, module: Path, raw: bool) -> None:
+    """The whole program as bitcode: after -O2, or with only its variables in registers."""
+    flags = ["-emit-llvm", *(["-Xclang", "-disable-llvm-passes"] if raw else [])]
+    run("llvm-link-22", *compile_sources(program, flags, module), "-o", module)
+    if raw:
+        run("opt-22", "-passes=sroa,early-cse,dce", module, "-o", module)

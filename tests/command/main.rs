@@ -1,0 +1,14 @@
+//! The `uncast` command and the plugin, as users run them.
+
+mod bad_input;
+mod cache;
+mod discover;
+mod docs;
+mod ir_files;
+mod opt;
+mod plugin;
+mod prove;
+mod real_ir;
+mod simplify;
+mod support;
+mod verify;

@@ -1,0 +1,53 @@
+//! `uncast prove`
+
+use crate::support::Scratch;
+
+#[test]
+fn a_certificate_replays_with_both_solvers_and_without_uncast() {
+    let scratch = Scratch::new();
+    let done = "1 rules are proved for all widths up to 128, and 0 are not";
+    scratch.ends("uncast prove examples/my.rules --check", 3, "no current certificate");
+    for flags in ["", "--check", "--solver cvc5", "--emit-smt scripts"] {
+        scratch.ends(&format!("uncast prove examples/my.rules {flags}"), 0, done);
+    }
+    assert_eq!(scratch.ok("z3 scripts/rejoin.smt2").out, "unsat\n");
+}
+
+#[test]
+fn only_a_changed_rule_is_proved_again() {
+    let scratch = Scratch::new();
+    scratch
+        .write("my.rules", "(a (and ?x ?x) => ?x) (b (or ?x ?x) => ?x)")
+        .ok("uncast prove my.rules; touch -d 2001-01-01 proofs/*");
+    scratch.write("my.rules", "(a (and ?x ?x) => ?x) (b (or ?x 0) => ?x)").ok("uncast prove my.rules");
+    assert_eq!(scratch.ok("find proofs -type f -newermt 2002-01-01").out, "proofs/b.cert\n");
+}
+
+#[test]
+fn a_false_rule_gets_a_counterexample_at_its_line() {
+    let scratch = Scratch::new();
+    scratch.write("my.rules", "; Not so.\n\n(sum (sext ?w (add ?x ?y)) => (add (sext ?w ?x) (sext ?w ?y)))");
+    let run = scratch.ends("uncast prove my.rules", 1, "rule `sum` does not hold");
+    assert!(run.err.contains("my.rules:3:2") && run.err.contains("the left side is"));
+    assert!(!scratch.path("proofs/sum.cert").exists());
+}
+
+/// `tests/formats` holds a file of each kind that users keep, as its format version wrote it.
+#[test]
+fn stored_files_still_open() {
+    let scratch = Scratch::new();
+    scratch.ends(
+        "uncast prove tests/formats/rules-1.rules --proofs tests/formats/proofs-1 --check",
+        0,
+        "and 0 are not",
+    );
+    scratch.ends(
+        "uncast discover tests/corpus/first.ll -o new --baseline tests/formats/findings-1",
+        0,
+        "0 new findings",
+    );
+    assert_eq!(
+        scratch.ok("cp tests/formats/cache-1.sqlite cache; uncast opt -q examples/brightness.ll --cache cache").err,
+        ""
+    );
+}

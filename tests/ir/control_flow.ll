@@ -1,0 +1,97 @@
+; Two extensions and a constant that fits.
+define i32 @out_of_phi(i8 %k, i8 %x, i8 %y) {
+entry:
+  switch i8 %k, label %join [ i8 0, label %left i8 1, label %right ]
+left:
+  %a = zext i8 %x to i32
+  br label %join
+right:
+  %b = zext i8 %y to i32
+  br label %join
+join:
+  %p = phi i32 [ %a, %left ], [ %b, %right ], [ 200, %entry ]
+  ret i32 %p
+}
+
+; The constant does not fit.
+define i32 @keep_wide_constant(i8 %k, i8 %x, i8 %y) {
+entry:
+  switch i8 %k, label %join [ i8 0, label %left i8 1, label %right ]
+left:
+  %a = zext i8 %x to i32
+  br label %join
+right:
+  %b = zext i8 %y to i32
+  br label %join
+join:
+  %p = phi i32 [ %a, %left ], [ %b, %right ], [ 256, %entry ]
+  ret i32 %p
+}
+
+; The truncation undoes each edge.
+define i8 @into_phi(i1 %c, i8 %x) {
+entry:
+  br i1 %c, label %left, label %join
+left:
+  %a = sext i8 %x to i32
+  br label %join
+join:
+  %p = phi i32 [ %a, %left ], [ 300, %entry ]
+  %t = trunc i32 %p to i8
+  ret i8 %t
+}
+
+; Every case fits.
+define i1 @switch(i8 %x) {
+  %w = sext i8 %x to i32
+  switch i32 %w, label %no [ i32 -1, label %yes i32 127, label %yes ]
+yes:
+  ret i1 true
+no:
+  ret i1 false
+}
+
+; 255 is not -1.
+define i1 @keep_switch(i8 %x) {
+  %w = sext i8 %x to i32
+  switch i32 %w, label %no [ i32 255, label %yes ]
+yes:
+  ret i1 true
+no:
+  ret i1 false
+}
+
+; Folding would move a mask into the loop.
+define void @keep_work_outside_loop(i32 %x, i1 %c) {
+entry:
+  %a = mul i32 %x, 77
+  %t = trunc i32 %a to i8
+  br label %loop
+loop:
+  %z = zext i8 %t to i64
+  call void (...) @use(i64 %z)
+  br i1 %c, label %loop, label %done
+done:
+  ret void
+}
+
+; Unreachable code may use itself.
+define i8 @keep_unreachable(i8 %x) {
+entry:
+  ret i8 %x
+dead:
+  %a = zext i8 %b to i32
+  %b = trunc i32 %a to i8
+  br label %dead
+}
+
+; Constant expressions and inline assembly are inputs.
+define i64 @opaque_inputs() {
+  %x = call i32 asm "", "=r"()
+  %a = and i32 %x, ptrtoint (ptr @use to i32)
+  %b = zext i32 %a to i48
+  %c = zext i48 %b to i64
+  ret i64 %c
+}
+
+declare void @use(...)

@@ -1,0 +1,26 @@
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+UNCAST = ROOT / "target/debug/uncast"
+CORPUS = ROOT / "tests/corpus"
+
+# Stands in for uncast. The first search shard kills the Ray worker that started it.
+KILLER = """#!/bin/sh
+case "$*" in *--search-shard*) if mkdir "{marker}" 2>/dev/null; then kill -9 $PPID; exit 0; fi ;; esac
+exec "{uncast}" "$@"
+"""
+
+
+def test_a_run_with_a_killed_worker_gives_the_findings_of_a_plain_one(tmp_path):
+    killer, marker = tmp_path / "killer", tmp_path / "killed"
+    killer.write_text(KILLER.format(marker=marker, uncast=UNCAST))
+    killer.chmod(0o755)
+    subprocess.run([UNCAST, "discover", CORPUS, "-o", tmp_path / "plain"], check=True)
+    driver = [sys.executable, ROOT / "scripts/uncast_ray.py", CORPUS, "--shards", "3", "--uncast", killer]
+    subprocess.run([*driver, "-o", tmp_path / "ray"], check=True)
+    expected = (tmp_path / "plain/findings.json").read_text()
+    assert marker.exists()
+    assert '"status": "missed"' in expected
+    assert (tmp_path / "ray/findings.json").read_text() == expected
