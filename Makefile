@@ -52,7 +52,7 @@ bench: build test-packages
 	cargo bench -q --bench evaluator
 
 fuzz: test-packages
-	UNCAST_FUZZ_CASES=$(FUZZ_CASES) cargo test --release --lib --locked -- fuzz enumeration --include-ignored --nocapture
+	UNCAST_FUZZ_CASES=$(FUZZ_CASES) cargo test --lib --locked -- fuzz enumeration --include-ignored --nocapture
 
 test-programs: build test-packages
 	python3 scripts/check_programs.py

@@ -39,9 +39,9 @@ def start(address: str | None) -> None:
     # runs. No setting stops that, and nothing here needs the server.
     with mock.patch.object(Node, "start_api_server"):
         if address is None:
-            ray.init(address="local", include_dashboard=False, _node_ip_address="127.0.0.1", logging_level="error")
+            ray.init(address="local", include_dashboard=False, _node_ip_address="127.0.0.1")
         else:
-            ray.init(address=address, logging_level="error")
+            ray.init(address=address)
 
 
 def run_step(command: list[str], step: str, extension: str, inputs: list[str], shards: int, output: Path) -> list[str]:

@@ -108,8 +108,7 @@ pub fn random_fragment(rng: &mut Rng) -> Fragment {
     let root = ValueId::new(values.len() - 1);
     values[root.index()].kept = false;
     let tests = (0..root.index()).filter(|&at| !vector && values[at].width == 1 && values[at].inst().is_some());
-    let conditions = tests
-        .filter_map(|at| (rng.u8(..4) == 0).then(|| Condition { value: ValueId::new(at), holds: rng.bool() }))
-        .collect();
+    let mut conditions: Vec<_> = tests.map(|at| Condition { value: ValueId::new(at), holds: rng.bool() }).collect();
+    conditions.retain(|_| rng.u8(..4) == 0);
     Fragment { values, roots: vec![Root { value: root, conditions }] }
 }

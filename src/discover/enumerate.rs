@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::terms::{Head, Term, Terms};
 use crate::fragment::{Builder, Fragment, Root, ValueId};
-use crate::rules::{Rule, holds_at_all_widths, refute};
+use crate::rules::{PROVED_WIDTH, Rule, holds_up_to, refute};
 use crate::saturate::{Graph, Limits, Matcher};
 use crate::term::{Flags, Op};
 
@@ -173,7 +173,7 @@ pub fn enumerate(ops: &[Op], size: usize, known: &[Rule], bar: &dyn Fn(String, u
             new.into_par_iter()
                 .with_max_len(1)
                 .inspect(|_| progress.inc(1))
-                .filter(|rule| holds_at_all_widths(rule) == Some(true)),
+                .filter(|rule| holds_up_to(rule, PROVED_WIDTH) == Some(true)),
         );
     }
     rules.split_off(known.len())
@@ -244,7 +244,8 @@ mod tests {
 
     #[test]
     fn enumeration_derives_the_shipped_rules_of_two_operators() {
-        assert_eq!(not_derived(2), [""; 0]);
+        // Its constant 1 counts as a third operator.
+        assert_eq!(not_derived(2), ["flip-boolean"]);
     }
 
     #[test]

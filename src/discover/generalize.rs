@@ -13,7 +13,7 @@ use super::minimize::Win;
 use super::sketch::Sketch;
 use crate::fragment::{Promise, ValueId, ValueSet, random_int};
 use crate::optimize::Optimizer;
-use crate::rules::{Instance, Rule, holds_at_all_widths, refute};
+use crate::rules::{Bound, Instance, PROVED_WIDTH, Rule, holds_up_to, refute};
 use crate::saturate::Graph;
 use crate::term::Word;
 
@@ -48,6 +48,26 @@ struct Attempt {
 
 fn rule(sides: &str, conditions: &[&str]) -> Option<Rule> {
     Rule::parse(&format!("(r {sides}{}{})", if conditions.is_empty() { "" } else { " if " }, conditions.join(" ")))
+}
+
+/// The same rule for widths up to `cap`: each that is not below another gets that bound.
+fn bounded(whole: &Rule, cap: u32) -> Option<Rule> {
+    let is_free = |width: usize| whole.widths[width].is_none();
+    let is_below = |width: usize, bound: &Bound| matches!(bound, Bound::AtMost { less, gap: 1.., more } if less[..] == [width] && matches!(more[..], [other] if is_free(other)));
+    let mut text = whole.text.clone();
+    for width in (0..whole.widths.len())
+        .filter(|&width| is_free(width) && !whole.bounds.iter().any(|bound| is_below(width, bound)))
+    {
+        let names = "wvuts"
+            .chars()
+            .map(|name| format!("?{name}"))
+            .chain(whole.variables.iter().map(|variable| format!("(width {})", variable.name)));
+        let wanted = Bound::AtMost { less: vec![width], gap: -(cap as i32), more: Vec::new() };
+        let mut longer =
+            names.map(|name| format!("{text}{} (<= {name} {cap})", if text.contains(" if ") { "" } else { " if" }));
+        text = longer.find(|text| rule(text, &[]).is_some_and(|rule| rule.bounds.contains(&wanted)))?;
+    }
+    rule(&text, &[])
 }
 
 fn samples(rule: &Rule, own: &[Instance]) -> Vec<Instance> {
@@ -169,24 +189,33 @@ impl Attempt {
         rule(&text, &[])
     }
 
-    /// Falls back to the widths of the win where the rule cannot be proved for all.
+    /// Where the rule cannot be proved for all widths, falls back to those up to a bound, and then to the win's.
     fn prove(mut self, largest: u32) -> Option<General> {
         let general = |rule: Rule| General {
             id: rule.id(),
             general_in_width: rule.widths.iter().flatten().all(|&width| width == 1),
             rule: rule.text,
         };
-        let is_readable = |rule: &Rule| rule.conditions.len() <= MAX_CONDITIONS;
+        let is_readable = |rule: &Rule| rule.conditions.len() <= MAX_CONDITIONS && rule.left != rule.right;
         for cap in [CAPS[1], largest.max(32)] {
             let Some(rule) = self.settle(cap, false).and_then(|atoms| self.written(&atoms)) else { break };
             is_readable(&rule).then_some(())?;
-            match holds_at_all_widths(&rule) {
+            match holds_up_to(&rule, PROVED_WIDTH) {
                 Some(true) => return Some(general(rule)),
                 Some(false) => {}
-                None => break,
+                None => {
+                    let caps = [64, 32].into_iter().filter(|&cap| cap >= largest);
+                    let Some(bounded) = caps
+                        .filter_map(|cap| bounded(&rule, cap).filter(|rule| holds_up_to(rule, cap) == Some(true)))
+                        .next()
+                    else {
+                        break;
+                    };
+                    return Some(general(bounded));
+                }
             }
         }
-        let holds = |rule: &Rule| is_readable(rule) && holds_at_all_widths(rule) == Some(true);
+        let holds = |rule: &Rule| is_readable(rule) && holds_up_to(rule, PROVED_WIDTH) == Some(true);
         // Fixed numbers make a query easy where the solver cannot finish one with symbols.
         let is_fixed = |atom: &&Atom| {
             atom.kind == Kind::Width
@@ -204,7 +233,7 @@ impl Attempt {
     }
 }
 
-/// Spellings of the right side's constants, those that make the sides agree most often first.
+/// Spellings of the right side's constants: the plainest, those that make the sides agree most often, and numbers.
 fn right_sides<'s>(sketch: &Sketch, options: &'s [(ValueId, Vec<String>)]) -> Vec<Vec<(ValueId, &'s str)>> {
     let agreement = |spelled: &[(ValueId, &str)]| {
         instantiated(sketch, spelled)
@@ -233,8 +262,8 @@ fn right_sides<'s>(sketch: &Sketch, options: &'s [(ValueId, Vec<String>)]) -> Ve
             Some((*id, &**texts.iter().find(|text| Some(*text) == sketch.literal(*id).as_ref())?))
         })
         .collect();
-    let mut chosen: Vec<_> = tried.into_iter().take(MAX_RIGHT_SIDES).map(|(_, spelled)| spelled).collect();
-    for spelled in [first, literal] {
+    let mut chosen = vec![first];
+    for spelled in tried.into_iter().take(MAX_RIGHT_SIDES).map(|(_, spelled)| spelled).chain([literal]) {
         chosen.extend((!chosen.contains(&spelled)).then_some(spelled));
     }
     chosen

@@ -76,7 +76,7 @@ impl Analyses {
         input
     }
 
-    /// Frees what was cached about ranges.
+    /// Drops what was cached about values, which the next changes will outdate.
     pub fn forget_ranges(&self) {
         call!(ffi::uncast_forget_ranges(self.raw));
     }

@@ -79,6 +79,8 @@ fn values_and_poison_are_what_llvm_folds_to() {
             Some(word) => assert_eq!(theirs, Some(Lane::Int(word)), "{case}"),
             // The folder may refine poison to anything, and does so for some intrinsics.
             None if has_poison_operand && case.values.last().unwrap().op() >= Some(Op::Select) => {}
+            // It also takes a one-bit divisor to be 1, since anything else is undefined.
+            None if case.values[0].width == 1 && case.values.last().unwrap().op().is_some_and(Op::is_division) => {}
             None => assert!(matches!(theirs, Some(Lane::Poison | Lane::Undef)), "{case} is {theirs:?}"),
         }
     }

@@ -168,7 +168,10 @@ impl Pass {
                     let proved = found(*index).map(|improvement| improvement.proved.clone()).or_else(unchanged)?;
                     Some(Part { proved, values: Cow::Owned(values.clone()) })
                 };
-                (edges.iter().map(part).collect::<Option<_>>().and_then(|parts| editor.into_phi(chain, parts)), origin)
+                (
+                    edges.iter().map(part).collect::<Option<_>>().and_then(|parts| editor.push_into_phi(chain, parts)),
+                    origin,
+                )
             }
             Site::OutOfPhi(phi) => (
                 editor.same_on_all_edges(*phi, &mut prove).or_else(|| editor.out_of_phi(*phi, &mut prove)),

@@ -32,7 +32,7 @@ impl Editor<'_> {
     }
 
     /// Replaces the end of `chain` by a phi of the results of `parts`, one for each edge.
-    pub fn into_phi<'p>(&self, chain: &[Val], parts: Vec<Part<'p>>) -> Option<Edit<'p>> {
+    pub fn push_into_phi<'p>(&self, chain: &[Val], parts: Vec<Part<'p>>) -> Option<Edit<'p>> {
         let (phi, root) = (chain[0], chain[chain.len() - 1]);
         self.is_intact(parts.iter().flat_map(|part| part.values.iter().flatten()).chain(chain).copied())
             .then_some(())?;

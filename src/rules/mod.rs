@@ -17,7 +17,7 @@ pub use certificate::{Certificate, Method};
 pub use instance::Instance;
 pub use library::Rules;
 pub use pattern::{Expr, Pattern};
-pub use prove::{Failure, PROVED_WIDTH, holds_at_all_widths, prove_rule, refute, replay};
+pub use prove::{Failure, PROVED_WIDTH, holds_up_to, prove_rule, refute, replay};
 pub use source::{RuleError, Source};
 pub use widths::Bound;
 

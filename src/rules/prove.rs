@@ -138,10 +138,10 @@ pub fn refute(rule: &Rule, cap: u32) -> Result<Option<Instance>, Failure> {
     }
 }
 
-/// Whether the rule holds for all widths, if the methods that take seconds can tell.
-pub fn holds_at_all_widths(rule: &Rule) -> Option<bool> {
+/// Whether the rule holds for all free widths up to `cap`, if the methods that take seconds can tell.
+pub fn holds_up_to(rule: &Rule, cap: u32) -> Option<bool> {
     let plan =
-        [(Method::Abstracted, SHORT), (Method::BitIndex, SHORT), (Method::Symbolic, Budget::units(3 * SHORT.units))];
-    let verdict = |(method, budget)| attempt(rule, method, PROVED_WIDTH, budget).transpose();
+        [(Method::Abstracted, SHORT), (Method::BitIndex, SHORT), (Method::Symbolic, Budget::units(2 * SHORT.units))];
+    let verdict = |(method, budget)| attempt(rule, method, cap, budget).transpose();
     plan.into_iter().find_map(verdict).map(|verdict| verdict.is_ok())
 }

@@ -18,7 +18,6 @@ pub(super) struct Match<'m> {
 }
 
 /// The most that is known of a term.
-#[expect(clippy::large_enum_variant, reason = "it lives on the stack for one step of a hot loop")]
 enum Known {
     Lanes(Lanes),
     Class(Id),

@@ -31,7 +31,7 @@ impl Search<'_> {
         for &width in
             table.constants.widths[1..].iter().filter(|&&width| goal.width == 1 || width == goal.width || three_way)
         {
-            for &index in table.of_width(width, room - 1) {
+            for &index in table.of_width(width, room.saturating_sub(1)) {
                 let needs = so_far.and(table.terms[index].needs).plus(1);
                 let Some(left) = self.room(needs) else { continue };
                 if self.is_whole(needs) && goal.width == 1 {

@@ -46,8 +46,8 @@ impl Goal {
     #[inline(always)]
     pub fn is_met_by_operator(&self, op: Op, a: impl Fn(usize) -> u64, b: impl Fn(usize) -> u64, width: u32) -> bool {
         let is_right = |at: usize, result: u64| {
-            let is_defined = !(op.is_shift() && b(at) >= width.into()) && !(op.is_division() && b(at) == 0);
-            self.care[at] == 0 || (is_defined && self.accepts(at, result))
+            let is_undefined = (op.is_shift() && b(at) >= width.into()) || (op.is_division() && b(at) == 0);
+            self.care[at] == 0 || (!is_undefined && self.accepts(at, result))
         };
         let is_right_in_all = || {
             let result = evaluate(op, self.width, &[Batch::<LANES>::new(width, &a), Batch::new(width, &b)]);

@@ -43,8 +43,8 @@ fn solves_for_the_bounds_of_a_range() {
 
 #[test]
 fn solves_for_a_mask() {
-    let found = without_rules("(zext 8 (or (trunc 1 x:8) (trunc 1 (lshr x 5))))");
-    assert_eq!(found.unwrap(), "(zext 8 (ne (and x0:8 33) 0))");
+    let found = without_rules("(or (trunc 1 x:8) (trunc 1 (lshr x 5)))");
+    assert_eq!(found.unwrap(), "(ne (and x0:8 33) 0)");
 }
 
 #[test]

@@ -46,6 +46,7 @@ void uncast_dispose_analyses(Analyses *analyses) { delete analyses; }
 void uncast_forget_ranges(Analyses *analyses) {
   analyses->ranges.releaseMemory();
   analyses->tracked.shrink_and_clear();
+  analyses->assumptions.clear();
 }
 
 bool uncast_is_reachable(Analyses *analyses, BasicBlock *block) {
