@@ -1,4 +1,4 @@
 CC = clang-22
 CFLAGS = -O2 -fpass-plugin=$(PLUGIN) -Rpass=uncast
 
-main: main.c
+main: main.o

@@ -101,7 +101,9 @@ impl<'a> Editor<'a> {
     }
 
     pub fn commit(&mut self, edit: Edit, gone: Vec<Val>) {
-        self.reused.extend(edit.parts.iter().flat_map(|part| part.instructions().1));
+        let reused: Vec<Val> = edit.parts.iter().flat_map(|part| part.instructions().1).collect();
+        self.touched.extend(reused.iter().filter(|value| value.is_phi()));
+        self.reused.extend(reused);
         self.dead
             .extend(edit.replacements.iter().flat_map(|&(old, new)| [new, old]).filter(|value| value.is_instruction()));
         self.gone.extend(gone);

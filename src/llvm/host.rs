@@ -114,7 +114,7 @@ impl Host {
                 let printers = || change.parts.iter().map(|part| part.printer());
                 let [before, after] = [
                     printers().flat_map(|it| it.before()).collect::<Vec<_>>(),
-                    printers().flat_map(|it| it.after()).collect(),
+                    printers().flat_map(|it| it.after()).map(|line| line.trim_start_matches("; ").into()).collect(),
                 ];
                 remarks.changed(
                     DebugLocation(change.metadata.cast()),

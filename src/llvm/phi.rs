@@ -66,10 +66,11 @@ impl Editor<'_> {
         (merged != root).then(|| Edit { parts, draft, replacements: vec![(root, merged)], gone: chain.to_vec() })
     }
 
-    /// Replaces a phi by the one value that all of its edges carry.
+    /// Replaces a phi by the one value that it can get from its edges.
     pub fn same_on_all_edges(&self, phi: Val, prove: Prover) -> Option<Edit<'static>> {
-        let (value, _) = phi.incoming().next()?;
-        let is_same = phi.incoming().all(|(other, _)| other == value) && !value.is_phi();
+        let mut edges = phi.incoming().filter(|&(value, block)| value != phi && self.analyses.is_reachable(block));
+        let (value, _) = edges.next()?;
+        let is_same = edges.all(|(other, _)| other == value) && !value.is_phi();
         // A phi after a loop is how LLVM's loop passes find the uses outside it.
         let leaves_loop = self.analyses.is_deeper(value, phi) && !value.is_cast();
         (is_same && !leaves_loop && self.analyses.dominates(value, phi) && self.is_intact([phi, value]))

@@ -10,6 +10,8 @@ use crate::smt::{Budget, Verdict, prove};
 const POINTS: usize = 24;
 /// Each repair drops a flag or guards an operand, so few are ever needed.
 const MAX_REPAIRS: usize = 6;
+/// Few rewrites save so many instructions, so each can have the whole budget.
+const LARGE_GAIN: u32 = 3;
 
 pub(super) struct Judge<'a> {
     fragment: &'a Fragment,
@@ -36,14 +38,15 @@ impl<'a> Judge<'a> {
         Cost::of(self.fragment, rewrite, self.model).beats(self.best())
     }
 
-    /// A rewrite that saves casts but no instruction is worth less of the solver's time. So is one in
+    /// A rewrite that saves casts but no instruction is worth less of the solver's time. So is a small gain in
     /// the company of facts, which make each query unlike all others.
     fn budget_for(&self, rewrite: &Rewrite) -> Budget {
         let (fragment, after) = (self.fragment, Cost::of(self.fragment, rewrite, self.model));
         let is_slight = (after.price, after.instructions) == (self.before.price, self.before.instructions);
+        let is_small = self.before.instructions < after.instructions + LARGE_GAIN;
         let has_facts = fragment.roots.iter().any(|root| !root.conditions.is_empty())
             || fragment.values.iter().any(|value| !value.promises.is_empty());
-        Budget { gates: self.budget.gates / if is_slight || has_facts { 4 } else { 1 }, ..self.budget }
+        Budget { gates: self.budget.gates / if is_slight || (has_facts && is_small) { 4 } else { 1 }, ..self.budget }
     }
 
     /// Returns whether `rewrite`, or a repair of it, is the new best.

@@ -121,7 +121,7 @@ impl Graph<'_> {
         learned
     }
 
-    /// Records a known comparison in the forms that rules ask for. Returns whether two classes merged.
+    /// Records a known comparison in the forms that rules ask for. Returns whether another pass may tell more.
     fn relate(&mut self, op: Op, holds: bool, a: Id, b: Id) -> bool {
         let (yes, no) = (Int::small(1, 1), Int::small(0, 1));
         let less = if matches!(op, Op::Slt | Op::Sle) { Op::Slt } else { Op::Ult };
@@ -138,6 +138,20 @@ impl Graph<'_> {
             }
             _ => self.assume_number(less, [b, a], no),
         }
-        false
+        !matches!(op, Op::Eq | Op::Ne) && self.bound_difference(less, matches!(op, Op::Ult | Op::Slt) == holds, a, b)
+    }
+
+    /// Where `a` is at most `b`, their difference does not wrap. Returns whether that was news.
+    fn bound_difference(&mut self, less: Op, is_strict: bool, a: Id, b: Id) -> bool {
+        let (small, large) = (*self.facts(a), *self.facts(b));
+        let (least, most) = if less == Op::Slt { (small.smin().word, large.smax().word) } else { (small.umin, large.umax) };
+        let (low, high) = (Word::from(is_strict), most.wrapping_sub(least) & mask(small.width));
+        let mut learned = false;
+        for (args, low, high) in [([b, a], low, high), ([a, b], high.wrapping_neg(), low.wrapping_neg())] {
+            if let Some(difference) = self.lookup(Op::Sub, small.width, &args) {
+                learned |= self.learn(difference, Facts::range(small.width, low, high));
+            }
+        }
+        learned
     }
 }

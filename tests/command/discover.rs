@@ -39,7 +39,9 @@ fn a_corpus_gives_general_ranked_findings_whose_files_check_out() {
     let with =
         |passes: &str| format!("opt-22 -load-pass-plugin=$PLUGIN -S -passes='{passes}' {test} | FileCheck-22 {test}");
     scratch.ends(&with("instcombine<no-verify-fixpoint>"), 1, "CHECK-NEXT");
-    scratch.ok(&with("uncast<only-function=fold;only-function=flags;only-function=other_uses;only-function=vector>,instcombine<no-verify-fixpoint>"));
+    let only = ["fold", "flags", "other_uses", "vector"].map(|name| format!("only-function={name};")).concat();
+    let plainly = "without-rule=sext-nonnegative;without-rule=zext-nonnegative";
+    scratch.ok(&with(&format!("uncast<{only}{plainly}>,instcombine<no-verify-fixpoint>")));
     assert!(["@flags", "@other_uses", "@vector", "@negative"].iter().all(|case| scratch.read(&test).contains(case)));
 }
 

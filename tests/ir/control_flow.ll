@@ -85,6 +85,19 @@ dead:
   br label %dead
 }
 
+; No value comes by an edge that is never taken.
+define i32 @phi_with_unreachable_edge(i8 %x) {
+entry:
+  %wide = zext i8 %x to i32
+  br label %join
+dead:
+  br label %join
+join:
+  %p = phi i32 [ %wide, %entry ], [ 300, %dead ]
+  %masked = and i32 %p, 255
+  ret i32 %masked
+}
+
 ; Constant expressions and inline assembly are inputs.
 define i64 @opaque_inputs() {
   %x = call i32 asm "", "=r"()

@@ -93,3 +93,22 @@ define i1 @logical_and(i1 %c, i8 %x) {
 declare void @use(...)
 
 !0 = !{i8 0, i8 10}
+
+; A difference is not zero where its operands are strictly ordered.
+define i32 @ordered_difference(i32 %x, i32 %y) {
+  %c = icmp slt i32 %x, %y
+  call void @llvm.assume(i1 %c)
+  %d = sub i32 %y, %x
+  %z = icmp ne i32 %d, 0
+  %r = zext i1 %z to i32
+  ret i32 %r
+}
+
+define i32 @keep_difference_of_equals(i32 %x, i32 %y) {
+  %c = icmp sle i32 %x, %y
+  call void @llvm.assume(i1 %c)
+  %d = sub i32 %y, %x
+  %z = icmp ult i32 %d, 7
+  %r = zext i1 %z to i32
+  ret i32 %r
+}
