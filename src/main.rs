@@ -1,6 +1,6 @@
 //! The `uncast` command.
 
-/// The search makes many small allocations.
+/// The search, LLVM and Z3 all make many small allocations.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -28,13 +28,6 @@ fn configure() {
     }
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
-        // Each context of Z3 takes tens of megabytes, which would otherwise be mapped and zeroed anew.
-        #[cfg(target_env = "gnu")]
-        for (setting, bytes) in
-            [(libc::M_MMAP_THRESHOLD, 32 << 20), (libc::M_TRIM_THRESHOLD, 128 << 20), (libc::M_TOP_PAD, 32 << 20)]
-        {
-            call!(libc::mallopt(setting, bytes));
-        }
         let options = [c"uncast", c"-disable-auto-upgrade-debug-info"].map(CStr::as_ptr);
         call!(llvm_sys::support::LLVMParseCommandLineOptions(2, options.as_ptr(), c"".as_ptr()));
         call!(llvm_sys::error_handling::LLVMInstallFatalErrorHandler(Some(fatal)));

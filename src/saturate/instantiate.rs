@@ -21,7 +21,8 @@ pub(super) struct Match<'m> {
 enum Known {
     Lanes(Lanes),
     Class(Id),
-    Facts(Facts),
+    /// Boxed, since it is the rarest and would make the others five times as large.
+    Facts(Box<Facts>),
 }
 
 impl Match<'_> {
@@ -104,7 +105,7 @@ impl Match<'_> {
             }
             (None, _) => unreachable!("a term without operands is folded"),
         };
-        facts.constant().map_or(Known::Facts(facts), |number| Known::Lanes(smallvec![number]))
+        facts.constant().map_or_else(|| Known::Facts(Box::new(facts)), |number| Known::Lanes(smallvec![number]))
     }
 
     /// Constants stay out of the graph until a node needs them.
@@ -151,7 +152,7 @@ impl Graph<'_> {
         match known {
             Known::Lanes(lanes) => facts_of(lanes),
             Known::Class(class) => *self.facts(*class),
-            Known::Facts(facts) => *facts,
+            Known::Facts(facts) => **facts,
         }
     }
 
