@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -113,6 +114,37 @@ def resources(programs: list[Program], work: Path) -> None:
     show("SQLite, full with a warm cache: time, over fast", warm.wall / fast.wall)
 
 
+def places(programs: list[Program], work: Path) -> None:
+    """The pass at each of LLVM's extension points. The options keep it from its usual one."""
+    os.environ["UNCAST_OPTIONS"] = "max-rewrites=0"
+    modules = [work / f"{program.name}-front-end.bc" for program in programs]
+    for program, module in zip(programs, modules, strict=True):
+        to_module(program, module, raw=True)
+
+    def compile_with(place: str | None) -> tuple[int, float]:
+        own, output = "uncast<leave-ties;max-rewrites=1000000>", work / f"{place}.bc"
+        added = [f"-passes-ep-{place}={own}"] if place else []
+        size, cpu = 0, 0.0
+        for module in modules:
+            cpu += measure("opt-22", "-O2", f"-load-pass-plugin={PLUGIN}", *added, module, "-o", output).cpu
+            size += code_bytes(output)
+        return size, cpu
+
+    points = [
+        "pipeline-early-simplification",
+        "peephole",
+        "scalar-optimizer-late",
+        "vectorizer-start",
+        "optimizer-last",
+    ]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        (plain_size, plain_cpu), *others = pool.map(compile_with, [None, *points])
+    for place, (size, cpu) in zip(points, others, strict=True):
+        show(f"{place}: % of machine code removed", 100 - 100 * size / plain_size)
+        show(f"{place}: % of CPU time added to opt -O2", 100 * cpu / plain_cpu - 100)
+    del os.environ["UNCAST_OPTIONS"]
+
+
 def chain(name: int, length: int) -> str:
     lines = [f"define i32 @f{name}(i32 %v0) {{"]
     for at in range(length):
@@ -136,7 +168,13 @@ def scaling(_: list[Program], work: Path) -> None:
 
 
 def main() -> None:
-    parts = {"raw": before_optimization, "optimized": after_optimization, "resources": resources, "scaling": scaling}
+    parts = {
+        "raw": before_optimization,
+        "optimized": after_optimization,
+        "resources": resources,
+        "scaling": scaling,
+        "places": places,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=parts)
     with tempfile.TemporaryDirectory() as folder:

@@ -56,7 +56,7 @@ bool parse(StringRef text, FunctionPassManager &passes, ArrayRef<PassBuilder::Pi
 
 void append(ModulePassManager &passes, OptimizationLevel level) {
   if (level != OptimizationLevel::O0)
-    if (auto pass = make(""))
+    if (auto pass = make("leave-ties"))
       passes.addPass(createModuleToFunctionPassAdaptor(std::move(*pass)));
 }
 

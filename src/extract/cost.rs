@@ -129,8 +129,12 @@ pub struct Cost {
 impl Cost {
     /// Fewer casts alone are a gain only if nothing bulkier stands in for them.
     pub fn beats(self, other: Cost) -> bool {
-        let [own, others] = [self, other].map(|cost| (cost.price, cost.instructions));
-        own < others || (own == others && self.casts < other.casts && self.bulk <= other.bulk)
+        if self.ties(other) { self.casts < other.casts && self.bulk <= other.bulk } else { self < other }
+    }
+
+    /// Whether they differ in nothing but casts and bulk.
+    pub fn ties(self, other: Cost) -> bool {
+        (self.price, self.instructions) == (other.price, other.instructions)
     }
 
     /// Of the instructions that stand only for the sake of the rewrite's results.

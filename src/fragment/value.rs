@@ -88,13 +88,16 @@ pub struct Value {
     pub vector: bool,
     /// Whether something outside the fragment keeps the instruction alive.
     pub kept: bool,
+    /// Whether it is a cast for which the target charges nothing where it stands.
+    #[serde(default)]
+    pub free: bool,
     pub def: Def,
     pub promises: Vec<Promise>,
 }
 
 impl Value {
     pub fn new(width: u32, vector: bool, def: Def) -> Value {
-        Value { width, vector, kept: false, def, promises: Vec::new() }
+        Value { width, vector, kept: false, free: false, def, promises: Vec::new() }
     }
 
     pub fn instruction(op: Op, flags: Flags, width: u32, vector: bool, args: &[ValueId]) -> Value {

@@ -12,6 +12,7 @@ use crate::rules::Rules;
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     effort: Effort,
+    leaves_ties: bool,
     only_functions: Vec<String>,
     max_rewrites: Option<usize>,
     jobs: Option<usize>,
@@ -28,6 +29,7 @@ impl Options {
             match key {
                 "fast" => options.effort = Effort::Fast,
                 "full" => options.effort = Effort::Full,
+                "leave-ties" => options.leaves_ties = true,
                 "only-function" => options.only_functions.push(value.trim_start_matches('@').into()),
                 "max-rewrites" => options.max_rewrites = Some(number()?),
                 "jobs" => options.jobs = Some(number()?),
@@ -44,7 +46,7 @@ impl Options {
                 "without-rule" => return Err(format!("there is no rule called `{value}`")),
                 _ => {
                     return Err(format!(
-                        "unknown option `{item}`; there are fast, full, only-function, max-rewrites, jobs, rules and without-rule"
+                        "unknown option `{item}`; there are fast, full, leave-ties, only-function, max-rewrites, jobs, rules and without-rule"
                     ));
                 }
             }
@@ -89,6 +91,7 @@ impl Host {
 
     fn start(options: &Options, function: Function) -> Pass {
         let optimizer = options.rules.clone().into_iter().fold(Optimizer::new(options.effort), Optimizer::with_rules);
+        let optimizer = if options.leaves_ties { optimizer.leaving_ties() } else { optimizer };
         let mut pass = Pass::new(optimizer, Target::new(&Module::triple_of(function), Measure::Size));
         let path = std::env::var_os("UNCAST_CACHE").filter(|path| !path.is_empty()).map(PathBuf::from);
         pass.searches.cache = path.map(|path| Cache::open(&path, &pass.searches.optimizer, ""));

@@ -15,7 +15,9 @@ use crate::term::Op;
 /// The instructions of a fragment, beside those of its conditions. Real folds span fewer than half as many.
 pub const MAX_INSTRUCTIONS: usize = 32;
 /// How far to look below a value that stays alive anyway. Further down, its facts say enough.
-const MAX_DEPTH_BELOW_KEPT: u32 = 4;
+const MAX_DEPTH_BELOW_KEPT: u32 = 3;
+/// A value with more users seldom has them all in one fragment.
+const MAX_USERS_INSIDE: usize = 2;
 /// Each further condition or spare cast makes fewer fragments alike.
 const MAX_CONDITIONS: usize = 3;
 const MAX_SPARE: usize = 2;
@@ -143,7 +145,7 @@ impl<'a> Growth<'a> {
             let is_open = Some(value) != opaque && value.ty().lanes().is_some() == is_vector;
             let Some(decoded) = member(value).filter(|_| is_open) else { continue };
             let is_used_outside =
-                || value.users().enumerate().any(|(count, user)| count == MAX_SEEN || member(user).is_none());
+                || value.users().enumerate().any(|(count, user)| count == MAX_USERS_INSIDE || member(user).is_none());
             let below_kept =
                 below_kept + u32::from(below_kept > 0 || (!self.roots.contains(&value) && is_used_outside()));
             if self.members.len() == MAX_INSTRUCTIONS || below_kept > MAX_DEPTH_BELOW_KEPT {

@@ -79,13 +79,16 @@ impl Pass {
     pub fn run(&mut self, functions: &[Function]) -> Vec<Function> {
         let mut open: Vec<Analyses> = functions
             .iter()
-            .filter(|&&function| Pass::is_for(function))
+            .filter(|&&function| self.proved < self.max_changes && Pass::is_for(function))
             .map(|&function| Analyses::new(function))
             .collect();
         for _ in 0..MAX_ROUNDS {
             let mut lift = |analyses: &Analyses| {
-                let mut found = Vec::new();
-                sites::find(analyses, |site| {
+                let (mut found, prices) = (Vec::new(), self.target.prices(analyses.function));
+                sites::find(analyses, |mut site| {
+                    if let Site::Roots(lifted) = &mut site {
+                        prices.mark_free(lifted);
+                    }
                     found.push(site.map(|lifted| (self.searches.request(lifted.fragment), lifted.values)))
                 });
                 found

@@ -5,6 +5,7 @@ use std::ffi::{CString, c_void};
 
 use super::ffi::{self, call};
 use super::ir::{Function, Val};
+use super::lift::Lifted;
 
 /// Which of LLVM's cost models to ask.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,6 +80,14 @@ impl Prices<'_> {
     pub fn price(&self, instruction: Val) -> Option<u32> {
         let raw = self.raw().filter(|_| instruction.is_instruction())?;
         call!(ffi::uncast_price(raw, instruction.0, self.target.measure == Measure::Latency)).try_into().ok()
+    }
+
+    /// Tells the search which casts cost nothing, so that it proves less that [`Prices::is_dearer`] would refuse.
+    pub fn mark_free(&self, Lifted { fragment, values }: &mut Lifted) {
+        for id in fragment.dying().iter().filter(|_| self.target.measure == Measure::Size) {
+            let cast = values[id.index()].filter(|_| fragment[id].is_cast() && !fragment[id].vector);
+            fragment.values[id.index()].free = cast.and_then(|cast| self.price(cast)) == Some(0);
+        }
     }
 
     /// Whether the target would rather have the instructions `old` than `new`.

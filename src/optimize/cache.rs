@@ -39,7 +39,7 @@ impl Entry {
         let improvement = match found {
             None => None,
             Some((rewrite, origin)) => {
-                let mut judge = Judge::new(fragment, optimizer.model(), optimizer.effort.budget());
+                let mut judge = Judge::new(fragment, optimizer);
                 (rewrite.fits(fragment) && judge.would_gain(&rewrite) && judge.consider(rewrite.clone(), origin))
                     .then_some(())?;
                 Some(judge.outcome.improvement.filter(|found| *found.proved.rewrite() == rewrite)?)
@@ -94,7 +94,12 @@ impl Cache {
     pub fn open(path: &Path, optimizer: &Optimizer, model: &str) -> Cache {
         let mut settings = blake3::Hasher::new();
         settings.update(
-            format!("{}\n{:?}\n{model}\n", env!("CARGO_PKG_VERSION"), (optimizer.effort, optimizer.limits)).as_bytes(),
+            format!(
+                "{}\n{:?}\n{model}\n",
+                env!("CARGO_PKG_VERSION"),
+                (optimizer.effort, optimizer.limits, optimizer.breaks_ties)
+            )
+            .as_bytes(),
         );
         optimizer.rules().0.iter().for_each(|rule| _ = settings.update(rule.text.as_bytes()).update(b"\n"));
         let mut cache = Cache {

@@ -1,7 +1,7 @@
 //! Keeps the cheapest proposal that is proved. Evaluation refutes most wrong ones before Z3 is asked.
 
 use super::repair::repair;
-use super::{Improvement, Origin, Outcome};
+use super::{Improvement, Optimizer, Origin, Outcome};
 use crate::extract::{Cost, CostModel};
 use crate::fragment::{Fragment, Point, Rewrite, Sampler};
 use crate::smt::{Budget, Verdict, prove};
@@ -17,6 +17,7 @@ pub(super) struct Judge<'a> {
     fragment: &'a Fragment,
     model: &'a dyn CostModel,
     budget: Budget,
+    breaks_ties: bool,
     before: Cost,
     /// Sampled when first needed, and then joined by each counterexample.
     pub points: Vec<Point>,
@@ -24,9 +25,10 @@ pub(super) struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(fragment: &'a Fragment, model: &'a dyn CostModel, budget: Budget) -> Judge<'a> {
+    pub fn new(fragment: &'a Fragment, optimizer: &'a Optimizer) -> Judge<'a> {
+        let (model, budget, breaks_ties) = (optimizer.model(), optimizer.effort.budget(), optimizer.breaks_ties);
         let before = Cost::of(fragment, &Rewrite::identity(fragment), model);
-        Judge { fragment, model, budget, before, points: Vec::new(), outcome: Outcome::default() }
+        Judge { fragment, model, budget, breaks_ties, before, points: Vec::new(), outcome: Outcome::default() }
     }
 
     /// The cost to beat.
@@ -34,19 +36,31 @@ impl<'a> Judge<'a> {
         self.outcome.improvement.as_ref().map_or(self.before, |best| best.after)
     }
 
+    pub fn is_cheaper(&self, rewrite: &Rewrite) -> bool {
+        let cost = Cost::of(self.fragment, rewrite, self.model);
+        cost.beats(self.best()) && (self.breaks_ties || !cost.ties(self.before))
+    }
+
+    /// The target would refuse more arithmetic in the place of its free casts.
     pub fn would_gain(&self, rewrite: &Rewrite) -> bool {
-        Cost::of(self.fragment, rewrite, self.model).beats(self.best())
+        let fragment = self.fragment;
+        let (cost, free) = (Cost::of(fragment, rewrite, self.model), fragment.values.iter().filter(|value| value.free));
+        let is_affordable = |free| free == 0 || cost.instructions - cost.casts + free <= self.before.instructions;
+        self.is_cheaper(rewrite) && is_affordable(free.count() as u32)
     }
 
     /// A rewrite that saves casts but no instruction is worth less of the solver's time. So is a small gain in
     /// the company of facts, which make each query unlike all others.
     fn budget_for(&self, rewrite: &Rewrite) -> Budget {
         let (fragment, after) = (self.fragment, Cost::of(self.fragment, rewrite, self.model));
-        let is_slight = (after.price, after.instructions) == (self.before.price, self.before.instructions);
+
         let is_small = self.before.instructions < after.instructions + LARGE_GAIN;
         let has_facts = fragment.roots.iter().any(|root| !root.conditions.is_empty())
             || fragment.values.iter().any(|value| !value.promises.is_empty());
-        Budget { gates: self.budget.gates / if is_slight || (has_facts && is_small) { 4 } else { 1 }, ..self.budget }
+        Budget {
+            gates: self.budget.gates / if after.ties(self.before) || (has_facts && is_small) { 4 } else { 1 },
+            ..self.budget
+        }
     }
 
     /// Returns whether `rewrite`, or a repair of it, is the new best.

@@ -84,6 +84,8 @@ impl Outcome {
 pub struct Optimizer {
     effort: Effort,
     limits: Limits,
+    /// Whether fewer casts are a gain where the price and the number of instructions stay the same.
+    breaks_ties: bool,
     model: Arc<dyn CostModel>,
     /// The shipped rules are read on first use.
     rules: OnceLock<Rules>,
@@ -96,6 +98,7 @@ impl Optimizer {
         Optimizer {
             effort,
             limits: effort.limits(),
+            breaks_ties: true,
             model: Arc::new(InstructionCount),
             rules: OnceLock::new(),
             matcher: OnceLock::new(),
@@ -120,6 +123,11 @@ impl Optimizer {
     /// Takes one step of the rules at a time, and only if it gains. It shows what the e-graph is worth.
     pub(crate) fn greedy(self) -> Optimizer {
         Optimizer { limits: Limits { iterations: 1, ..self.limits }, ..self }
+    }
+
+    /// For code that InstCombine has been over, which has its own choice among equally long forms.
+    pub(crate) fn leaving_ties(self) -> Optimizer {
+        Optimizer { breaks_ties: false, ..self }
     }
 
     pub(crate) fn model(&self) -> &dyn CostModel {

@@ -4,16 +4,18 @@ use super::judge::Judge;
 use super::{Effort, Optimizer, Origin, Outcome};
 use crate::extract::{Cost, CostModel, Extractor};
 use crate::fragment::{Fragment, Lane, Rewrite, Sampler, Value, ValueId, ValueSet};
-use crate::saturate::{Graph, Id, Node, Stop, Trace};
+use crate::saturate::{Graph, Id, Limits, Node, Stop, Trace};
 use crate::term::Word;
 
 /// How often a term that failed is set aside for the next best.
 const MAX_BANS: usize = 3;
+/// Twice as many find a hundredth more.
+const NODES_PER_INSTRUCTION: usize = 10;
 
 impl Optimizer {
     pub(crate) fn search(&self, fragment: &Fragment) -> Outcome {
-        let mut judge = Judge::new(fragment, self.model(), self.effort.budget());
-        if !fragment.dying().is_empty() && !is_plainly_best(fragment, self.model()) {
+        let mut judge = Judge::new(fragment, self);
+        if !fragment.dying().is_empty() && !is_plainly_best(fragment, self.model(), self.breaks_ties) {
             let (mut graph, _) = self.saturated(fragment, None);
 
             self.offer(&graph, &mut judge, Origin::Rules);
@@ -28,15 +30,24 @@ impl Optimizer {
         let mut graph = Graph::new(fragment, fragment.ids().collect());
         graph.drop_unread_bits();
         self.search_arms(&mut graph, trace.as_deref_mut());
-        let stop = graph.saturate(self.matcher(), self.limits, trace);
+        let stop = graph.saturate(self.matcher(), self.limits_for(fragment), trace);
         (graph, stop)
+    }
+
+    /// Code that stays anyway fills the e-graph without any gain, so at fast effort the room follows what can die.
+    fn limits_for(&self, fragment: &Fragment) -> Limits {
+        let is_tight = self.effort == Effort::Fast && fragment.values.iter().any(|value| value.kept);
+        let room = if is_tight { NODES_PER_INSTRUCTION * (2 + fragment.dying().len()) } else { usize::MAX };
+        Limits { nodes: self.limits.nodes.min(room), ..self.limits }
     }
 
     pub(super) fn offer(&self, graph: &Graph, judge: &mut Judge, origin: Origin) {
         let mut banned = Vec::new();
         for _ in 0..=MAX_BANS {
             let Some((rewrite, nodes)) = self.cheapest(graph, &banned) else { return };
-            if !judge.would_gain(&rewrite) || judge.consider(rewrite, origin) || judge.outcome.unknown > 0 {
+            let is_settled =
+                !judge.is_cheaper(&rewrite) || (judge.would_gain(&rewrite) && judge.consider(rewrite, origin));
+            if is_settled || judge.outcome.unknown > 0 {
                 return;
             }
             let Some(&last) = nodes.last() else { return };
@@ -63,13 +74,13 @@ impl Optimizer {
     }
 }
 
-/// A lone instruction that is no cast can only give way to a constant or to a value at hand, and a few
-/// runs usually show that it is neither.
-fn is_plainly_best(fragment: &Fragment, model: &dyn CostModel) -> bool {
+/// Unless it is a cast that another instruction may replace, a lone instruction can only give way to a constant
+/// or to a value at hand, and a few runs usually show that it is neither.
+fn is_plainly_best(fragment: &Fragment, model: &dyn CostModel, breaks_ties: bool) -> bool {
     const RUNS: usize = 12;
     let cost = Cost::of(fragment, &Rewrite::identity(fragment), model);
-    let ([root], (1, 1, 0), 1) = (&fragment.roots[..], (cost.price, cost.instructions, cost.casts), fragment.lanes())
-    else {
+    let casts = if breaks_ties && !fragment.values.iter().any(|value| value.free) { cost.casts } else { 0 };
+    let ([root], (1, 1, 0), 1) = (&fragment.roots[..], (cost.price, cost.instructions, casts), fragment.lanes()) else {
         return false;
     };
     let is_rival = |&id: &ValueId| id != root.value && fragment[id].width == fragment[root.value].width;

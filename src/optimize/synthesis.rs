@@ -29,8 +29,7 @@ impl Optimizer {
                 .map(|id| fragment.cut(id));
             let has_cast = |inner: &Fragment| inner.cone(inner.root_values()).iter().any(|id| inner[id].is_cast());
             for inner in cuts.filter(|inner| inner.dying().len() > 1 && has_cast(inner)).take(MAX_CUTS) {
-                is_fed |=
-                    self.synthesize_root(graph, &inner, &mut Judge::new(&inner, self.model(), self.effort.budget()));
+                is_fed |= self.synthesize_root(graph, &inner, &mut Judge::new(&inner, self));
             }
         }
         if is_fed {

@@ -144,7 +144,8 @@ impl Graph<'_> {
     /// Where `a` is at most `b`, their difference does not wrap. Returns whether that was news.
     fn bound_difference(&mut self, less: Op, is_strict: bool, a: Id, b: Id) -> bool {
         let (small, large) = (*self.facts(a), *self.facts(b));
-        let (least, most) = if less == Op::Slt { (small.smin().word, large.smax().word) } else { (small.umin, large.umax) };
+        let (least, most) =
+            if less == Op::Slt { (small.smin().word, large.smax().word) } else { (small.umin, large.umax) };
         let (low, high) = (Word::from(is_strict), most.wrapping_sub(least) & mask(small.width));
         let mut learned = false;
         for (args, low, high) in [([b, a], low, high), ([a, b], high.wrapping_neg(), low.wrapping_neg())] {

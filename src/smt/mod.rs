@@ -5,6 +5,7 @@ mod bit_index;
 mod counterexample;
 mod dag;
 mod encode;
+mod guess;
 mod narrow;
 mod proved;
 mod refine;

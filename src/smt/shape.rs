@@ -5,21 +5,18 @@
 
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
-use fastrand::Rng;
 use rustc_hash::FxHashMap;
 
 use super::dag::{Dag, Node, Structure, Term};
+use super::guess::guess;
 use super::narrow;
 use super::solver::{Answer, Budget, is_quickly_unsat, solve};
-use crate::fragment::random_int;
 use crate::term::{Algebra, Basic, Concrete, Int, MAX_WIDTH, Word};
 
 /// A large program has a few thousand distinct queries. Past this all are forgotten.
 const MAX_REMEMBERED: usize = 50_000;
 /// Each pair of constants gets premises.
 const MAX_CONSTANTS: usize = 8;
-/// Most queries that are too general to hold have a solution among so many random ones.
-const TRIALS: usize = 64;
 /// A query is tried for all constants once it has come with so many.
 const PATIENCE: u32 = 2;
 
@@ -113,22 +110,7 @@ impl Shape {
     }
 
     pub fn has_random_solution(&self) -> bool {
-        let (mut rng, terms) = (Rng::with_seed(0), self.dag.reachable(&self.assertions));
-        let landmarks: Vec<Int> =
-            terms.iter().filter_map(|&term| self.dag.constant(term)).filter(|n| n.width <= MAX_WIDTH).collect();
-        let mut random = |width| match rng.choice(&landmarks).filter(|_| rng.u8(..4) == 0) {
-            _ if width == 1 => Concrete.truth(rng.u8(..6) == 0),
-            Some(near) => {
-                let word = if rng.bool() { near.extended() } else { !near.extended() };
-                Int::new(word.wrapping_add(Int::small(rng.i64(-1..=1), width).word), width)
-            }
-            None => random_int(&mut rng, width),
-        };
-        terms.iter().all(|&term| self.dag.width(term) <= MAX_WIDTH)
-            && (0..TRIALS).any(|_| {
-                let numbers = self.dag.evaluate(&terms, |term| random(self.dag.width(term)));
-                self.assertions.iter().all(|term| numbers[term.index()].is_true())
-            })
+        guess(&self.dag, &self.assertions, &[]).is_some()
     }
 
     /// Calls `decide` at most once, and only once the question has come `patience` times before.

@@ -4,6 +4,7 @@ use z3::ast::{BV, Bool, Dynamic};
 use z3::{Config, Params, SatResult, Solver};
 
 use super::dag::{Dag, Node, Term};
+use super::guess::guess;
 use crate::term::{Algebra, Basic, Int, Relation, Word};
 
 /// How much work one query may take.
@@ -38,6 +39,8 @@ pub enum Answer {
 pub fn solve(dag: &Dag, assertions: &[Term], wanted: &[Term], budget: Budget) -> Answer {
     if is_plainly_unsat(dag, assertions) {
         return Answer::Unsat;
+    } else if let Some(numbers) = budget.is_small().then(|| guess(dag, assertions, wanted)).flatten() {
+        return Answer::Sat(numbers);
     } else if dag.gates(assertions) > budget.gates {
         return Answer::Unknown;
     }
