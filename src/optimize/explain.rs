@@ -20,10 +20,14 @@ impl Optimizer {
     pub(crate) fn rules_used(&self, fragment: &Fragment) -> Vec<&str> {
         let (rules, mut trace) = (&self.rules().0, Trace::default());
         let (goal, _) = self.reachable(fragment, &mut trace);
-        let mut used = trace.fired;
+        let mut alone = Trace { rules_alone: true, ..Trace::default() };
+        let rules_alone = self.reachable(fragment, &mut alone).0 <= goal;
+        let mut used = if rules_alone { alone.fired } else { trace.fired };
         for index in used.clone().into_iter().rev() {
             let mut trace = Trace {
                 only: Some(used.iter().copied().filter(|&other| other != index).collect()),
+                rules_alone,
+
                 ..Trace::default()
             };
             if used.contains(&index) && self.reachable(fragment, &mut trace).0 <= goal {

@@ -53,7 +53,6 @@ impl<'a> Judge<'a> {
     /// the company of facts, which make each query unlike all others.
     fn budget_for(&self, rewrite: &Rewrite) -> Budget {
         let (fragment, after) = (self.fragment, Cost::of(self.fragment, rewrite, self.model));
-
         let is_small = self.before.instructions < after.instructions + LARGE_GAIN;
         let has_facts = fragment.roots.iter().any(|root| !root.conditions.is_empty())
             || fragment.values.iter().any(|value| !value.promises.is_empty());

@@ -17,7 +17,6 @@ impl Optimizer {
         let mut judge = Judge::new(fragment, self);
         if !fragment.dying().is_empty() && !is_plainly_best(fragment, self.model(), self.breaks_ties) {
             let (mut graph, _) = self.saturated(fragment, None);
-
             self.offer(&graph, &mut judge, Origin::Rules);
             if self.effort == Effort::Full {
                 self.synthesize(&mut graph, &mut judge);
@@ -28,7 +27,9 @@ impl Optimizer {
 
     pub(super) fn saturated<'f>(&self, fragment: &'f Fragment, mut trace: Option<&mut Trace>) -> (Graph<'f>, Stop) {
         let mut graph = Graph::new(fragment, fragment.ids().collect());
-        graph.drop_unread_bits();
+        if !trace.as_ref().is_some_and(|trace| trace.rules_alone) {
+            graph.drop_unread_bits();
+        }
         self.search_arms(&mut graph, trace.as_deref_mut());
         let stop = graph.saturate(self.matcher(), self.limits_for(fragment), trace);
         (graph, stop)

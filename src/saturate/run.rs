@@ -38,6 +38,8 @@ pub enum Stop {
 pub struct Trace {
     /// If set, no others are applied.
     pub only: Option<Vec<usize>>,
+    /// Leaves unread bits to the rules, which have names.
+    pub rules_alone: bool,
     /// A rule and the index of a condition that is taken to hold, to see what would come of it.
     pub waived: Option<(usize, usize)>,
     /// In the order of their first effect.

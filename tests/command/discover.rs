@@ -36,12 +36,11 @@ fn a_corpus_gives_general_ranked_findings_whose_files_check_out() {
 
     // The test for a patch fails with today's compiler, and passes with one that has the fold.
     let test = format!("out/findings/{}/test.ll", top["id"].as_str().unwrap());
-    let with =
-        |passes: &str| format!("opt-22 -load-pass-plugin=$PLUGIN -S -passes='{passes}' {test} | FileCheck-22 {test}");
-    scratch.ends(&with("instcombine<no-verify-fixpoint>"), 1, "CHECK-NEXT");
-    let only = ["fold", "flags", "other_uses", "vector"].map(|name| format!("only-function={name};")).concat();
-    let plainly = "without-rule=sext-nonnegative;without-rule=zext-nonnegative";
-    scratch.ok(&with(&format!("uncast<{only}{plainly}>,instcombine<no-verify-fixpoint>")));
+    let check = format!("opt-22 -S -passes='instcombine<no-verify-fixpoint>' | FileCheck-22 {test}");
+    scratch.ends(&format!("cat {test} | {check}"), 1, "CHECK-NEXT");
+    // Like a patch, this stand-in pays no heed to the old flags.
+    let only = ["fold", "flags", "other_uses", "vector"].map(|name| format!("--only-function {name}")).join(" ");
+    scratch.ok(&format!("sed -E 's/ (nneg|disjoint)//' {test} | uncast opt - {only} | {check}"));
     assert!(["@flags", "@other_uses", "@vector", "@negative"].iter().all(|case| scratch.read(&test).contains(case)));
 }
 

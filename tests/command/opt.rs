@@ -83,8 +83,9 @@ fn prices_come_from_the_chosen_target() {
         );
     }
     // RISC-V needs instructions to clear the high half, and x86-64 does not.
-    scratch.ends("uncast opt tests/ir/target.ll --only-function keep_free_casts", 0, "1 dearer on the target");
+    scratch.ends("uncast opt tests/ir/target.ll --only-function keep_free_casts", 0, " 0 proved");
     scratch.ends("uncast opt tests/ir/target.ll --only-function keep_free_casts --target riscv64", 0, " 1 proved");
+    scratch.ends("uncast opt tests/ir/target.ll --only-function keep_narrow_division", 0, "1 dearer on the target");
     scratch.ends("uncast opt examples/brightness.ll --cost size", 2, "names no target");
     scratch.ends("uncast opt examples/brightness.ll --target abacus", 2, "no target `abacus`");
 }

@@ -81,3 +81,11 @@ fn it_runs_at_link_time_too() {
         );
     }
 }
+
+#[test]
+fn a_change_that_saves_only_a_cast_can_be_left() {
+    let scratch = Scratch::new();
+    scratch.write("tie.ll", "define i16 @f(i64 %x) {\n%a = trunc i64 %x to i8\n%b = zext i8 %a to i16\nret i16 %b\n}");
+    let has_zext = |pass| scratch.ok(&format!("{OPT} -passes='{pass}' tie.ll")).out.contains("zext");
+    assert_eq!(["uncast", "uncast<leave-ties>"].map(has_zext), [false, true]);
+}
