@@ -114,7 +114,7 @@ impl Opt {
         }
         let (before, bar, optimizer) = (census(&all), progress_bar("fragments", 0), Arc::new(optimizer));
         let mut pass = Pass::new(optimizer.clone(), target);
-        pass.searches.pool = Some(self.threads.pool()?).filter(|pool| pool.current_num_threads() > 1);
+        pass.searches.pool = Some(self.threads.pool_with_this_thread()?);
         pass.searches.progress = Some(ticker(&bar));
         pass.searches.cache = self.cache.as_ref().map(|path| Cache::open(path, &optimizer, &model));
         pass.max_changes = self.max_rewrites.unwrap_or(usize::MAX);

@@ -74,8 +74,17 @@ pub struct Threads {
 }
 
 impl Threads {
+    fn builder(&self) -> rayon::ThreadPoolBuilder {
+        crate::optimize::thread_pool(self.jobs.map_or(0, |jobs| jobs.get().into()))
+    }
+
     pub fn pool(&self) -> Result<rayon::ThreadPool> {
-        Ok(crate::optimize::thread_pool(self.jobs.map_or(0, |jobs| jobs.get().into()))?)
+        Ok(self.builder().build()?)
+    }
+
+    /// For a caller that proves things itself: each further thread sets up 16 MiB for Z3.
+    pub fn pool_with_this_thread(&self) -> Result<rayon::ThreadPool> {
+        Ok(self.builder().use_current_thread().build()?)
     }
 }
 

@@ -95,7 +95,7 @@ impl Host {
         let mut pass = Pass::new(optimizer, Target::new(&Module::triple_of(function), Measure::Size));
         let path = std::env::var_os("UNCAST_CACHE").filter(|path| !path.is_empty()).map(PathBuf::from);
         pass.searches.cache = path.map(|path| Cache::open(&path, &pass.searches.optimizer, ""));
-        pass.searches.pool = options.jobs.and_then(|jobs| crate::optimize::thread_pool(jobs).ok());
+        pass.searches.pool = options.jobs.and_then(|jobs| crate::optimize::thread_pool(jobs).build().ok());
         pass.max_changes = options.max_rewrites.unwrap_or(usize::MAX);
         pass
     }

@@ -91,8 +91,8 @@ impl Searches {
 }
 
 /// With `threads` zero, one for each core.
-pub fn thread_pool(threads: usize) -> Result<rayon::ThreadPool, rayon::ThreadPoolBuildError> {
+pub fn thread_pool(threads: usize) -> rayon::ThreadPoolBuilder {
     /// Z3 recurses as deep as its terms are.
     const STACK_BYTES: usize = 16 << 20;
-    rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build()
+    rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES)
 }
