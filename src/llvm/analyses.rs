@@ -16,6 +16,8 @@ pub struct Analyses {
     pub touched: FxHashSet<Val>,
     /// Instructions that are roots of their own, since the proof for their user was too hard.
     pub split: FxHashSet<Val>,
+    /// After the first round, the only instructions whose fragments can have changed.
+    pub unsettled: Option<FxHashSet<Val>>,
 }
 
 impl Analyses {
@@ -25,6 +27,7 @@ impl Analyses {
             function,
             touched: FxHashSet::default(),
             split: FxHashSet::default(),
+            unsettled: None,
         }
     }
 

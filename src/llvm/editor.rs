@@ -32,8 +32,8 @@ impl Part<'_> {
 pub enum Refusal {
     /// An earlier change of this round touched it, or it gains nothing where it stands.
     Skipped,
-    /// The target prices the new code higher.
-    Dearer,
+    /// The target prices the new code for this root higher.
+    Dearer(Val),
 }
 
 /// A change that is built but not yet in use.
@@ -94,7 +94,7 @@ impl<'a> Editor<'a> {
         if gone.iter().any(|value| self.reused.contains(value)) {
             Err(Refusal::Skipped)
         } else if self.prices.is_dearer(&edit.draft.instructions, &gone) {
-            Err(Refusal::Dearer)
+            Err(Refusal::Dearer(edit.replacements[0].0))
         } else {
             Ok(gone)
         }
@@ -121,6 +121,11 @@ impl<'a> Editor<'a> {
 
     pub fn discard(&mut self, unused: Val) {
         self.dead.push(unused);
+    }
+
+    /// Some value of each change of this round, and of each piece of dead code.
+    pub fn changed(&self) -> impl Iterator<Item = Val> {
+        self.dead.iter().chain(&self.touched).copied()
     }
 
     /// Erases what the round left dead. Returns what its changes touched, and the handles that are stale.

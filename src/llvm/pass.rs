@@ -44,8 +44,8 @@ pub struct Pass {
     pub changes: Option<Vec<Change>>,
     proved: usize,
     changed: FxHashSet<Val>,
-    /// By function, as of its last round.
-    refused: FxHashMap<Val, usize>,
+    /// The roots whose latest proposal the target priced higher.
+    refused: FxHashSet<Val>,
     given: FxHashMap<(Fragment, Rewrite), Option<Proved>>,
 }
 
@@ -66,7 +66,7 @@ impl Pass {
 
     pub fn statistics(&self) -> Statistics {
         let (refuted, unknown) = self.searches.failures();
-        let (refused_by_target, distinct_fragments) = (self.refused.values().sum(), self.searches.len());
+        let (refused_by_target, distinct_fragments) = (self.refused.len(), self.searches.len());
         Statistics { proved: self.proved, refuted, unknown, refused_by_target, distinct_fragments }
     }
 
@@ -109,7 +109,7 @@ impl Pass {
         let (optimizer, function) = (self.searches.optimizer.clone(), analyses.function);
         let target = self.target.clone();
         let mut editor = Editor::new(analyses, optimizer.model(), target.prices(function));
-        let (mut changed, mut refused, mut split) = (false, 0, Vec::new());
+        let (mut changed, mut split) = (false, Vec::new());
         for site in sites {
             if let Site::Roots((index, values)) = site
                 && self.searches.outcome(*index).is_undecided()
@@ -120,21 +120,22 @@ impl Pass {
             }
             match self.apply_site(&mut editor, site) {
                 Ok(()) => changed = true,
-                Err(refusal) => refused += usize::from(refusal == Refusal::Dearer),
+                Err(Refusal::Dearer(root)) => _ = self.refused.insert(root),
+                Err(Refusal::Skipped) => {}
             }
         }
         self.changed.extend(changed.then_some(function.0));
+        split.retain(|value| !editor.analyses.split.contains(value));
+        let unsettled = sites::connected(editor.changed().chain(split.iter().copied()).collect());
         let (touched, erased) = editor.finish();
-        let known = analyses.split.len();
         analyses.split.extend(split);
-        changed |= analyses.split.len() > known;
         analyses.touched.extend(touched);
         for erased in erased {
             analyses.touched.remove(&erased);
             analyses.split.remove(&erased);
         }
-        self.refused.insert(function.0, refused);
-        changed
+        unsettled.iter().for_each(|value| _ = self.refused.remove(value));
+        !analyses.unsettled.insert(unsettled).is_empty()
     }
 
     fn apply_site(&mut self, editor: &mut Editor, site: &Site<Handle>) -> Result<(), Refusal> {

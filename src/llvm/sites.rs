@@ -40,7 +40,8 @@ impl<F> Site<F> {
 /// single roots before the rest.
 pub fn find(analyses: &Analyses, mut found: impl FnMut(Site<Lifted>)) {
     let blocks = analyses.function.blocks().filter(|&block| analyses.is_reachable(block));
-    let instructions: Vec<Val> = blocks.flat_map(|block| block.instructions()).collect();
+    let is_unsettled = |value: &Val| analyses.unsettled.as_ref().is_none_or(|unsettled| unsettled.contains(value));
+    let instructions: Vec<Val> = blocks.flat_map(|block| block.instructions()).filter(is_unsettled).collect();
     let (lifter, mut roots) = (Lifter::new(analyses), FxHashSet::default());
     for &instruction in instructions.iter().rev().filter(|&&instruction| is_root(analyses, instruction)) {
         let mut pending = vec![instruction];
@@ -67,6 +68,18 @@ pub fn find(analyses: &Analyses, mut found: impl FnMut(Site<Lifted>)) {
         }
     }
     analyses.forget_ranges();
+}
+
+/// The values that are joined to `pending` by uses of integers. Fragments, facts and guards reach no farther.
+pub fn connected(mut pending: Vec<Val>) -> FxHashSet<Val> {
+    let is_integer = |value: &Val| value.ty().any_width().is_some() || value.is_pair();
+    let mut reached = FxHashSet::default();
+    while let Some(value) = pending.pop() {
+        if !value.is_constant() && reached.insert(value) && is_integer(&value) {
+            pending.extend(value.operands().filter(is_integer).chain(value.users()));
+        }
+    }
+    reached
 }
 
 /// The user whose fragment holds `value` and pays for it.

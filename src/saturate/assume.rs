@@ -23,7 +23,7 @@ impl Graph<'_> {
             self.assume_not_poison(id);
         }
         for _ in 0..BACKWARD_PASSES {
-            self.egraph.rebuild();
+            self.restore_congruence();
             if !self.pass_backward() || self.is_contradictory() {
                 break;
             }

@@ -166,10 +166,17 @@ impl<'f> Graph<'f> {
         improved
     }
 
+    /// egg times this for its log, on a clock that spins for up to 0.2 s to calibrate itself in each process.
+    /// A stopped clock takes its place.
+    pub(super) fn restore_congruence(&mut self) {
+        thread_local!(static STOPPED: quanta::Clock = quanta::Clock::mock().0);
+        STOPPED.with(|clock| quanta::with_clock(clock, || self.egraph.rebuild()));
+    }
+
     /// Restores congruence, also between nodes whose operands stand in opposite orders.
     pub fn rebuild(&mut self) {
         loop {
-            self.egraph.rebuild();
+            self.restore_congruence();
             let twins = self.classes().flat_map(|class| {
                 let commuted = self.nodes(class).iter().filter_map(|node| self.egraph.lookup(node.commuted()?));
                 commuted.filter(move |&twin| twin != class).map(move |twin| (class, twin))
