@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+import statistics
 import subprocess
 import tempfile
 import time
@@ -101,10 +102,15 @@ def resources(programs: list[Program], work: Path) -> None:
     sqlite, module = programs[0], work / "sqlite.bc"
     if not module.exists():
         to_module(sqlite, module, raw=False)
-    clang: list[str | Path] = ["clang-22", "-O2", "-w", "-c", sqlite.sources[0], "-o", work / "sqlite.o"]
-    pairs = [(measure(*clang).cpu, measure(*clang, f"-fpass-plugin={PLUGIN}").cpu) for _ in range(3)]
-    plain, plugged = map(min, zip(*pairs, strict=True))
-    show("SQLite: % of CPU time that the plugin adds to clang", 100 * plugged / plain - 100)
+    clang: list[str | Path] = ["clang-22", "-O2", "-w", "-c", sqlite.sources[0], "-o", os.devnull]
+
+    def plugin_share() -> float:
+        """The two compiles run at once, so that they meet the same load."""
+        with ThreadPoolExecutor(2) as pool:
+            plain, plugged = pool.map(lambda flags: measure(*clang, *flags), [[], [f"-fpass-plugin={PLUGIN}"]])
+        return 100 * plugged.cpu / plain.cpu - 100
+
+    show("SQLite: % of CPU time that the plugin adds to clang", statistics.median(plugin_share() for _ in range(5)))
     fast, peer = uncast(module), measure(*INSTCOMBINE, module, "-o", work / "peer.bc")
     show("SQLite: peak memory, over opt's", fast.memory / peer.memory)
     one = uncast(module, "--effort", "full", "-j1")

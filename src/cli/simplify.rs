@@ -11,7 +11,7 @@ use super::snippet::{Snippet, unquoted};
 use super::{Status, files};
 use crate::fragment::{Fragment, Rewrite, ValueId, parse_expression, show_expression};
 use crate::llvm::{Measure, Module, Named, Pass, Target};
-use crate::optimize::{Optimizer, Origin};
+use crate::optimize::{Effort, Optimizer, Origin};
 
 /// Simplify an s-expression or pasted IR, and explain the steps
 #[derive(clap::Args)]
@@ -119,7 +119,7 @@ impl Simplify {
             let draw = || optimizer.draw(&named.fragment, &named.rewrite, |id| unquoted(&named.printer().name(id)));
             drawing = drawing.take().or_else(|| self.egraph.is_some().then(draw));
         };
-        let mut unchanged = Vec::new();
+        let (mut unchanged, mut searched) = (Vec::new(), Vec::new());
         for function in module.functions() {
             pass.changes = Some(Vec::new());
             pass.run(&[function]);
@@ -138,13 +138,17 @@ impl Simplify {
                     draw(part);
                 }
             }
-            unchanged.extend(Named::sites(function).into_iter().map(|site| (function.0.name(), site)));
+            unchanged.extend(Named::sites(function, Effort::Full).into_iter().map(|site| (function.0.name(), site)));
+            searched.extend(Named::sites(function, optimizer.effort()).into_iter().map(|site| site.fragment));
         }
         for (function, site) in &unchanged {
             draw(site);
             if self.why {
                 let (printer, outcome) = (site.printer(), optimizer.search(&site.fragment));
                 let reasons = match outcome.improvement {
+                    Some(_) if !searched.contains(&site.fragment) => {
+                        vec!["limit: its casts only feed code that stays alive, which needs --effort full".into()]
+                    }
                     Some(_) => vec!["cost: the target prices the new code higher, or it cannot stand there".into()],
                     None => optimizer.obstacles(&site.fragment, &outcome, |id| printer.name(id)),
                 };

@@ -18,7 +18,7 @@ use super::minimize::{Win, minimize};
 use super::{Input, Store};
 use crate::fragment::Fragment;
 use crate::llvm::{Module, harvest};
-use crate::optimize::Searches;
+use crate::optimize::{Effort, Searches};
 
 const FORMAT: &str = "uncast shard 1";
 /// Memory must not grow with the corpus, so only the first few of each are kept, in sorted order.
@@ -142,7 +142,7 @@ fn fragments(program: &Path, bytes: &[u8]) -> Result<Vec<(Fragment, Sites)>> {
         Module::parse(&program, bytes).map_err(|message| anyhow!("{}", message.lines().next().unwrap_or_default()))?;
     let mut corpus = Corpus::default();
     for function in module.functions().into_iter().filter(|&function| crate::llvm::Pass::is_for(function)) {
-        harvest(function, |fragment, values| {
+        harvest(function, Effort::Full, |fragment, values| {
             let location = values[fragment.roots[0].value.index()].and_then(|root| root.location());
             let location = location.map(|(file, line, column)| format!("{file}:{line}:{column}"));
             let place = Place { program: program.clone(), function: function.0.name(), location };

@@ -6,7 +6,7 @@ use super::ffi::call;
 use super::ir::{Function, Val};
 use super::sites::{self, Site};
 use crate::fragment::{Fragment, Printer, Rewrite};
-use crate::optimize::Origin;
+use crate::optimize::{Effort, Origin};
 
 /// The file, line and column.
 pub type Location = (String, u32, u32);
@@ -29,9 +29,9 @@ impl Named {
     }
 
     /// The fragments of one root in `function`, from its top down, each unchanged.
-    pub fn sites(function: Function) -> Vec<Named> {
+    pub fn sites(function: Function, effort: Effort) -> Vec<Named> {
         let mut found = Vec::new();
-        harvest(function, |fragment, values| {
+        harvest(function, effort, |fragment, values| {
             found.push(Named::new(fragment.clone(), Rewrite::identity(&fragment), values))
         });
         found.reverse();
@@ -44,8 +44,8 @@ impl Named {
 }
 
 /// Calls `found` with each fragment of one root, and the IR that it stands for.
-pub fn harvest(function: Function, mut found: impl FnMut(Fragment, &[Option<Val>])) {
-    sites::find(&Analyses::new(function), |site| match site {
+pub fn harvest(function: Function, effort: Effort, mut found: impl FnMut(Fragment, &[Option<Val>])) {
+    sites::find(&Analyses::new(function), effort, |site| match site {
         Site::Roots(lifted) if lifted.fragment.roots.len() == 1 => found(lifted.fragment, &lifted.values),
         _ => {}
     });

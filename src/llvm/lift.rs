@@ -10,6 +10,7 @@ use super::decode::Decoded;
 use super::guards::{Guard, Guards};
 use super::ir::Val;
 use crate::fragment::{Condition, Fragment, MAX_VALUES, Root, Value, ValueId};
+use crate::optimize::Effort;
 use crate::term::Op;
 
 /// The instructions of a fragment, beside those of its conditions. Real folds span fewer than half as many.
@@ -44,12 +45,13 @@ pub fn is_about_casts(analyses: &Analyses, value: Val) -> bool {
 
 pub struct Lifter<'a> {
     pub analyses: &'a Analyses,
+    effort: Effort,
     guards: Guards,
 }
 
 impl<'a> Lifter<'a> {
-    pub fn new(analyses: &'a Analyses) -> Lifter<'a> {
-        Lifter { analyses, guards: Guards::new(analyses) }
+    pub fn new(analyses: &'a Analyses, effort: Effort) -> Lifter<'a> {
+        Lifter { analyses, effort, guards: Guards::new(analyses) }
     }
 
     /// The fragment of `roots`, if it has to do with a cast. Instructions that did not fit go to `cut`.
@@ -58,12 +60,10 @@ impl<'a> Lifter<'a> {
         let mut growth = Growth::new(self.analyses, roots, (roots.len() == 1).then_some(roots[0]));
         growth.grow(None, cut);
         let guards = self.guards(&growth);
-        if !growth
-            .seen
-            .iter()
-            .chain(guards.iter().flat_map(|guard| &guard.mentions))
-            .any(|&value| is_about_casts(self.analyses, value))
-        {
+        // A cast that only feeds code that stays alive is behind one rewrite in sixty, and many more searches.
+        let counted = if self.effort == Effort::Fast { &growth.near } else { &growth.seen };
+        let mentions = guards.iter().flat_map(|guard| &guard.mentions);
+        if !counted.iter().chain(mentions).any(|&value| is_about_casts(self.analyses, value)) {
             return None;
         }
         let spare = growth.spare();
@@ -127,13 +127,15 @@ struct Growth<'a> {
     members: FxHashMap<Val, Decoded>,
     /// The roots and what they are computed from, in the order of discovery.
     seen: Vec<Val>,
+    /// Those of them that were reached through no instruction that stays alive.
+    near: Vec<Val>,
     lifted: Lifted,
 }
 
 impl<'a> Growth<'a> {
     fn new(analyses: &'a Analyses, roots: &'a [Val], place: Option<Val>) -> Growth<'a> {
         let lifted = Lifted { fragment: Fragment::default(), values: Vec::new() };
-        Growth { analyses, roots, place, members: FxHashMap::default(), seen: roots.to_vec(), lifted }
+        Growth { analyses, roots, place, members: FxHashMap::default(), seen: roots.to_vec(), near: Vec::new(), lifted }
     }
 
     /// `opaque` stays an input.
@@ -141,6 +143,7 @@ impl<'a> Growth<'a> {
         let mut queue: VecDeque<(Val, u32)> = self.roots.iter().map(|&root| (root, 0)).collect();
         let is_vector = self.roots[0].ty().lanes().is_some();
         while let Some((value, below_kept)) = queue.pop_front() {
+            self.near.extend((below_kept == 0).then_some(value));
             // The scalar condition of a vector `select` is an input.
             let is_open = Some(value) != opaque && value.ty().lanes().is_some() == is_vector;
             let Some(decoded) = member(value).filter(|_| is_open) else { continue };

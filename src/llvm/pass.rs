@@ -85,7 +85,7 @@ impl Pass {
         for _ in 0..MAX_ROUNDS {
             let mut lift = |analyses: &Analyses| {
                 let (mut found, prices) = (Vec::new(), self.target.prices(analyses.function));
-                sites::find(analyses, |mut site| {
+                sites::find(analyses, self.searches.optimizer.effort(), |mut site| {
                     if let Site::Roots(lifted) = &mut site {
                         prices.mark_free(lifted);
                     }

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use super::analyses::Analyses;
 use super::ir::Val;
 use super::lift::{Lifted, Lifter, is_about_casts, member};
+use crate::optimize::Effort;
 use crate::term::Op;
 
 /// A cast with more users than this seldom loses them all.
@@ -38,11 +39,11 @@ impl<F> Site<F> {
 
 /// Calls `found` with each site, in the order in which to try them: users before their operands, and
 /// single roots before the rest.
-pub fn find(analyses: &Analyses, mut found: impl FnMut(Site<Lifted>)) {
+pub fn find(analyses: &Analyses, effort: Effort, mut found: impl FnMut(Site<Lifted>)) {
     let blocks = analyses.function.blocks().filter(|&block| analyses.is_reachable(block));
     let is_unsettled = |value: &Val| analyses.unsettled.as_ref().is_none_or(|unsettled| unsettled.contains(value));
     let instructions: Vec<Val> = blocks.flat_map(|block| block.instructions()).filter(is_unsettled).collect();
-    let (lifter, mut roots) = (Lifter::new(analyses), FxHashSet::default());
+    let (lifter, mut roots) = (Lifter::new(analyses, effort), FxHashSet::default());
     for &instruction in instructions.iter().rev().filter(|&&instruction| is_root(analyses, instruction)) {
         let mut pending = vec![instruction];
         while let Some(root) = pending.pop() {

@@ -130,6 +130,10 @@ impl Optimizer {
         Optimizer { breaks_ties: false, ..self }
     }
 
+    pub(crate) fn effort(&self) -> Effort {
+        self.effort
+    }
+
     pub(crate) fn model(&self) -> &dyn CostModel {
         &*self.model
     }

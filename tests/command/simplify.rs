@@ -40,6 +40,14 @@ fn why_names_the_obstacle() {
 }
 
 #[test]
+fn only_the_full_effort_looks_for_casts_below_code_that_stays_alive() {
+    let scratch = Scratch::new();
+    scratch.write("deep", "%w = zext i8 %x to i32\n%s = add i32 %w, %y\nstore i32 %s, ptr %p\n%r = sub i32 %s, %y");
+    scratch.ends("uncast simplify --why deep", 0, "needs --effort full");
+    scratch.ends("uncast simplify --effort full deep", 0, "1 fragment improves");
+}
+
+#[test]
 fn the_drawing_marks_the_chosen_term() {
     let scratch = Scratch::new();
     scratch.ok("for kind in dot svg; do uncast simplify '(zext 64 (zext 32 a\\<b:8))' --egraph graph.$kind; done");
