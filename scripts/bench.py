@@ -102,22 +102,19 @@ def resources(programs: list[Program], work: Path) -> None:
     sqlite, module = programs[0], work / "sqlite.bc"
     if not module.exists():
         to_module(sqlite, module, raw=False)
-    clang: list[str | Path] = ["clang-22", "-O2", "-w", "-c", sqlite.sources[0], "-o", os.devnull]
-
-    def plugin_share() -> float:
-        """The two compiles run at once, so that they meet the same load."""
-        with ThreadPoolExecutor(2) as pool:
-            plain, plugged = pool.map(lambda flags: measure(*clang, *flags), [[], [f"-fpass-plugin={PLUGIN}"]])
-        return 100 * plugged.cpu / plain.cpu - 100
-
-    show("SQLite: % of CPU time that the plugin adds to clang", statistics.median(plugin_share() for _ in range(5)))
+    # Two compiles that share one core meet the same load. Run apart, equal ones differ by up to a tenth.
+    core = str(min(os.sched_getaffinity(0)))
+    clang: list[str | Path] = ["taskset", "-c", core, "clang-22", "-O2", "-w", "-c", sqlite.sources[0], "-o", os.devnull]
+    with ThreadPoolExecutor(2) as pool:
+        plain, plugged = pool.map(lambda flags: measure(*clang, *flags), [[], [f"-fpass-plugin={PLUGIN}"]])
+    show("SQLite: % of CPU time that the plugin adds to clang", 100 * plugged.cpu / plain.cpu - 100)
     fast, peer = uncast(module), measure(*INSTCOMBINE, module, "-o", work / "peer.bc")
     show("SQLite: peak memory, over opt's", fast.memory / peer.memory)
     one = uncast(module, "--effort", "full", "-j1")
     two = uncast(module, "--effort", "full", "-j2", "--cache", work / "cache")
-    warm = uncast(module, "--effort", "full", "--cache", work / "cache")
+    warm = [uncast(module, "--effort", "full", "--cache", work / "cache").wall / uncast(module).wall for _ in range(7)]
     show("SQLite, full: speed on two threads, over one", one.wall / two.wall)
-    show("SQLite, full with a warm cache: time, over fast", warm.wall / fast.wall)
+    show("SQLite, full with a warm cache: time, over fast", statistics.median(warm))
 
 
 def places(programs: list[Program], work: Path) -> None:

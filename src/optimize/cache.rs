@@ -39,7 +39,7 @@ impl Entry {
         let improvement = match found {
             None => None,
             Some((rewrite, origin)) => {
-                let mut judge = Judge::new(fragment, optimizer);
+                let mut judge = Judge::new(fragment, optimizer).repeating();
                 (rewrite.fits(fragment) && judge.would_gain(&rewrite) && judge.consider(rewrite.clone(), origin))
                     .then_some(())?;
                 Some(judge.outcome.improvement.filter(|found| *found.proved.rewrite() == rewrite)?)

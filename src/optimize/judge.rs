@@ -31,6 +31,11 @@ impl<'a> Judge<'a> {
         Judge { fragment, model, budget, breaks_ties, before, points: Vec::new(), outcome: Outcome::default() }
     }
 
+    /// For a rewrite that an earlier run proved.
+    pub fn repeating(self) -> Judge<'a> {
+        Judge { budget: Budget { is_repeat: true, ..self.budget }, ..self }
+    }
+
     /// The cost to beat.
     pub fn best(&self) -> Cost {
         self.outcome.improvement.as_ref().map_or(self.before, |best| best.after)

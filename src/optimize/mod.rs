@@ -49,8 +49,8 @@ impl Effort {
     /// Nearly all proofs take a hundredth of the units. The few with more gates would take most of the time.
     pub(crate) fn budget(self) -> Budget {
         match self {
-            Effort::Fast => Budget { units: 300_000, gates: 384 },
-            Effort::Full => Budget { units: 500_000, gates: 12_000 },
+            Effort::Fast => Budget { gates: 384, ..Budget::units(300_000) },
+            Effort::Full => Budget { gates: 12_000, ..Budget::units(500_000) },
         }
     }
 }

@@ -139,12 +139,13 @@ impl Shape {
 
     /// The same answer, by cheaper means where they give one.
     pub fn is_unsat(&self, budget: Budget) -> Option<bool> {
-        let quickly = |query: &Shape| is_quickly_unsat(&query.dag, &query.assertions, budget);
-        let holds = |general: Shape| general.remembered(budget, PATIENCE, || quickly(&general)) == Some(true);
+        let quickly = |query: &Shape, budget| is_quickly_unsat(&query.dag, &query.assertions, budget);
+        let first = Budget { is_repeat: false, ..budget };
+        let holds = |general: Shape| general.remembered(first, PATIENCE, || quickly(&general, first)) == Some(true);
         self.remembered(budget, 0, || match () {
             () if self.has_random_solution() => Some(false),
             () if self.with_any_constants().is_some_and(holds) => Some(true),
-            () => quickly(self).or_else(|| self.is_unsat_alone(budget)),
+            () => quickly(self, budget).or_else(|| self.is_unsat_alone(budget)),
         })
     }
 }

@@ -14,11 +14,13 @@ pub struct Budget {
     pub units: u32,
     /// A query with more arithmetic is not tried: Z3 hardly counts the work of building circuits.
     pub gates: u64,
+    /// The proof has succeeded before within this budget, so no result depends on how it succeeds again.
+    pub is_repeat: bool,
 }
 
 impl Budget {
     pub const fn units(units: u32) -> Budget {
-        Budget { units, gates: u64::MAX }
+        Budget { units, gates: u64::MAX, is_repeat: false }
     }
 
     /// Whether it is meant for easy queries only.
@@ -53,7 +55,8 @@ pub(super) fn is_quickly_unsat(dag: &Dag, assertions: &[Term], budget: Budget) -
     if is_plainly_unsat(dag, assertions) {
         return Some(true);
     }
-    match check(dag, assertions, &[], Budget { units: budget.units / 10, ..budget }) {
+    let units = if budget.is_repeat { budget.units } else { budget.units / 10 };
+    match check(dag, assertions, &[], Budget { units, ..budget }) {
         Answer::Unknown => None,
         answer => Some(answer == Answer::Unsat),
     }
