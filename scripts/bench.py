@@ -7,7 +7,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ from programs import ROOT, Program, fetch, run, to_module
 UNCAST = ROOT / "target/release/uncast"
 PLUGIN = ROOT / "target/release/libuncast_plugin.so"
 INSTCOMBINE = ["opt-22", "-passes=instcombine<no-verify-fixpoint>"]
+
+Command = list[str | Path]
 
 
 @dataclass
@@ -34,6 +36,13 @@ def measure(*command: str | Path) -> Usage:
     if status:
         raise subprocess.CalledProcessError(status, command)
     return Usage(usage.ru_utime + usage.ru_stime, time.monotonic() - start, usage.ru_maxrss)
+
+
+def on_one_core(*commands: Command) -> list[float]:
+    """CPU times of commands that take turns, and so meet the same load. Run apart, equal ones differ by a tenth."""
+    core = str(min(os.sched_getaffinity(0)))
+    with ThreadPoolExecutor(len(commands)) as pool:
+        return list(pool.map(lambda command: measure("taskset", "-c", core, *command).cpu, commands))
 
 
 def uncast(module: Path, *flags: str | Path) -> Usage:
@@ -102,12 +111,9 @@ def resources(programs: list[Program], work: Path) -> None:
     sqlite, module = programs[0], work / "sqlite.bc"
     if not module.exists():
         to_module(sqlite, module, raw=False)
-    # Two compiles that share one core meet the same load. Run apart, equal ones differ by up to a tenth.
-    core = str(min(os.sched_getaffinity(0)))
-    clang: list[str | Path] = ["taskset", "-c", core, "clang-22", "-O2", "-w", "-c", sqlite.sources[0], "-o", os.devnull]
-    with ThreadPoolExecutor(2) as pool:
-        plain, plugged = pool.map(lambda flags: measure(*clang, *flags), [[], [f"-fpass-plugin={PLUGIN}"]])
-    show("SQLite: % of CPU time that the plugin adds to clang", 100 * plugged.cpu / plain.cpu - 100)
+    clang: Command = ["clang-22", "-O2", "-w", "-c", sqlite.sources[0], "-o", os.devnull]
+    plain, plugged = on_one_core(clang, [*clang, f"-fpass-plugin={PLUGIN}"])
+    show("SQLite: % of CPU time that the plugin adds to clang", 100 * plugged / plain - 100)
     fast, peer = uncast(module), measure(*INSTCOMBINE, module, "-o", work / "peer.bc")
     show("SQLite: peak memory, over opt's", fast.memory / peer.memory)
     one = uncast(module, "--effort", "full", "-j1")
@@ -118,34 +124,28 @@ def resources(programs: list[Program], work: Path) -> None:
 
 
 def places(programs: list[Program], work: Path) -> None:
-    """The pass at each of LLVM's extension points. The options keep it from its usual one."""
-    os.environ["UNCAST_OPTIONS"] = "max-rewrites=0"
-    modules = [work / f"{program.name}-front-end.bc" for program in programs]
-    for program, module in zip(programs, modules, strict=True):
-        to_module(program, module, raw=True)
-
-    def compile_with(place: str | None) -> tuple[int, float]:
-        own, output = "uncast<leave-ties;max-rewrites=1000000>", work / f"{place}.bc"
-        added = [f"-passes-ep-{place}={own}"] if place else []
-        size, cpu = 0, 0.0
-        for module in modules:
-            cpu += measure("opt-22", "-O2", f"-load-pass-plugin={PLUGIN}", *added, module, "-o", output).cpu
-            size += code_bytes(output)
-        return size, cpu
-
-    points = [
-        "pipeline-early-simplification",
-        "peephole",
-        "scalar-optimizer-late",
-        "vectorizer-start",
-        "optimizer-last",
-    ]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        (plain_size, plain_cpu), *others = pool.map(compile_with, [None, *points])
-    for place, (size, cpu) in zip(points, others, strict=True):
-        show(f"{place}: % of machine code removed", 100 - 100 * size / plain_size)
-        show(f"{place}: % of CPU time added to opt -O2", 100 * cpu / plain_cpu - 100)
-    del os.environ["UNCAST_OPTIONS"]
+    """The pass at several places in the text of the -O2 pipeline."""
+    plain, own = run("opt-22", "-O2", "-print-pipeline-passes", "-disable-output", os.devnull).decode(), "uncast<leave-ties>"
+    pipelines = {
+        "before inlining": plain.replace("mem2reg,", f"mem2reg,{own},"),
+        "after each InstCombine": re.sub(r"\binstcombine<[^>]*>", rf"\g<0>,{own}", plain),
+        "before the vectorizer": plain.replace("loop-vectorize<", f"{own},loop-vectorize<"),
+        "last": plain.replace("globaldce,constmerge", f"function({own}),globaldce,constmerge"),
+    }
+    assert plain not in pipelines.values(), "the pipeline has changed"
+    cpu: defaultdict[str, float] = defaultdict(float)
+    sizes: Counter[str] = Counter()
+    for program in programs:
+        to_module(program, module := work / "front-end.bc", raw=True)
+        outputs = {place: work / f"{place}.bc" for place in ["nowhere", *pipelines]}
+        opt: Command = ["opt-22", f"-load-pass-plugin={PLUGIN}", module]
+        commands = [[*opt, f"-passes={pipelines.get(at, plain).strip()}", "-o", path] for at, path in outputs.items()]
+        for place, seconds in zip(outputs, on_one_core(*commands), strict=True):
+            cpu[place] += seconds
+            sizes[place] += code_bytes(outputs[place])
+    for place in pipelines:
+        show(f"{place}: % of machine code removed", 100 - 100 * sizes[place] / sizes["nowhere"])
+        show(f"{place}: % of CPU time added to opt -O2", 100 * cpu[place] / cpu["nowhere"] - 100)
 
 
 def chain(name: int, length: int) -> str:
