@@ -11,6 +11,11 @@ use crate::term::Word;
 const MAX_BANS: usize = 3;
 /// Twice as many find a hundredth more.
 const NODES_PER_INSTRUCTION: usize = 10;
+/// More find next to nothing.
+const ITERATIONS_BESIDE_KEPT: u32 = 4;
+/// Beside so many instructions that stay, further iterations would take an eighth of a run for one rewrite in thirty.
+const CROWD: usize = 3;
+const ITERATIONS_IN_CROWD: u32 = 2;
 
 impl Optimizer {
     pub(crate) fn search(&self, fragment: &Fragment) -> Outcome {
@@ -37,9 +42,14 @@ impl Optimizer {
 
     /// Code that stays anyway fills the e-graph without any gain, so at fast effort the room follows what can die.
     fn limits_for(&self, fragment: &Fragment) -> Limits {
-        let is_tight = self.effort == Effort::Fast && fragment.values.iter().any(|value| value.kept);
-        let room = if is_tight { NODES_PER_INSTRUCTION * (2 + fragment.dying().len()) } else { usize::MAX };
-        Limits { nodes: self.limits.nodes.min(room), ..self.limits }
+        let has_kept = fragment.values.iter().any(|value| value.kept);
+        let is_crowded = fragment.alive().iter().filter(|&id| fragment[id].inst().is_some()).count() >= CROWD;
+        if self.effort != Effort::Fast || !(has_kept || is_crowded) {
+            return self.limits;
+        }
+        let room = if has_kept { NODES_PER_INSTRUCTION * (2 + fragment.dying().len()) } else { usize::MAX };
+        let iterations = if is_crowded { ITERATIONS_IN_CROWD } else { ITERATIONS_BESIDE_KEPT };
+        Limits { nodes: self.limits.nodes.min(room), iterations: self.limits.iterations.min(iterations) }
     }
 
     pub(super) fn offer(&self, graph: &Graph, judge: &mut Judge, origin: Origin) {
