@@ -125,7 +125,8 @@ def resources(programs: list[Program], work: Path) -> None:
 
 def places(programs: list[Program], work: Path) -> None:
     """The pass at several places in the text of the -O2 pipeline."""
-    plain, own = run("opt-22", "-O2", "-print-pipeline-passes", "-disable-output", os.devnull).decode(), "uncast<leave-ties>"
+    plain = run("opt-22", "-O2", "-print-pipeline-passes", "-disable-output", os.devnull).decode()
+    own = "uncast<leave-ties>"
     pipelines = {
         "before inlining": plain.replace("mem2reg,", f"mem2reg,{own},"),
         "after each InstCombine": re.sub(r"\binstcombine<[^>]*>", rf"\g<0>,{own}", plain),

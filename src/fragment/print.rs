@@ -135,7 +135,8 @@ impl<'a> Printer<'a> {
         format!("{text}  ret {}\n}}\n", self.typed(*returned))
     }
 
-    /// One range is an attribute. Other promises become instructions that read the argument once.
+    /// A lone range is an attribute. Other promises become instructions that read the argument once, or assumptions
+    /// where it cannot be poison.
     fn parameter(&self, id: ValueId, body: &mut Vec<String>) -> String {
         let (value, name, ty) = (&self.fragment[id], &self.names[id.index()], self.type_of(id));
         let number = |word| self.splat(value, Int::new(word, value.width).to_string());
@@ -144,29 +145,40 @@ impl<'a> Printer<'a> {
         if matches!(value.def, Def::Input { may_be_undef: false, .. } | Def::Input { may_be_poison: false, .. }) {
             attributes += " noundef";
         }
-        let mut steps = Vec::new();
+        let (mut steps, mut ranges) = (Vec::new(), Vec::new());
         for &promise in &value.promises {
             match promise {
-                Promise::Range { low, high } if !attributes.contains("range") => {
-                    let [low, end] = [low, high.wrapping_add(Word::ONE)].map(|word| Int::new(word, value.width).word);
-                    if low != end {
-                        let _ = write!(attributes, " range(i{} {low}, {end})", value.width);
-                    }
-                }
-                Promise::Range { low, high } => {
-                    let room = mask(value.width).wrapping_sub(high.wrapping_sub(low));
-                    steps.extend([("sub", low), ("add nuw", room), ("add", low.wrapping_sub(room))]);
-                }
+                Promise::Range { low, high } => ranges.push((low, high.wrapping_sub(low) & mask(value.width))),
                 Promise::Bits { zeros, ones } => {
                     steps.extend((zeros != Word::ZERO).then_some(("and", !zeros)));
                     steps.extend((ones != Word::ZERO).then_some(("or", ones)));
                 }
             }
         }
+        ranges.retain(|&(_, span)| span != mask(value.width));
+        // Masks can take a value out of a range, so beside them every range is checked afterwards.
+        if steps.is_empty() && !ranges.is_empty() {
+            let (low, span) = ranges.remove(0);
+            let end = low.wrapping_add(span).wrapping_add(Word::ONE) & mask(value.width);
+            let _ = write!(attributes, " range(i{} {}, {end})", value.width, low & mask(value.width));
+        }
+        let mut assumptions = Vec::new();
+        for (n, (low, span)) in ranges.into_iter().enumerate() {
+            if attributes.contains("noundef") && !value.vector {
+                let [offset, inside] = ["offset", "inside"].map(|stem| format!("%{stem}{}.{n}", id.index()));
+                assumptions.push(format!("{offset} = sub {ty} {name}, {}", number(low)));
+                assumptions.push(format!("{inside} = icmp ule {ty} {offset}, {}", number(span)));
+                assumptions.push(format!("call void @llvm.assume(i1 {inside})"));
+            } else {
+                let room = mask(value.width) - span;
+                steps.extend([("sub", low), ("add nuw", room), ("add", low.wrapping_sub(room))]);
+            }
+        }
         let stage = |n: usize| if n == steps.len() { name.clone() } else { format!("%in{}.{n}", id.index()) };
         for (n, &(op, word)) in steps.iter().enumerate() {
             body.push(format!("{} = {op} {ty} {}, {}", stage(n + 1), stage(n), number(word)));
         }
+        body.extend(assumptions);
         format!("{ty}{attributes} {}", stage(0))
     }
 

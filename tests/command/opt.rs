@@ -108,6 +108,33 @@ fn the_report_describes_each_change() {
 }
 
 #[test]
+fn a_written_pair_keeps_both_the_range_and_the_bits_of_an_input() {
+    // %i is even and at least 5. Only both facts together make it at least 6.
+    for attribute in ["noundef", ""] {
+        let module = format!(
+            "define i1 @f(i32 {attribute} %a) {{
+             entry:
+               %double = shl i32 %a, 1
+               %large = icmp ugt i32 %double, 4
+               br i1 %large, label %join, label %other
+             other:
+               br label %join
+             join:
+               %i = phi i32 [ %double, %entry ], [ 10, %other ]
+               call void @use(i32 %i)
+               %wide = zext i32 %i to i64
+               %small = icmp ult i64 %wide, 6
+               ret i1 %small
+             }}
+             declare void @use(i32)"
+        );
+        let scratch = Scratch::new();
+        scratch.write("both.ll", module).ends("uncast opt both.ll --proofs proofs", 0, "ret i1 false");
+        scratch.ok("for pair in proofs/*.ll; do uncast verify $pair; done");
+    }
+}
+
+#[test]
 fn written_proofs_replay_without_the_optimizer() {
     for file in ["casts", "facts", "vectors", "control_flow"] {
         let scratch = Scratch::new();
