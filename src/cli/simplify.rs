@@ -139,7 +139,9 @@ impl Simplify {
                 }
             }
             unchanged.extend(Named::sites(function, Effort::Full).into_iter().map(|site| (function.0.name(), site)));
-            searched.extend(Named::sites(function, optimizer.effort()).into_iter().map(|site| site.fragment));
+            if self.why {
+                searched.extend(Named::sites(function, optimizer.effort()).into_iter().map(|site| site.fragment));
+            }
         }
         for (function, site) in &unchanged {
             draw(site);

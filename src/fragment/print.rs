@@ -140,11 +140,10 @@ impl<'a> Printer<'a> {
     fn parameter(&self, id: ValueId, body: &mut Vec<String>) -> String {
         let (value, name, ty) = (&self.fragment[id], &self.names[id.index()], self.type_of(id));
         let number = |word| self.splat(value, Int::new(word, value.width).to_string());
-        let mut attributes = String::new();
         // No attribute excludes undef alone, and leaving it in would refute what rests on its absence.
-        if matches!(value.def, Def::Input { may_be_undef: false, .. } | Def::Input { may_be_poison: false, .. }) {
-            attributes += " noundef";
-        }
+        let is_noundef =
+            matches!(value.def, Def::Input { may_be_undef: false, .. } | Def::Input { may_be_poison: false, .. });
+        let mut attributes = String::from(if is_noundef { " noundef" } else { "" });
         let (mut steps, mut ranges) = (Vec::new(), Vec::new());
         for &promise in &value.promises {
             match promise {
@@ -164,7 +163,7 @@ impl<'a> Printer<'a> {
         }
         let mut assumptions = Vec::new();
         for (n, (low, span)) in ranges.into_iter().enumerate() {
-            if attributes.contains("noundef") && !value.vector {
+            if is_noundef && !value.vector {
                 let [offset, inside] = ["offset", "inside"].map(|stem| format!("%{stem}{}.{n}", id.index()));
                 assumptions.push(format!("{offset} = sub {ty} {name}, {}", number(low)));
                 assumptions.push(format!("{inside} = icmp ule {ty} {offset}, {}", number(span)));

@@ -42,9 +42,12 @@ impl Optimizer {
 
     /// Code that stays anyway fills the e-graph without any gain, so at fast effort the room follows what can die.
     fn limits_for(&self, fragment: &Fragment) -> Limits {
+        if self.effort != Effort::Fast {
+            return self.limits;
+        }
         let has_kept = fragment.values.iter().any(|value| value.kept);
         let is_crowded = fragment.alive().iter().filter(|&id| fragment[id].inst().is_some()).count() >= CROWD;
-        if self.effort != Effort::Fast || !(has_kept || is_crowded) {
+        if !(has_kept || is_crowded) {
             return self.limits;
         }
         let room = if has_kept { NODES_PER_INSTRUCTION * (2 + fragment.dying().len()) } else { usize::MAX };
