@@ -21,6 +21,8 @@
 #![cfg_attr(not(feature = "llvm"), allow(dead_code, unused_imports))]
 
 #[cfg(feature = "llvm")]
+mod bridge;
+#[cfg(feature = "llvm")]
 #[doc(hidden)]
 pub mod cli;
 #[cfg(feature = "llvm")]
@@ -31,6 +33,8 @@ mod fragment;
 #[cfg(feature = "llvm")]
 mod llvm;
 mod optimize;
+#[cfg(feature = "llvm")]
+mod pass;
 mod rules;
 mod saturate;
 mod smt;
@@ -41,7 +45,7 @@ mod testing;
 
 #[cfg(feature = "llvm")]
 #[doc(hidden)]
-pub use llvm::host;
+pub use pass::host;
 
 pub use extract::{CostModel, Instruction, InstructionCount};
 pub use fragment::{Builder, Fragment, FragmentError, ValueId};

@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 pub use crate::fragment::random_int;
 use crate::fragment::{Condition, Def, Fragment, Lane, Promise, Root, Value, ValueId};
-use crate::term::{Flags, Op, Signature};
+use crate::term::{Flags, LaneCount, Op, Signature, Type};
 
 /// A result width and operand widths from `widths` that suit `op`.
 pub fn random_signature(rng: &mut Rng, op: Op, widths: &[u32]) -> (u32, Vec<u32>) {
@@ -56,6 +56,7 @@ pub fn random_fragment(rng: &mut Rng) -> Fragment {
     const MAX_INPUT_BITS: u32 = 8;
     let widths = [1, rng.u32(2..=4), rng.u32(3..=7), *rng.choice(&[5, 8, 9, 16]).expect("not empty")];
     let (vector, mut values, mut bits) = (rng.u8(..6) == 0, Vec::<Value>::new(), 0);
+    let count = if vector { LaneCount::Fixed(2) } else { LaneCount::Scalar };
     for _ in 0..rng.usize(2..=7) {
         let op = {
             // Casts and plain arithmetic come first among the operators, and most often here.
@@ -68,8 +69,10 @@ pub fn random_fragment(rng: &mut Rng) -> Fragment {
             let last = |wanted: &dyn Fn(&Value) -> bool, skipped| {
                 (0..values.len()).rev().filter(|&at| wanted(&values[at]) && !values[at].is_constant()).nth(skipped)
             };
-            let (same, any) =
-                (last(&|value| value.width == width, rng.usize(..3) / 2 + args.len()), last(&|_| true, rng.usize(..2)));
+            let (same, any) = (
+                last(&|value| value.width() == width, rng.usize(..3) / 2 + args.len()),
+                last(&|_| true, rng.usize(..2)),
+            );
             let value = match (rng.u8(..8), same, any) {
                 (0..5, Some(at), _) => {
                     args.push(ValueId::new(at));
@@ -81,18 +84,21 @@ pub fn random_fragment(rng: &mut Rng) -> Fragment {
                     let promises = (rng.u8(..4) == 0).then_some(Promise::Range { low, high }).into_iter().collect();
                     Value {
                         promises,
-                        ..Value::new(width, vector, Def::Input { may_be_undef: is_open, may_be_poison: is_open })
+                        ..Value::new(
+                            Type::int(width, count),
+                            Def::Input { may_be_undef: is_open, may_be_poison: is_open },
+                        )
                     }
                 }
-                (0..5, _, Some(at)) if values[at].width != width => {
-                    let cast = if values[at].width > width { Op::Trunc } else { [Op::ZExt, Op::SExt][rng.usize(..2)] };
-                    Value::instruction(cast, Flags::NONE, width, vector, &[ValueId::new(at)])
+                (0..5, _, Some(at)) if values[at].width() != width => {
+                    let cast =
+                        if values[at].width() > width { Op::Trunc } else { [Op::ZExt, Op::SExt][rng.usize(..2)] };
+                    Value::instruction(cast, Flags::NONE, Type::int(width, count), &[ValueId::new(at)])
                 }
                 _ => {
                     let lanes = if vector && rng.bool() { 2 } else { 1 };
                     Value::constant(
-                        width,
-                        vector,
+                        Type::int(width, count),
                         (0..lanes).map(|_| {
                             if rng.u8(..24) == 0 { Lane::Poison } else { Lane::Int(random_int(rng, width).word) }
                         }),
@@ -103,11 +109,11 @@ pub fn random_fragment(rng: &mut Rng) -> Fragment {
             values.push(value);
         }
         let flags = op.allowed_flags() & Flags(rng.u8(..) & rng.u8(..));
-        values.push(Value { kept: rng.u8(..5) == 0, ..Value::instruction(op, flags, width, vector, &args) });
+        values.push(Value { kept: rng.u8(..5) == 0, ..Value::instruction(op, flags, Type::int(width, count), &args) });
     }
     let root = ValueId::new(values.len() - 1);
     values[root.index()].kept = false;
-    let tests = (0..root.index()).filter(|&at| !vector && values[at].width == 1 && values[at].inst().is_some());
+    let tests = (0..root.index()).filter(|&at| !vector && values[at].width() == 1 && values[at].inst().is_some());
     let mut conditions: Vec<_> = tests.map(|at| Condition { value: ValueId::new(at), holds: rng.bool() }).collect();
     conditions.retain(|_| rng.u8(..4) == 0);
     Fragment { values, roots: vec![Root { value: root, conditions }] }

@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_void};
 use std::io::Write;
 
-use uncast::host::{Host, Options, Remarks};
+use uncast::host::{Function, Host, Options, Remarks};
 
 unsafe extern "C" {
     fn uncast_register(builder: *mut c_void);
@@ -66,7 +66,7 @@ unsafe extern "C" fn uncast_host(options: *const u8, size: usize) -> Option<Box<
 #[unsafe(no_mangle)]
 unsafe extern "C" fn uncast_host_run(host: &mut Host, function: *mut c_void) -> bool {
     // SAFETY: the pass manager hands the pass a function with a body, for itself.
-    unsafe { host.run(function, &mut Current(function)) }
+    host.run(unsafe { Function::from_raw(function) }, &mut Current(function))
 }
 
 #[unsafe(no_mangle)]

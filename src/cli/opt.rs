@@ -7,8 +7,9 @@ use anyhow::{Result, anyhow, bail, ensure};
 
 use super::settings::{Search, Threads, progress_bar, ticker};
 use super::{Status, files, report};
-use crate::llvm::{Function, Measure, Module, Pass, PriceTable, Statistics, Target};
+use crate::llvm::{Function, Measure, Module, Target};
 use crate::optimize::Cache;
+use crate::pass::{Pass, PriceTable, Statistics};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Cost {

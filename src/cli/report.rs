@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::files;
 use crate::extract::Cost;
 use crate::fragment::Rewrite;
-use crate::llvm::{Change, Named, Statistics};
 use crate::optimize::{Optimizer, Origin};
+use crate::pass::{Change, Named, Statistics};
 
 const FORMAT_VERSION: u32 = 1;
 

@@ -10,8 +10,9 @@ use super::settings::Search;
 use super::snippet::{Snippet, unquoted};
 use super::{Status, files};
 use crate::fragment::{Fragment, Rewrite, ValueId, parse_expression, show_expression};
-use crate::llvm::{Measure, Module, Named, Pass, Target};
+use crate::llvm::{Measure, Module, Target};
 use crate::optimize::{Effort, Optimizer, Origin};
+use crate::pass::{Named, Pass};
 
 /// Simplify an s-expression or pasted IR, and explain the steps
 #[derive(clap::Args)]

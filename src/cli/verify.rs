@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use super::{Status, files};
+use crate::bridge::{Pair, PairVerdict};
 use crate::fragment::{ValueId, show_lane};
-use crate::llvm::{Function, Pair, PairVerdict, Val};
+use crate::llvm::{Function, Val};
 use crate::smt::{Counterexample, Trace};
 
 /// Check that @tgt refines @src, and each @tgt_NAME its @src_NAME
@@ -73,10 +74,10 @@ fn show(pair: &Pair, found: &Counterexample, names: [&str; 2]) -> String {
         let _ = writeln!(text, "{title}:");
         for (value, id, lanes) in values.iter().filter_map(|&(value, id)| Some((value, id, trace.get(&id)?))) {
             let shape = &pair.values[id.index()];
-            let place = |lane: usize| if shape.vector { format!(" in lane {lane}") } else { String::new() };
+            let place = |lane: usize| if shape.is_vector() { format!(" in lane {lane}") } else { String::new() };
             let shown: Vec<String> =
-                lanes.iter().map(|(&lane, &number)| show_lane(number, shape.width) + &place(lane)).collect();
-            let _ = writeln!(text, "  {} = i{} {}", value.reference(), shape.width, shown.join(", "));
+                lanes.iter().map(|(&lane, &number)| show_lane(number, shape.width()) + &place(lane)).collect();
+            let _ = writeln!(text, "  {} = i{} {}", value.reference(), shape.width(), shown.join(", "));
         }
     };
     section("inputs", &pair.inputs, &found.inputs);

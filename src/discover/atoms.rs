@@ -67,9 +67,9 @@ impl Sketch<'_> {
             .filter(|&id| id != self.win.root())
             .filter_map(|id| Some((&fragment[id], term(id)?)))
             .collect();
-        for (value, text) in terms.iter().filter(|(value, _)| value.width > 1) {
+        for (value, text) in terms.iter().filter(|(value, _)| value.width() > 1) {
             self.about_value(value, text, &mut atoms);
-            for (other, b) in terms.iter().filter(|(other, b)| other.width == value.width && b != text) {
+            for (other, b) in terms.iter().filter(|(other, b)| other.width() == value.width() && b != text) {
                 let is_related = value.is_constant() || other.is_constant() || (value.is_input() && other.is_input());
                 for relation in
                     ["ult", "ule", "slt", "sle", "subset", "disjoint", "ne"].into_iter().filter(|_| is_related)
@@ -99,7 +99,7 @@ impl Sketch<'_> {
 
     fn about_widths(&self, atoms: &mut Atoms) {
         for (id, name) in &self.variables {
-            let (width, own) = (self.values[id.index()].width, format!("(width {name})"));
+            let (width, own) = (self.values[id.index()].width(), format!("(width {name})"));
             if self.width(width) != own {
                 atoms.equal_widths(if width == 1 { Kind::Plain } else { Kind::Definition }, &own, &self.width(width));
             }
@@ -119,7 +119,7 @@ impl Sketch<'_> {
 
     /// What each flag of the operator would promise, and what keeps it defined.
     fn about_flags(&self, op: Op, value: &Value, args: &[String]) -> Vec<String> {
-        let (a, b, width) = (&args[0], &args[args.len() - 1], self.width(value.width));
+        let (a, b, width) = (&args[0], &args[args.len() - 1], self.width(value.width()));
         let never =
             |test: Op| format!("(not ({} {a} {b}))", if test == Op::USubOverflow { "ult" } else { test.name() });
         let mut found: Vec<String> =
@@ -150,25 +150,25 @@ impl Sketch<'_> {
         properties.iter().for_each(|property| atoms.add(kind, format!("({property} {text})")));
         atoms.add(kind, format!("(ne {text} 0)"));
         atoms.add(Kind::Relation, format!("(ule {text} 1)"));
-        for (_, name) in self.widths.iter().filter(|narrow| narrow.0 < value.width) {
+        for (_, name) in self.widths.iter().filter(|narrow| narrow.0 < value.width()) {
             ["unsigned", "signed"].iter().for_each(|how| atoms.add(kind, format!("(fits-{how} {text} {name})")));
         }
         for promise in &value.promises {
-            let number = |word| Int::new(word, value.width);
+            let number = |word| Int::new(word, value.width());
             match *promise {
                 Promise::Range { low, high } => ["ule", "sle"].iter().for_each(|order| {
                     atoms.add(Kind::Literal, format!("({order} {} {text})", number(low)));
                     atoms.add(Kind::Literal, format!("({order} {text} {})", number(high)));
                 }),
                 Promise::Bits { zeros, ones } => {
-                    atoms.add(Kind::Literal, format!("(subset {text} {})", number(!zeros & mask(value.width))));
+                    atoms.add(Kind::Literal, format!("(subset {text} {})", number(!zeros & mask(value.width()))));
                     atoms.add(Kind::Literal, format!("(subset {} {text})", number(ones)));
                 }
             }
         }
         // Bounds by what is made of the constants, such as `x` within the mask of a shift.
         for (bound, _) in self
-            .simple_terms(value.width)
+            .simple_terms(value.width())
             .iter()
             .take(64)
             .filter(|(bound, _)| value.is_input() && bound.starts_with('(') && self.makes_sense(bound))

@@ -17,8 +17,9 @@ use serde::{Deserialize, Serialize};
 use super::minimize::{Win, minimize};
 use super::{Input, Store};
 use crate::fragment::Fragment;
-use crate::llvm::{Module, harvest};
+use crate::llvm::Module;
 use crate::optimize::{Effort, Searches};
+use crate::pass::{Pass, harvest};
 
 const FORMAT: &str = "uncast shard 1";
 /// Memory must not grow with the corpus, so only the first few of each are kept, in sorted order.
@@ -141,7 +142,7 @@ fn fragments(program: &Path, bytes: &[u8]) -> Result<Vec<(Fragment, Sites)>> {
     let module =
         Module::parse(&program, bytes).map_err(|message| anyhow!("{}", message.lines().next().unwrap_or_default()))?;
     let mut corpus = Corpus::default();
-    for function in module.functions().into_iter().filter(|&function| crate::llvm::Pass::is_for(function)) {
+    for function in module.functions().into_iter().filter(|&function| Pass::is_for(function)) {
         harvest(function, Effort::Full, |fragment, values| {
             let location = values[fragment.roots[0].value.index()].and_then(|root| root.location());
             let location = location.map(|(file, line, column)| format!("{file}:{line}:{column}"));

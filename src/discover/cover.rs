@@ -25,13 +25,13 @@ impl Sketch<'_> {
     /// Each way in which `pattern` matches the value `id`.
     fn bind(&self, rule: &Rule, pattern: &Pattern, id: ValueId, mut binding: Binding) -> Vec<Binding> {
         let value = &self.values[id.index()];
-        let is_match = *binding.widths[pattern.width].get_or_insert(value.width) == value.width
+        let is_match = *binding.widths[pattern.width].get_or_insert(value.width()) == value.width()
             && match pattern.expr {
                 Expr::Variable(index) => {
                     *binding.variables[index].get_or_insert(id) == id
                         && (value.is_constant() || !rule.variables[index].constant)
                 }
-                Expr::Number(number) => value.splat() == Some(Int::small(number, value.width)),
+                Expr::Number(number) => value.splat() == Some(Int::small(number, value.width())),
                 Expr::Op { op, .. } => value.op() == Some(op),
                 _ => false,
             };

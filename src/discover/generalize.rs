@@ -345,6 +345,6 @@ pub fn generalize(optimizer: &Optimizer, win: &Win) -> Option<General> {
     let mut all: Vec<_> =
         wins[..1 + usize::from(wins[0] != wins[1])].iter().flat_map(|win| attempts(win, ValueSet::default())).collect();
     all.sort_by_key(|(score, _)| *score);
-    let largest = win.rewrite.joined(&win.fragment).iter().map(|value| value.width).max()?;
+    let largest = win.rewrite.joined(&win.fragment).iter().map(|value| value.width()).max()?;
     all.into_iter().next()?.1.prove(largest)
 }

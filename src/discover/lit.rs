@@ -44,7 +44,7 @@ fn mutants(win: &Win) -> Vec<Win> {
                     (Op::LShr, Op::Shl),
                 ];
                 let op = others.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]).find(|pair| pair.0 == inst.op)?.1;
-                Value::instruction(op, Flags::NONE, value.width, value.vector, &inst.args).def
+                Value::instruction(op, Flags::NONE, value.ty, &inst.args).def
             }
             _ => return None,
         };
@@ -68,8 +68,8 @@ fn cases(optimizer: &Optimizer, win: &Win) -> Vec<(&'static str, &'static str, W
     });
     let mut used = edited(win, |value| value.kept |= value.inst().is_some());
     used.fragment.values[win.root().index()].kept = false;
-    let mut vector = edited(win, |value| value.vector = true);
-    vector.rewrite.values.iter_mut().for_each(|value| value.vector = true);
+    let mut vector = edited(win, |value| value.ty.lanes = crate::term::LaneCount::Any);
+    vector.rewrite.values.iter_mut().for_each(|value| value.ty.lanes = crate::term::LaneCount::Any);
     let mut cases = vec![("fold", "The fold.", win.clone())];
     if flagged != *win && flagged.is_proved(optimizer) {
         cases.push(("flags", "Flags on the old instructions do not stop it.", flagged));

@@ -19,7 +19,7 @@ pub struct Win {
 
 impl Win {
     pub fn printer(&self) -> Printer<'_> {
-        Printer::new(&self.fragment, &self.rewrite, &[], None)
+        Printer::new(&self.fragment, &self.rewrite, &[])
     }
 
     pub fn root(&self) -> ValueId {
@@ -96,7 +96,7 @@ impl Win {
             win.fragment.values[arg.index()].kept = alive.contains(*arg) && self.fragment[*arg].inst().is_some()
         });
         let def = Def::Input { may_be_undef: false, may_be_poison: true };
-        win.fragment.values[id.index()] = Value { promises, ..Value::new(old.width, old.vector, def) };
+        win.fragment.values[id.index()] = Value { promises, ..Value::new(old.ty, def) };
         win
     }
 

@@ -45,16 +45,16 @@ impl<'a> Sketch<'a> {
         let mut widths: Vec<(u32, String)> = Vec::new();
         for id in fragment.ids().rev().filter(|&id| left.contains(id) && fragment[id].op().is_some_and(Op::names_width))
         {
-            if fragment[id].width > 1 && widths.iter().all(|known| known.0 != fragment[id].width) {
-                widths.push((fragment[id].width, format!("?{}", names.next()?)));
+            if fragment[id].width() > 1 && widths.iter().all(|known| known.0 != fragment[id].width()) {
+                widths.push((fragment[id].width(), format!("?{}", names.next()?)));
             }
         }
-        for (id, name) in variables.iter().filter(|(id, _)| fragment[*id].width > 1) {
+        for (id, name) in variables.iter().filter(|(id, _)| fragment[*id].width() > 1) {
             widths.extend(
                 widths
                     .iter()
-                    .all(|known| known.0 != fragment[*id].width)
-                    .then(|| (fragment[*id].width, format!("(width {name})"))),
+                    .all(|known| known.0 != fragment[*id].width())
+                    .then(|| (fragment[*id].width(), format!("(width {name})"))),
             );
         }
         widths.sort();
@@ -78,7 +78,7 @@ impl<'a> Sketch<'a> {
         let Some(inst) = value.inst() else {
             return if self.left.contains(id) { self.literal(id) } else { constant(id) };
         };
-        let width = inst.op.names_width().then(|| self.width(value.width));
+        let width = inst.op.names_width().then(|| self.width(value.width()));
         let args: Option<Vec<String>> =
             width.map(Some).into_iter().chain(inst.args.iter().map(|&arg| self.term(arg, constant))).collect();
         Some(format!("({} {})", inst.op.name(), args?.join(" ")))
@@ -96,7 +96,7 @@ impl<'a> Sketch<'a> {
         let mut pending: Vec<(&Pattern, ValueId)> = vec![(&rule.left, self.win.root())];
         while let Some((pattern, id)) = pending.pop() {
             let (width, value) = (&mut widths[pattern.width], &self.values[id.index()]);
-            *width = Some(value.width).filter(|&own| *width == 0 || *width == own)?;
+            *width = Some(value.width()).filter(|&own| *width == 0 || *width == own)?;
             pending.extend(pattern.args.iter().zip(value.operands().iter().copied()));
         }
         let id =

@@ -49,8 +49,8 @@ impl Instruction {
         let constants = std::array::from_fn(|at| constant(at).map(|arg| arg.filled(0)));
         Some(Instruction {
             op,
-            width: value.width,
-            operand_width: rewrite.get(fragment, args[args.len() - 1]).width,
+            width: value.width(),
+            operand_width: rewrite.get(fragment, args[args.len() - 1]).width(),
             constants,
         })
     }

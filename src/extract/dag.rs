@@ -7,7 +7,7 @@ use super::canonical::distaste;
 use super::{Cost, CostModel, Instruction, flags};
 use crate::fragment::{Lane, Rewrite, Value, ValueId, ValueSet};
 use crate::saturate::{Graph, Id, Kind, Node};
-use crate::term::{Flags, Op};
+use crate::term::{Flags, LaneCount, Op, Type};
 
 /// Choices settle in a few passes, since classes are visited roughly operands first.
 const MAX_PASSES: usize = 12;
@@ -33,8 +33,8 @@ struct Term {
 pub struct Extractor<'a> {
     graph: &'a Graph<'a>,
     model: &'a dyn CostModel,
-    /// Whether the roots are vectors. Then a scalar can only be the condition of a `select`.
-    vector: bool,
+    /// Those of the roots. Among vectors, a scalar can only be the condition of a `select`.
+    lanes: LaneCount,
     terms: Vec<Term>,
     indices: FxHashMap<Shape, u32>,
     best: Vec<Option<u32>>,
@@ -43,9 +43,9 @@ pub struct Extractor<'a> {
 impl<'a> Extractor<'a> {
     /// `free` are the values that cost nothing to reuse. No `banned` node is used anew.
     pub fn new(graph: &'a Graph, model: &'a dyn CostModel, free: ValueSet, banned: &[Node]) -> Extractor<'a> {
-        let vector = graph.fragment.root_values().any(|root| graph.fragment[root].vector);
+        let lanes = graph.fragment.root_values().map(|root| graph.fragment[root].ty.lanes).max().unwrap_or_default();
         let (terms, indices, best) = (Vec::new(), FxHashMap::default(), vec![None; graph.size()]);
-        let mut extractor = Extractor { graph, model, vector, terms, indices, best };
+        let mut extractor = Extractor { graph, model, lanes, terms, indices, best };
         extractor.offer_old_values(free);
         let classes: Vec<(Id, &[Node])> = graph.classes().map(|class| (class, graph.nodes(class))).collect();
         for _ in 0..MAX_PASSES {
@@ -85,7 +85,8 @@ impl<'a> Extractor<'a> {
     }
 
     fn is_stray_scalar(&self, term: u32) -> bool {
-        self.vector && matches!(self.terms[term as usize].shape, Shape::Old(id) if !self.graph.fragment[id].vector)
+        self.lanes.is_vector()
+            && matches!(self.terms[term as usize].shape, Shape::Old(id) if !self.graph.fragment[id].is_vector())
     }
 
     fn offer_node(&mut self, class: Id, node: Node) {
@@ -162,10 +163,10 @@ impl<'a> Extractor<'a> {
             }
             made.nodes.push(node);
             let flags = flags::infer(self.graph, op, node.width, node.args()) | self.old_flags(*class, node);
-            Value::instruction(op, flags, node.width, self.vector, &args)
+            Value::instruction(op, flags, Type::int(node.width, self.lanes), &args)
         } else {
             let lanes = self.graph.lanes(*class).expect("a new leaf is a constant");
-            Value::constant(node.width, self.vector, lanes.iter().map(|lane| Lane::Int(lane.word)))
+            Value::constant(Type::int(node.width, self.lanes), lanes.iter().map(|lane| Lane::Int(lane.word)))
         };
         let id = made.rewrite.push(fragment, value);
         made.ids.insert(term, id);

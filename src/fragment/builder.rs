@@ -1,7 +1,7 @@
 //! Builds a well-typed fragment value by value.
 
 use super::{Condition, Def, Fragment, Lane, MAX_VALUES, Promise, Root, Value, ValueId};
-use crate::term::{Flags, Int, MAX_WIDTH, Op, Word};
+use crate::term::{Flags, Int, MAX_WIDTH, Op, Type, Word};
 
 /// Why a fragment cannot be built.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -52,12 +52,12 @@ pub struct Builder {
 impl Builder {
     /// An input that may be anything, `undef` and `poison` included.
     pub fn input(&mut self, width: u32) -> Result<ValueId, FragmentError> {
-        self.push(Value::new(width, false, Def::Input { may_be_undef: true, may_be_poison: true }))
+        self.push(Value::new(Type::scalar(width), Def::Input { may_be_undef: true, may_be_poison: true }))
     }
 
     /// An input that is neither `undef` nor `poison`. A compiler without those wants this one.
     pub fn defined_input(&mut self, width: u32) -> Result<ValueId, FragmentError> {
-        self.push(Value::new(width, false, Def::Input { may_be_undef: false, may_be_poison: false }))
+        self.push(Value::new(Type::scalar(width), Def::Input { may_be_undef: false, may_be_poison: false }))
     }
 
     /// `value`, sign-extended or cut to `width` bits.
@@ -74,13 +74,13 @@ impl Builder {
         width: u32,
         operands: &[ValueId],
     ) -> Result<ValueId, FragmentError> {
-        self.push(Value::instruction(op, flags, width, false, operands))
+        self.push(Value::instruction(op, flags, Type::scalar(width), operands))
     }
 
     /// Says that `value` is poison or lies from `low` up to `high`, wrapping around if `high` is smaller.
     pub fn range(&mut self, value: ValueId, low: i128, high: i128) -> Result<(), FragmentError> {
         let value = self.get(value)?;
-        let [low, high] = [low, high].map(|end| Int::new(word(end), value.width).word);
+        let [low, high] = [low, high].map(|end| Int::new(word(end), value.width()).word);
         value.promises.push(Promise::Range { low, high });
         Ok(())
     }
@@ -93,7 +93,7 @@ impl Builder {
 
     /// Says that the root is reached only when the one-bit `condition` is `holds`.
     pub fn assume(&mut self, condition: ValueId, holds: bool) -> Result<(), FragmentError> {
-        if self.get(condition)?.width != 1 {
+        if self.get(condition)?.width() != 1 {
             return Err(FragmentError::Value("a condition must have one bit"));
         }
         self.conditions.push(Condition { value: condition, holds });
@@ -107,18 +107,18 @@ impl Builder {
     }
 
     pub(crate) fn int(&mut self, value: Int) -> Result<ValueId, FragmentError> {
-        self.push(Value::constant(value.width, false, [Lane::Int(value.word)]))
+        self.push(Value::constant(Type::scalar(value.width), [Lane::Int(value.word)]))
     }
 
     pub(crate) fn width(&self, id: ValueId) -> u32 {
-        self.values[id.index()].width
+        self.values[id.index()].width()
     }
 
     /// Adds `value`, unless an equal constant or instruction is there already.
     pub(crate) fn push(&mut self, value: Value) -> Result<ValueId, FragmentError> {
-        check_width(value.width)?;
+        check_width(value.width())?;
         if let Some(op) = value.op().filter(|_| !value.is_well_typed(&self.values)) {
-            return Err(FragmentError::Operands { op, width: value.width });
+            return Err(FragmentError::Operands { op, width: value.width() });
         }
         let is_function = !value.is_input() && value.op() != Some(Op::Freeze);
         if let Some(index) = self.values.iter().position(|other| is_function && *other == value) {

@@ -25,7 +25,7 @@ pub fn evaluate<'a>(values: impl IntoIterator<Item = &'a Value>, point: &Point) 
     let mut inputs = point.inputs.iter();
     for (index, value) in values.into_iter().enumerate() {
         let known = |word: Option<Word>| Outcome {
-            value: Int::new(word.unwrap_or_default(), value.width),
+            value: Int::new(word.unwrap_or_default(), value.width()),
             poison: Int::small(word.is_none().into(), 1),
         };
         let mut outcome = match &value.def {
@@ -43,7 +43,7 @@ pub fn evaluate<'a>(values: impl IntoIterator<Item = &'a Value>, point: &Point) 
                 if meaning::is_undefined(&mut Concrete, inst.op, &args).is_true() {
                     run.undefined.push(ValueId::new(index));
                 }
-                meaning::apply(&mut Concrete, inst.op, inst.flags, value.width, &args)
+                meaning::apply(&mut Concrete, inst.op, inst.flags, value.width(), &args)
             }
         };
         if !value.promises.iter().all(|promise| promise.holds(outcome.value)) {

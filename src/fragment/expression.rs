@@ -153,7 +153,7 @@ pub fn show_expression(values: &[Value], names: &[String], id: ValueId) -> Strin
 
 fn show(values: &[Value], names: &[String], id: ValueId, state_width: bool) -> String {
     let value = &values[id.index()];
-    let width = value.width;
+    let width = value.width();
     match &value.def {
         Def::Input { .. } => match names.get(id.index()).filter(|name| !name.is_empty()) {
             Some(name) => format!("{name}:{width}"),

@@ -113,9 +113,9 @@ impl Fragment {
     pub(crate) fn is_sound(&self) -> bool {
         let is_sound = |(at, value): (usize, &Value)| {
             let has_lanes = !matches!(&value.def, Def::Constant(lanes) if lanes.is_empty());
-            builder::check_width(value.width).is_ok() && has_lanes && value.is_well_typed(&self.values[..at])
+            builder::check_width(value.width()).is_ok() && has_lanes && value.is_well_typed(&self.values[..at])
         };
-        let width = |id: ValueId| self.values.get(id.index()).map(|value| value.width);
+        let width = |id: ValueId| self.values.get(id.index()).map(|value| value.width());
         let is_rooted = |root: &Root| {
             width(root.value).is_some() && root.conditions.iter().all(|condition| width(condition.value) == Some(1))
         };

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use super::expression::show_lane;
 use super::{Def, Fragment, Promise, Rewrite, Value, ValueId};
-use crate::term::{Flags, Int, Op, Signature, Word, mask};
+use crate::term::{Flags, Int, LaneCount, Op, Signature, Word, mask};
 
 /// Prints a fragment and the values that a rewrite adds to it.
 pub struct Printer<'a> {
@@ -13,13 +13,11 @@ pub struct Printer<'a> {
     rewrite: &'a Rewrite,
     values: Vec<Value>,
     names: Vec<String>,
-    /// As a vector type spells it: `4` or `vscale x 4`.
-    lanes: String,
 }
 
 impl<'a> Printer<'a> {
     /// `names` has the IR's own name, with its `%`, for any of the fragment's values.
-    pub fn new(fragment: &'a Fragment, rewrite: &'a Rewrite, names: &[String], lanes: Option<&str>) -> Printer<'a> {
+    pub fn new(fragment: &'a Fragment, rewrite: &'a Rewrite, names: &[String]) -> Printer<'a> {
         let values = rewrite.joined(fragment);
         let mut chosen: Vec<String> = Vec::new();
         for (index, value) in values.iter().enumerate() {
@@ -37,8 +35,7 @@ impl<'a> Printer<'a> {
                 chosen[result.index()] = chosen[root.index()].clone();
             }
         }
-        let lanes = lanes.map_or_else(|| fragment.lanes().max(2).to_string(), String::from);
-        Printer { fragment, rewrite, values, names: chosen, lanes }
+        Printer { fragment, rewrite, values, names: chosen }
     }
 
     pub fn name(&self, id: ValueId) -> String {
@@ -73,7 +70,7 @@ impl<'a> Printer<'a> {
                 Def::Input { may_be_poison: false, .. } => facts.push(format!("{name} is not poison")),
                 _ => {}
             }
-            let number = |word| Int::new(word, value.width);
+            let number = |word| Int::new(word, value.width());
             facts.extend(value.promises.iter().map(|&promise| match promise {
                 Promise::Range { low, high } => format!("{name} is from {} to {}", number(low), number(high)),
                 Promise::Bits { zeros, ones } => format!("{name} has zeros at {zeros:#x} and ones at {ones:#x}"),
@@ -139,7 +136,7 @@ impl<'a> Printer<'a> {
     /// where it cannot be poison.
     fn parameter(&self, id: ValueId, body: &mut Vec<String>) -> String {
         let (value, name, ty) = (&self.fragment[id], &self.names[id.index()], self.type_of(id));
-        let number = |word| self.splat(value, Int::new(word, value.width).to_string());
+        let number = |word| self.splat(value, Int::new(word, value.width()).to_string());
         // No attribute excludes undef alone, and leaving it in would refute what rests on its absence.
         let is_noundef =
             matches!(value.def, Def::Input { may_be_undef: false, .. } | Def::Input { may_be_poison: false, .. });
@@ -147,29 +144,29 @@ impl<'a> Printer<'a> {
         let (mut steps, mut ranges) = (Vec::new(), Vec::new());
         for &promise in &value.promises {
             match promise {
-                Promise::Range { low, high } => ranges.push((low, high.wrapping_sub(low) & mask(value.width))),
+                Promise::Range { low, high } => ranges.push((low, high.wrapping_sub(low) & mask(value.width()))),
                 Promise::Bits { zeros, ones } => {
                     steps.extend((zeros != Word::ZERO).then_some(("and", !zeros)));
                     steps.extend((ones != Word::ZERO).then_some(("or", ones)));
                 }
             }
         }
-        ranges.retain(|&(_, span)| span != mask(value.width));
+        ranges.retain(|&(_, span)| span != mask(value.width()));
         // Masks can take a value out of a range, so beside them every range is checked afterwards.
         if steps.is_empty() && !ranges.is_empty() {
             let (low, span) = ranges.remove(0);
-            let end = low.wrapping_add(span).wrapping_add(Word::ONE) & mask(value.width);
-            let _ = write!(attributes, " range(i{} {}, {end})", value.width, low & mask(value.width));
+            let end = low.wrapping_add(span).wrapping_add(Word::ONE) & mask(value.width());
+            let _ = write!(attributes, " range(i{} {}, {end})", value.width(), low & mask(value.width()));
         }
         let mut assumptions = Vec::new();
         for (n, (low, span)) in ranges.into_iter().enumerate() {
-            if is_noundef && !value.vector {
+            if is_noundef && !value.is_vector() {
                 let [offset, inside] = ["offset", "inside"].map(|stem| format!("%{stem}{}.{n}", id.index()));
                 assumptions.push(format!("{offset} = sub {ty} {name}, {}", number(low)));
                 assumptions.push(format!("{inside} = icmp ule {ty} {offset}, {}", number(span)));
                 assumptions.push(format!("call void @llvm.assume(i1 {inside})"));
             } else {
-                let room = mask(value.width) - span;
+                let room = mask(value.width()) - span;
                 steps.extend([("sub", low), ("add nuw", room), ("add", low.wrapping_sub(room))]);
             }
         }
@@ -216,16 +213,26 @@ impl<'a> Printer<'a> {
         vec![format!("{name} = {text}")]
     }
 
+    /// The number of lanes of a vector, and whether it scales.
+    fn lanes(&self, id: ValueId) -> Option<(usize, bool)> {
+        match self.values[id.index()].ty.lanes {
+            LaneCount::Scalar => None,
+            LaneCount::Fixed(count) => Some((count as usize, false)),
+            LaneCount::Scalable(count) => Some((count as usize, true)),
+            LaneCount::Any => Some((self.fragment.lanes().max(2), false)),
+        }
+    }
+
     fn type_of(&self, id: ValueId) -> String {
-        let value = &self.values[id.index()];
-        if value.vector { format!("<{} x i{}>", self.lanes, value.width) } else { format!("i{}", value.width) }
+        let element = format!("i{}", self.values[id.index()].width());
+        let Some((count, scales)) = self.lanes(id) else { return element };
+        format!("<{}{count} x {element}>", if scales { "vscale x " } else { "" })
     }
 
     /// The type as the name of an intrinsic spells it.
     fn suffix(&self, id: ValueId) -> String {
-        let value = &self.values[id.index()];
-        let lanes = self.lanes.strip_prefix("vscale x ").map_or(format!("v{}", self.lanes), |n| format!("nxv{n}"));
-        format!("{}i{}", if value.vector { &lanes } else { "" }, value.width)
+        let lanes = self.lanes(id).map(|(count, scales)| format!("{}v{count}", if scales { "nx" } else { "" }));
+        format!("{}i{}", lanes.unwrap_or_default(), self.values[id.index()].width())
     }
 
     fn typed(&self, id: ValueId) -> String {
@@ -233,16 +240,16 @@ impl<'a> Printer<'a> {
     }
 
     fn splat(&self, value: &Value, lane: String) -> String {
-        if value.vector { format!("splat (i{} {lane})", value.width) } else { lane }
+        if value.is_vector() { format!("splat (i{} {lane})", value.width()) } else { lane }
     }
 
     fn operand(&self, id: ValueId) -> String {
         let value = &self.values[id.index()];
         match &value.def {
-            Def::Constant(lanes) if value.splat().is_some() => self.splat(value, show_lane(lanes[0], value.width)),
-            Def::Constant(lanes) if lanes.len() == 1 => show_lane(lanes[0], value.width),
+            Def::Constant(lanes) if value.splat().is_some() => self.splat(value, show_lane(lanes[0], value.width())),
+            Def::Constant(lanes) if lanes.len() == 1 => show_lane(lanes[0], value.width()),
             Def::Constant(lanes) => {
-                let lanes = lanes.iter().map(|&lane| format!("i{} {}", value.width, show_lane(lane, value.width)));
+                let lanes = lanes.iter().map(|&lane| format!("i{} {}", value.width(), show_lane(lane, value.width())));
                 format!("<{}>", lanes.collect::<Vec<_>>().join(", "))
             }
             _ => self.names[id.index()].clone(),

@@ -71,11 +71,7 @@ impl Rewrite {
                 let changed = self.change.take_if(|change| change.0 == id).map(|change| change.1);
                 let value = changed.as_ref().unwrap_or(old).with_operands(|operand| self.copy(operand));
                 let stays = id.index() < self.fragment.values.len() && value == *old;
-                let moved = if stays {
-                    id
-                } else {
-                    self.to.push(self.fragment, Value::new(value.width, value.vector, value.def))
-                };
+                let moved = if stays { id } else { self.to.push(self.fragment, Value::new(value.ty, value.def)) };
                 *self.moved.entry(id).or_insert(moved)
             }
         }
@@ -114,18 +110,16 @@ impl Rewrite {
         let all = self.joined(fragment);
         let is_sound = |at: usize| {
             let value = &all[at];
-            super::builder::check_width(value.width).is_ok()
+            super::builder::check_width(value.width()).is_ok()
                 && value.promises.is_empty()
                 && match &value.def {
                     Def::Input { .. } => false,
-                    Def::Constant(lanes) => lanes.len() == 1 || (value.vector && lanes.len() == fragment.lanes()),
+                    Def::Constant(lanes) => lanes.len() == 1 || (value.is_vector() && lanes.len() == fragment.lanes()),
                     Def::Inst(inst) => inst.op != Op::Freeze && value.is_well_typed(&all[..at]),
                 }
         };
-        let same_type = |(root, result): (ValueId, &ValueId)| {
-            all.get(result.index())
-                .is_some_and(|v| (v.width, v.vector) == (fragment[root].width, fragment[root].vector))
-        };
+        let same_type =
+            |(root, result): (ValueId, &ValueId)| all.get(result.index()).is_some_and(|v| v.ty == fragment[root].ty);
         (fragment.values.len()..all.len()).all(is_sound)
             && self.results.len() == fragment.roots.len()
             && fragment.root_values().zip(&self.results).all(same_type)

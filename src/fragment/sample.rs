@@ -42,7 +42,7 @@ impl<'a> Sampler<'a> {
         for value in &fragment.values {
             let found = match &value.def {
                 Def::Constant(lanes) => (0..lanes.len()).map(|lane| value.filled(lane).extended()).collect(),
-                _ => vec![sign_bit(value.width), mask(value.width)],
+                _ => vec![sign_bit(value.width()), mask(value.width())],
             };
             for word in found {
                 landmarks.extend((!landmarks.contains(&word)).then_some(word));
@@ -50,7 +50,7 @@ impl<'a> Sampler<'a> {
         }
         let tests = fragment
             .ids()
-            .filter(|&id| fragment[id].inst().is_some() && (fragment[id].width == 1 || fragment.roots[0].value == id))
+            .filter(|&id| fragment[id].inst().is_some() && (fragment[id].width() == 1 || fragment.roots[0].value == id))
             .collect();
         Sampler { fragment, inputs, tests, landmarks, lanes: distinct_lanes(&fragment.values), rng: Rng::with_seed(0) }
     }
@@ -74,7 +74,7 @@ impl<'a> Sampler<'a> {
                 Some(condition) => (condition.value, Word::from(condition.holds)),
                 None => {
                     let id = self.tests[self.rng.usize(..self.tests.len())];
-                    (id, random_int(&mut self.rng, fragment[id].width).word)
+                    (id, random_int(&mut self.rng, fragment[id].width()).word)
                 }
             };
             steer(fragment, &run, &mut self.rng, (id, wanted), &mut point);

@@ -21,7 +21,7 @@ pub(super) fn steer(
         let Some(at) = (start..inst.args.len()).chain(0..start).find(is_open) else { return };
         let own = run.total(inst.args[at]);
         let other = run.total(inst.args[(at + 1) % inst.args.len()]);
-        let (width, by) = (fragment[id].width, other.amount(other.width - 1));
+        let (width, by) = (fragment[id].width(), other.amount(other.width - 1));
         wanted &= mask(width);
         wanted = match inst.op {
             Op::Select if at == 0 => Word::from(run.total(inst.args[1]).word == wanted),
@@ -54,6 +54,6 @@ pub(super) fn steer(
     }
     if fragment[id].is_input() {
         let index = fragment.values[..id.index()].iter().filter(|value| value.is_input()).count();
-        point.inputs[index] = Some(wanted & mask(fragment[id].width));
+        point.inputs[index] = Some(wanted & mask(fragment[id].width()));
     }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::facts::Facts;
-use crate::term::{Flags, Int, Op, Word};
+use crate::term::{Flags, Int, Op, Type, Word};
 
 /// Names a value of a [`Fragment`](crate::Fragment), or a new one of its rewrite.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -83,9 +83,8 @@ pub enum Def {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Value {
-    /// Of the scalar, or of each lane.
-    pub width: u32,
-    pub vector: bool,
+    #[serde(flatten)]
+    pub ty: Type,
     /// Whether something outside the fragment keeps the instruction alive.
     pub kept: bool,
     /// Whether it is a cast for which the target charges nothing where it stands.
@@ -96,20 +95,29 @@ pub struct Value {
 }
 
 impl Value {
-    pub fn new(width: u32, vector: bool, def: Def) -> Value {
-        Value { width, vector, kept: false, free: false, def, promises: Vec::new() }
+    pub fn new(ty: Type, def: Def) -> Value {
+        Value { ty, kept: false, free: false, def, promises: Vec::new() }
     }
 
-    pub fn instruction(op: Op, flags: Flags, width: u32, vector: bool, args: &[ValueId]) -> Value {
-        Value::new(width, vector, Def::Inst(Inst { op, flags, args: args.into() }))
+    pub fn instruction(op: Op, flags: Flags, ty: Type, args: &[ValueId]) -> Value {
+        Value::new(ty, Def::Inst(Inst { op, flags, args: args.into() }))
     }
 
-    pub fn constant(width: u32, vector: bool, lanes: impl IntoIterator<Item = Lane>) -> Value {
+    pub fn constant(ty: Type, lanes: impl IntoIterator<Item = Lane>) -> Value {
         let mut lanes: SmallVec<[Lane; 1]> = lanes.into_iter().collect();
         if lanes.iter().all(|&lane| lane == lanes[0]) {
             lanes.truncate(1);
         }
-        Value::new(width, vector, Def::Constant(lanes))
+        Value::new(ty, Def::Constant(lanes))
+    }
+
+    /// Of the scalar, or of each lane.
+    pub fn width(&self) -> u32 {
+        self.ty.width()
+    }
+
+    pub fn is_vector(&self) -> bool {
+        self.ty.lanes.is_vector()
     }
 
     pub fn inst(&self) -> Option<&Inst> {
@@ -139,7 +147,7 @@ impl Value {
     pub fn splat(&self) -> Option<Int> {
         match &self.def {
             Def::Constant(lanes) => match lanes[..] {
-                [Lane::Int(word)] => Some(Int::new(word, self.width)),
+                [Lane::Int(word)] => Some(Int::new(word, self.width())),
                 _ => None,
             },
             _ => None,
@@ -157,7 +165,7 @@ impl Value {
     pub fn filled(&self, lane: usize) -> Int {
         let lanes = if let Def::Constant(lanes) = &self.def { &lanes[..] } else { &[] };
         let number = |lane: &Lane| if let Lane::Int(word) = *lane { Some(word) } else { None };
-        Int::new(self.lane(lane).iter().chain(lanes).find_map(number).unwrap_or_default(), self.width)
+        Int::new(self.lane(lane).iter().chain(lanes).find_map(number).unwrap_or_default(), self.width())
     }
 
     pub fn operands(&self) -> &[ValueId] {
@@ -173,7 +181,7 @@ impl Value {
     }
 
     pub fn promised(&self) -> Facts {
-        self.promises.iter().fold(Facts::any(self.width), |facts, promise| facts.meet(&promise.facts(self.width)))
+        self.promises.iter().fold(Facts::any(self.width()), |facts, promise| facts.meet(&promise.facts(self.width())))
     }
 
     /// Whether the instruction can stand after `earlier`, its possible operands.
@@ -183,11 +191,11 @@ impl Value {
         else {
             return false;
         };
-        let widths: SmallVec<[u32; 3]> = args.iter().map(|arg| arg.width).collect();
-        let scalar_condition = |at: usize| inst.op == Op::Select && at == 0 && self.vector;
-        inst.op.accepts(self.width, &widths)
+        let widths: SmallVec<[u32; 3]> = args.iter().map(|arg| arg.width()).collect();
+        let scalar_condition = |at: usize| inst.op == Op::Select && at == 0 && !args[0].is_vector();
+        inst.op.accepts(self.width(), &widths)
             && inst.op.allowed_flags().contains(inst.flags)
-            && args.iter().enumerate().all(|(at, arg)| arg.vector == self.vector || scalar_condition(at))
+            && args.iter().enumerate().all(|(at, arg)| arg.ty.lanes == self.ty.lanes || scalar_condition(at))
     }
 }
 

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::ffi::{self, call};
 use super::ir::{Block, Function, Val};
 use crate::fragment::{Def, Promise, Value};
-use crate::term::{Word, mask};
+use crate::term::{Type, Word, mask};
 
 pub struct Analyses {
     raw: *mut c_void,
@@ -67,7 +67,7 @@ impl Analyses {
         let place = place.filter(|place| place.is_instruction()).map_or(std::ptr::null_mut(), |place| place.0);
         call!(ffi::uncast_known(self.raw, self.function.0.0, value.0, place, &mut known));
         let def = Def::Input { may_be_undef: known.may_be_undef, may_be_poison: known.may_be_poison };
-        let mut input = Value::new(width, value.ty().lanes().is_some(), def);
+        let mut input = Value::new(Type::int(width, value.ty().lane_count()), def);
         let [zeros, ones, low, high] = [known.zeros, known.ones, known.low, known.high].map(Word::from_limbs);
         if high.wrapping_sub(low) & mask(width) != mask(width) {
             input.promises.push(Promise::Range { low, high });

@@ -7,11 +7,11 @@ use smallvec::SmallVec;
 
 use super::decode::{BINARY, CASTS, INTRINSICS, PREDICATES};
 use super::ffi::{self, call};
-use super::ir::{Block, Type, Val};
+use super::ir::{Block, Ty, Val};
 use crate::fragment::Lane;
 use crate::term::{Flags, Op, Signature, Word};
 
-impl Type {
+impl Ty {
     pub fn zero(self) -> Val {
         self.constant(&[Lane::Int(Word::ZERO)])
     }
@@ -41,14 +41,14 @@ pub struct Draft {
 }
 
 impl Draft {
-    fn make(&mut self, kind: u32, code: usize, ty: Type, args: &[Val], before: Val) -> Val {
+    fn make(&mut self, kind: u32, code: usize, ty: Ty, args: &[Val], before: Val) -> Val {
         let args: SmallVec<[LLVMValueRef; 3]> = args.iter().map(|arg| arg.0).collect();
         self.instructions.push(Val(call!(ffi::uncast_instruction(kind, code as u32, ty.0, args.as_ptr(), before.0))));
         self.instructions[self.instructions.len() - 1]
     }
 
     /// Puts an instruction before `before`, with the source location of `origin`.
-    pub fn instruction(&mut self, (op, flags): (Op, Flags), ty: Type, args: &[Val], before: Val, origin: Val) -> Val {
+    pub fn instruction(&mut self, (op, flags): (Op, Flags), ty: Ty, args: &[Val], before: Val, origin: Val) -> Val {
         let first = self.instructions.len();
         let position = |table: &[(_, Op)]| table.iter().position(|known| known.1 == op);
         let made = match (position(&CASTS), position(&BINARY), PREDICATES.iter().find(|known| known.1 == op)) {
@@ -73,7 +73,7 @@ impl Draft {
         made
     }
 
-    fn intrinsic(&mut self, op: Op, flags: Flags, ty: Type, args: &[Val], before: Val) -> Val {
+    fn intrinsic(&mut self, op: Op, flags: Flags, ty: Ty, args: &[Val], before: Val) -> Val {
         let id = INTRINSICS.iter().find(|known| known.1 == op).expect("no rewrite makes a freeze").0;
         let mut types = [ty.0, args[0].ty().0];
         let types = &mut types[usize::from(op.signature() != Signature::ThreeWay)..];

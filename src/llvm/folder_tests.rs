@@ -22,15 +22,15 @@ fn cases(op: Op, flags: Flags) -> Vec<Fragment> {
                 .map(|number| Lane::Int(Word::from(number)))
                 .chain([Lane::Poison]);
             let longer = |lane| {
-                operands
-                    .iter()
-                    .map(move |earlier: &Vec<Value>| [&earlier[..], &[Value::constant(width, false, [lane])]].concat())
+                operands.iter().map(move |earlier: &Vec<Value>| {
+                    [&earlier[..], &[Value::constant(crate::term::Type::scalar(width), [lane])]].concat()
+                })
             };
             operands = lanes.flat_map(longer).collect();
         }
         for mut values in operands {
             let args: Vec<ValueId> = (0..values.len()).map(ValueId::new).collect();
-            values.push(Value::instruction(op, flags, width, false, &args));
+            values.push(Value::instruction(op, flags, crate::term::Type::scalar(width), &args));
             all.push(Fragment {
                 values,
                 roots: vec![Root { value: ValueId::new(args.len()), conditions: Vec::new() }],
@@ -65,7 +65,7 @@ fn values_and_poison_are_what_llvm_folds_to() {
     let edges = [Op::Abs, Op::Ctlz, Op::Cttz].map(|op| (op, Flags::EDGE_IS_POISON));
     let cases: Vec<Fragment> = plain.chain(edges).flat_map(|(op, flags)| cases(op, flags)).collect();
     let print = |(index, case): (usize, &Fragment)| {
-        Printer::new(case, &Rewrite::identity(case), &[], None).function(
+        Printer::new(case, &Rewrite::identity(case), &[]).function(
             &format!("f{index}"),
             &[case.roots[0].value],
             &mut BTreeSet::new(),
@@ -80,7 +80,7 @@ fn values_and_poison_are_what_llvm_folds_to() {
             // The folder may refine poison to anything, and does so for some intrinsics.
             None if has_poison_operand && case.values.last().unwrap().op() >= Some(Op::Select) => {}
             // It also takes a one-bit divisor to be 1, since anything else is undefined.
-            None if case.values[0].width == 1 && case.values.last().unwrap().op().is_some_and(Op::is_division) => {}
+            None if case.values[0].width() == 1 && case.values.last().unwrap().op().is_some_and(Op::is_division) => {}
             None => assert!(matches!(theirs, Some(Lane::Poison | Lane::Undef)), "{case} is {theirs:?}"),
         }
     }
@@ -122,7 +122,7 @@ fn flags_make_poison_exactly_where_their_promise_is_broken() {
             let [a, b] = [0, op.arity() - 1].map(|at| case.values[at].filled(0));
             let body = promise
                 .replace('T', &format!("i{}", a.width))
-                .replace('R', &format!("i{}", case.values[op.arity()].width));
+                .replace('R', &format!("i{}", case.values[op.arity()].width()));
             format!(
                 "define i1 @f{index}() {{\n{}\nret i1 %kept\n}}\n",
                 body.replace('A', &a.to_string()).replace('B', &b.to_string())

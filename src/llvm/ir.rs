@@ -8,7 +8,7 @@ use llvm_sys::{LLVMOpcode, LLVMTypeKind};
 
 use super::ffi::{self, call};
 use crate::fragment::{Lane, Promise};
-use crate::term::{MAX_WIDTH, Word};
+use crate::term::{LaneCount, MAX_WIDTH, Type, Word};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Val(pub(super) LLVMValueRef);
@@ -17,7 +17,7 @@ pub struct Val(pub(super) LLVMValueRef);
 pub struct Block(pub(super) LLVMBasicBlockRef);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Type(pub(super) LLVMTypeRef);
+pub struct Ty(pub(super) LLVMTypeRef);
 
 /// A constant that spells out more lanes than this is an unknown.
 const MAX_LANES: u32 = 64;
@@ -40,7 +40,7 @@ fn message(raw: *mut std::ffi::c_char) -> String {
     printed.trim().into()
 }
 
-impl Type {
+impl Ty {
     /// The number of lanes and whether it scales, if this is a vector.
     pub fn lanes(self) -> Option<(u32, bool)> {
         match call!(LLVMGetTypeKind(self.0)) {
@@ -48,6 +48,19 @@ impl Type {
             LLVMTypeKind::LLVMScalableVectorTypeKind => Some((call!(LLVMGetVectorSize(self.0)), true)),
             _ => None,
         }
+    }
+
+    pub fn lane_count(self) -> LaneCount {
+        match self.lanes() {
+            None => LaneCount::Scalar,
+            Some((count, false)) => LaneCount::Fixed(count),
+            Some((count, true)) => LaneCount::Scalable(count),
+        }
+    }
+
+    /// The same as a fragment holds it, if uncast can reason about it.
+    pub fn lifted(self) -> Option<Type> {
+        Some(Type::int(self.width()?, self.lane_count()))
     }
 
     pub fn print(self) -> String {
@@ -67,9 +80,9 @@ impl Type {
     }
 
     /// The integer of `width` bits, in as many lanes as this type has if `vector` is set.
-    pub fn resized(self, width: u32, vector: bool) -> Type {
+    pub fn resized(self, width: u32, vector: bool) -> Ty {
         let scalar = call!(LLVMIntTypeInContext(LLVMGetTypeContext(self.0), width));
-        Type(match self.lanes().filter(|_| vector) {
+        Ty(match self.lanes().filter(|_| vector) {
             Some((lanes, false)) => call!(LLVMVectorType(scalar, lanes)),
             Some((lanes, true)) => call!(LLVMScalableVectorType(scalar, lanes)),
             None => scalar,
@@ -108,8 +121,8 @@ impl Val {
         (!raw.is_null()).then_some(Val(raw))
     }
 
-    pub fn ty(self) -> Type {
-        Type(call!(LLVMTypeOf(self.0)))
+    pub fn ty(self) -> Ty {
+        Ty(call!(LLVMTypeOf(self.0)))
     }
 
     pub fn name(self) -> String {
@@ -231,6 +244,11 @@ impl Val {
         (line != 0).then(file).map(|file| (file, line, call!(LLVMGetDebugLocColumn(self.0))))
     }
 
+    pub fn debug_location(self) -> DebugLocation {
+        assert!(self.is_instruction());
+        DebugLocation(call!(llvm_sys::debuginfo::LLVMInstructionGetDebugLoc(self.0)))
+    }
+
     /// Whether an instruction surely hands control to the next one.
     pub fn returns(self) -> bool {
         self.is_instruction() && call!(ffi::uncast_returns(self.0))
@@ -246,10 +264,30 @@ impl Val {
     }
 }
 
+/// An `llvm::DILocation`, or null. It lives as long as its context.
+#[derive(Clone, Copy)]
+pub struct DebugLocation(LLVMMetadataRef);
+
+impl DebugLocation {
+    /// For the C++ side.
+    pub fn as_ptr(&self) -> *mut std::ffi::c_void {
+        self.0.cast()
+    }
+}
+
 /// A function with a body, borrowed from a module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Function(pub Val);
+pub struct Function(pub(crate) Val);
 
+impl Function {
+    /// # Safety
+    /// `raw` is an `llvm::Function` with a body, which nothing else uses while the handle does.
+    pub unsafe fn from_raw(raw: *mut std::ffi::c_void) -> Function {
+        Function(Val(raw.cast()))
+    }
+}
+
+#[doc(hidden)]
 impl Function {
     pub fn blocks(self) -> impl Iterator<Item = Block> {
         let first = Block::new(call!(LLVMGetFirstBasicBlock(self.0.0)));
@@ -264,8 +302,8 @@ impl Function {
         (0..call!(LLVMCountParams(self.0.0))).map(move |index| Val(call!(LLVMGetParam(self.0.0, index))))
     }
 
-    pub fn signature(self) -> Type {
-        Type(call!(LLVMGlobalGetValueType(self.0.0)))
+    pub fn signature(self) -> Ty {
+        Ty(call!(LLVMGlobalGetValueType(self.0.0)))
     }
 
     pub fn is_optnone(self) -> bool {

@@ -5,7 +5,7 @@ use std::ffi::{CString, c_void};
 
 use super::ffi::{self, call};
 use super::ir::{Function, Val};
-use super::lift::Lifted;
+use crate::bridge::lift::Lifted;
 
 /// Which of LLVM's cost models to ask.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,7 +85,7 @@ impl Prices<'_> {
     /// Tells the search which casts cost nothing, so that it proves less that [`Prices::is_dearer`] would refuse.
     pub fn mark_free(&self, Lifted { fragment, values }: &mut Lifted) {
         for id in fragment.dying().iter().filter(|_| self.target.measure == Measure::Size) {
-            let cast = values[id.index()].filter(|_| fragment[id].is_cast() && !fragment[id].vector);
+            let cast = values[id.index()].filter(|_| fragment[id].is_cast() && !fragment[id].is_vector());
             fragment.values[id.index()].free = cast.and_then(|cast| self.price(cast)) == Some(0);
         }
     }

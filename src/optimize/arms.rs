@@ -32,7 +32,7 @@ fn arms(fragment: &Fragment) -> impl Iterator<Item = Arm> {
         };
         match value.op() {
             Some(Op::Select) => vec![arm(1, 0, true, Some(2)), arm(2, 0, false, Some(1))],
-            Some(op @ (Op::And | Op::Or)) if value.width == 1 => {
+            Some(op @ (Op::And | Op::Or)) if value.width() == 1 => {
                 vec![arm(1, 0, op == Op::And, None), arm(0, 1, op == Op::And, None)]
             }
             _ => Vec::new(),
@@ -83,7 +83,7 @@ impl Optimizer {
                 };
                 let Some((best, _)) = best.filter(|(best, _)| gains(best) && !own.is_contradictory()) else { continue };
                 args[arm.position] = graph.insert(&best)[0];
-                graph.operation(user.op().expect("an arm's user is an instruction"), user.width, &args)
+                graph.operation(user.op().expect("an arm's user is an instruction"), user.width(), &args)
             };
             graph.equate(graph.class(arm.user), simpler);
         }

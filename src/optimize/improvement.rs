@@ -47,9 +47,9 @@ impl Improvement {
         let ids = (self.proved.fragment().values.len()..).map(ValueId::new);
         ids.zip(self.proved.rewrite().values.iter().map(|value| match value.inst() {
             Some(inst) => {
-                Step::Instruction { op: inst.op, flags: inst.flags, width: value.width, operands: inst.args.to_vec() }
+                Step::Instruction { op: inst.op, flags: inst.flags, width: value.width(), operands: inst.args.to_vec() }
             }
-            None => Step::Constant { width: value.width, words: value.filled(0).word.into_limbs() },
+            None => Step::Constant { width: value.width(), words: value.filled(0).word.into_limbs() },
         }))
     }
 

@@ -21,17 +21,15 @@ pub(super) fn repair(fragment: &Fragment, rewrite: &Rewrite, point: &Point) -> O
     let (_, &result) = fragment.root_values().zip(&rewrite.results).find(is_poisoned)?;
     let (culprit, cure) = diagnose(fragment, rewrite, &run, result)?;
     let value = rewrite.get(fragment, culprit);
-    let (&Value { width, vector, .. }, args, mut wider) = (value, value.operands(), rewrite.clone());
+    let (ty, args, mut wider) = (value.ty, value.operands(), rewrite.clone());
     let cured = match cure {
-        Cure::FillLanes => {
-            Value::constant(width, vector, (0..fragment.lanes()).map(|lane| Lane::Int(value.filled(lane).word)))
-        }
-        Cure::Flags(flags) => Value::instruction(value.op()?, flags, width, vector, args),
+        Cure::FillLanes => Value::constant(ty, (0..fragment.lanes()).map(|lane| Lane::Int(value.filled(lane).word))),
+        Cure::Flags(flags) => Value::instruction(value.op()?, flags, ty, args),
         Cure::Shield(at) => {
             let is_or = value.op() == Some(Op::Or);
-            let decided = wider.push(fragment, Value::constant(1, vector, [Lane::Int(Word::from(is_or))]));
+            let decided = wider.push(fragment, Value::constant(ty, [Lane::Int(Word::from(is_or))]));
             let arms = if is_or { [decided, args[1 - at]] } else { [args[1 - at], decided] };
-            Value::instruction(Op::Select, Flags::NONE, 1, vector, &[args[at], arms[0], arms[1]])
+            Value::instruction(Op::Select, Flags::NONE, ty, &[args[at], arms[0], arms[1]])
         }
     };
     Some(wider.replaced(fragment, culprit, cured))
@@ -40,7 +38,7 @@ pub(super) fn repair(fragment: &Fragment, rewrite: &Rewrite, point: &Point) -> O
 fn diagnose(fragment: &Fragment, rewrite: &Rewrite, run: &Run, id: ValueId) -> Option<(ValueId, Cure)> {
     let value = rewrite.get(fragment, id);
     let Some(inst) = value.inst() else { return value.is_constant().then_some((id, Cure::FillLanes)) };
-    if matches!(inst.op, Op::And | Op::Or) && value.width == 1 {
+    if matches!(inst.op, Op::And | Op::Or) && value.width() == 1 {
         let decides = |&arg: &ValueId| run.get(arg).is_some_and(|known| known.is_true() == (inst.op == Op::Or));
         if let Some(at) = inst.args.iter().position(decides).filter(|&at| run.get(inst.args[1 - at]).is_none()) {
             return Some((id, Cure::Shield(at)));
@@ -52,7 +50,7 @@ fn diagnose(fragment: &Fragment, rewrite: &Rewrite, run: &Run, id: ValueId) -> O
     }
     let args: Vec<_> =
         inst.args.iter().map(|&arg| Outcome { value: run.total(arg), poison: Int::small(0, 1) }).collect();
-    let holds = |flags: &Flags| !meaning::apply(&mut Concrete, inst.op, *flags, value.width, &args).poison.is_true();
+    let holds = |flags: &Flags| !meaning::apply(&mut Concrete, inst.op, *flags, value.width(), &args).poison.is_true();
     let kept = inst.flags.each().filter(holds).fold(Flags::NONE, |all, flag| all | flag);
     holds(&Flags::NONE).then_some((id, Cure::Flags(kept)))
 }

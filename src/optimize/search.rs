@@ -97,7 +97,7 @@ fn is_plainly_best(fragment: &Fragment, model: &dyn CostModel, breaks_ties: bool
     let ([root], (1, 1, 0), 1) = (&fragment.roots[..], (cost.price, cost.instructions, casts), fragment.lanes()) else {
         return false;
     };
-    let is_rival = |&id: &ValueId| id != root.value && fragment[id].width == fragment[root.value].width;
+    let is_rival = |&id: &ValueId| id != root.value && fragment[id].width() == fragment[root.value].width();
     let (mut rivals, mut sampler): (Vec<ValueId>, _) =
         (fragment.ids().filter(is_rival).collect(), Sampler::new(fragment));
     let (mut first, mut varies) = (None, false);
@@ -124,8 +124,7 @@ fn shared(fragment: &Fragment) -> ValueSet {
 fn zeros(fragment: &Fragment) -> Rewrite {
     let mut rewrite = Rewrite::default();
     for root in fragment.root_values() {
-        let zero = rewrite
-            .push(fragment, Value::constant(fragment[root].width, fragment[root].vector, [Lane::Int(Word::ZERO)]));
+        let zero = rewrite.push(fragment, Value::constant(fragment[root].ty, [Lane::Int(Word::ZERO)]));
         rewrite.results.push(zero);
     }
     rewrite

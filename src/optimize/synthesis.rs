@@ -58,7 +58,7 @@ impl Optimizer {
         let bound = |judge: &Judge| {
             (judge.best().instructions + u32::from(judge.best().price > judge.best().instructions)).checked_sub(1)
         };
-        if bound(judge).is_none() || fragment[root].width > MAX_BATCH_WIDTH {
+        if bound(judge).is_none() || fragment[root].width() > MAX_BATCH_WIDTH {
             return false;
         }
         let library = if bound(judge) > Some(1) { self.library(graph) } else { Rewrite::default() };

@@ -35,7 +35,7 @@ impl Graph<'_> {
         let value = &self.fragment[id];
         let Some(inst) = value.inst() else { return };
         let args: SmallVec<[Id; 3]> = inst.args.iter().map(|&arg| self.class(arg)).collect();
-        let (op, width, result, a, b) = (inst.op, value.width, self.class(id), args[0], args[args.len() - 1]);
+        let (op, width, result, a, b) = (inst.op, value.width(), self.class(id), args[0], args[args.len() - 1]);
         let (from, zero) = (self.facts(a).width, Int::small(0, width));
         if op.is_shift() {
             self.learn(b, Facts::range(width, Word::ZERO, Word::from(width - 1)));

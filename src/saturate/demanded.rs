@@ -16,7 +16,7 @@ const MAX_DEPTH: u32 = 6;
 impl Graph<'_> {
     pub fn drop_unread_bits(&mut self) {
         for id in self.fragment.dying().iter() {
-            let simpler = self.rebuilt(id, mask(self.fragment[id].width), 0);
+            let simpler = self.rebuilt(id, mask(self.fragment[id].width()), 0);
             self.equate(self.class(id), simpler);
         }
     }
@@ -26,9 +26,9 @@ impl Graph<'_> {
         let (value, class) = (&self.fragment[id], self.class(id));
         let facts = *self.facts(class);
         if self.lanes(class).is_none() && read & !(facts.zeros | facts.ones) == Word::ZERO {
-            return self.number(Int::new(facts.ones & read, value.width));
+            return self.number(Int::new(facts.ones & read, value.width()));
         }
-        if depth == MAX_DEPTH || read == mask(value.width) || self.lanes(class).is_some() {
+        if depth == MAX_DEPTH || read == mask(value.width()) || self.lanes(class).is_some() {
             return class;
         }
         self.rebuilt(id, read, depth)
@@ -37,7 +37,7 @@ impl Graph<'_> {
     fn rebuilt(&mut self, id: ValueId, read: Word, depth: u32) -> Id {
         let value = &self.fragment[id];
         let Some(inst) = value.inst().filter(|inst| inst.op != Op::Freeze) else { return self.class(id) };
-        let (mut op, width) = (inst.op, value.width);
+        let (mut op, width) = (inst.op, value.width());
         let [a, b] = [0, inst.args.len().min(2) - 1].map(|at| *self.facts(self.class(inst.args[at])));
         let (all, low) = (mask(a.width), mask(read.bit_len() as u32));
         let unchanging = |other: &crate::facts::Facts, own: &crate::facts::Facts| match op {

@@ -27,7 +27,7 @@ impl<'f> Graph<'f> {
                     graph.class(inst.args[0])
                 }
                 _ if value.is_input() || value.op() == Some(Op::Freeze) => {
-                    graph.egraph.add(Node::new(Kind::Leaf(id), value.width, &[]))
+                    graph.egraph.add(Node::new(Kind::Leaf(id), value.width(), &[]))
                 }
                 _ => graph.add(value, |graph, operand| graph.class(operand)),
             };
@@ -61,7 +61,7 @@ impl<'f> Graph<'f> {
             }
             Def::Inst(inst) => {
                 let args: SmallVec<[Id; 3]> = inst.args.iter().map(|&arg| class(self, arg)).collect();
-                self.operation(inst.op, value.width, &args)
+                self.operation(inst.op, value.width(), &args)
             }
             Def::Input { .. } => unreachable!("inputs are leaves"),
         }

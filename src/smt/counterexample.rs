@@ -26,7 +26,7 @@ pub struct Counterexample {
 fn inputs<'a>(question: &'a Question, scope: Scope<'a>) -> impl Iterator<Item = (ValueId, usize)> + 'a {
     let inputs = question.values.iter().enumerate().filter(|(_, value)| value.is_input());
     inputs.flat_map(move |(index, value)| {
-        scope.lanes.iter().map(move |&lane| (ValueId::new(index), lane * usize::from(value.vector)))
+        scope.lanes.iter().map(move |&lane| (ValueId::new(index), lane * usize::from(value.is_vector())))
     })
 }
 
@@ -41,7 +41,7 @@ impl Counterexample {
     ) -> Vec<Term> {
         let mut terms = Vec::new();
         for (id, lane) in inputs(question, scope) {
-            terms.extend(input_terms(dag, id, question.values[id.index()].width, lane));
+            terms.extend(input_terms(dag, id, question.values[id.index()].width(), lane));
         }
         terms.extend(source.seen.iter().chain(&target.seen).flat_map(|(.., read)| [read.value, read.poison]));
         terms.push(target.undefined);

@@ -119,7 +119,7 @@ impl Question<'_> {
             if let Def::Input { may_be_poison: false, .. } = value.def {
                 for &lane in lanes {
                     let [number, ..] =
-                        input_terms(dag, ValueId::new(index), value.width, lane * usize::from(value.vector));
+                        input_terms(dag, ValueId::new(index), value.width(), lane * usize::from(value.is_vector()));
                     premises.extend(value.promises.iter().map(|&promise| holds(dag, promise, number)));
                 }
             }
@@ -199,7 +199,7 @@ impl Encoder<'_> {
     }
 
     fn choice(&mut self, id: ValueId, lane: usize) -> Term {
-        let width = self.question.values[id.index()].width;
+        let width = self.question.values[id.index()].width();
         let term = self.chosen.map_or_else(|| self.dag.fresh("read", width), |chosen| chosen[self.choices.len()]);
         self.choices.push(Choice { value: id, lane, path: self.path.clone(), term });
         term
@@ -207,7 +207,7 @@ impl Encoder<'_> {
 
     fn read(&mut self, id: ValueId, lane: usize) -> Option<Read> {
         let value = &self.question.values[id.index()];
-        let (lane, varies) = (if value.vector { lane } else { 0 }, self.varies[id.index()]);
+        let (lane, varies) = (if value.is_vector() { lane } else { 0 }, self.varies[id.index()]);
         if let Some(&read) = self.first_reads.get(&(id, lane)).filter(|_| !varies) {
             return Some(read);
         }
@@ -232,7 +232,7 @@ impl Encoder<'_> {
 
     fn define(&mut self, id: ValueId, lane: usize) -> Option<Read> {
         let value = &self.question.values[id.index()];
-        let (width, never) = (value.width, self.dag.truth(false));
+        let (width, never) = (value.width(), self.dag.truth(false));
         let (number, poison) = match &value.def {
             Def::Input { may_be_poison, .. } => {
                 let [mut number, poison, is_undef] = input_terms(self.dag, id, width, lane);
@@ -261,7 +261,7 @@ impl Encoder<'_> {
         let any = match self.question.undef {
             UndefModel::Whole => self.choice(id, lane),
             UndefModel::Partial => {
-                let width = self.question.values[id.index()].width;
+                let width = self.question.values[id.index()].width();
                 let frozen = self.dag.variable(&format!("frozen{}.{lane}", id.index()), width);
                 if self.question.varying(true)[operand.index()] {
                     return Some(frozen);

@@ -61,7 +61,7 @@ fn check(fragment: &Fragment, rewrite: &Rewrite, budget: Budget, keep_queries: b
         cone.retain(|id| values[id.index()].op().is_some_and(|op| op.is_division()));
         cone
     };
-    let vector_length = if values.iter().any(|value| value.vector) { fragment.lanes().max(2) } else { 1 };
+    let vector_length = if values.iter().any(|value| value.is_vector()) { fragment.lanes().max(2) } else { 1 };
     let mut queries = Vec::new();
     for (root, &result) in fragment.roots.iter().zip(&rewrite.results).filter(|(root, result)| root.value != **result) {
         let passed: Vec<ValueId> =

@@ -129,7 +129,7 @@ impl Checker<'_> {
         };
         let (target, open) = (encode(dag, &question.target, None)?, encode(dag, &question.source, None)?);
         let scalar_choices =
-            |side: &Encoded| side.choices.iter().filter(|c| !question.values[c.value.index()].vector).count();
+            |side: &Encoded| side.choices.iter().filter(|c| !question.values[c.value.index()].is_vector()).count();
         if is_one_of_several_lanes && scalar_choices(&open) > 0 {
             return Err(Stop::Coupled);
         }
@@ -207,10 +207,10 @@ impl Checker<'_> {
             let computed =
                 target.seen.iter().rev().filter(|&&(_, lane, _)| lane == choice.lane).map(|(.., read)| read.value);
             let chosen = target.choices.iter().map(|other| other.term);
-            options.extend(computed.chain(chosen).filter(|&term| dag.width(term) == value.width));
-            options.push(dag.small(0, value.width));
+            options.extend(computed.chain(chosen).filter(|&term| dag.width(term) == value.width()));
+            options.push(dag.small(0, value.width()));
         } else if options.is_empty() {
-            options.push(input_terms(dag, choice.value, value.width, choice.lane)[0]);
+            options.push(input_terms(dag, choice.value, value.width(), choice.lane)[0]);
         }
         options
     }

@@ -32,11 +32,11 @@ impl Constants {
                 .rev()
                 .filter(|&id| cone.contains(id))
                 .map(|id| &fragment[id])
-                .filter(|value| value.width <= MAX_BATCH_WIDTH)
+                .filter(|value| value.width() <= MAX_BATCH_WIDTH)
         };
         let number =
-            |value: &crate::fragment::Value| Some(signed(value.splat()?.word.as_limbs()[0], value.width) as u64);
-        let mut widths: Vec<u32> = values().map(|value| value.width).chain([1]).collect();
+            |value: &crate::fragment::Value| Some(signed(value.splat()?.word.as_limbs()[0], value.width()) as u64);
+        let mut widths: Vec<u32> = values().map(|value| value.width()).chain([1]).collect();
         widths.sort_unstable();
         widths.dedup();
         let shifts = values().filter(|value| value.op().is_some_and(|op| op.is_shift()));

@@ -150,15 +150,15 @@ impl Search<'_> {
         self.charge(MAX_WORK / 200)
     }
 
-    fn is_vector(&self) -> bool {
-        self.fragment[self.fragment.roots[0].value].vector
+    fn ty(&self, width: u32) -> crate::term::Type {
+        self.fragment[self.fragment.roots[0].value].ty.with_width(width)
     }
 
     fn build(&self, rewrite: &mut Rewrite, operand: Operand, hole: Option<ValueId>) -> Option<ValueId> {
         Some(match operand {
             Operand::Hole => return hole,
             Operand::Number(number, width) => {
-                rewrite.push(self.fragment, Value::constant(width, self.is_vector(), [Lane::Int(Word::from(number))]))
+                rewrite.push(self.fragment, Value::constant(self.ty(width), [Lane::Int(Word::from(number))]))
             }
             Operand::Term(index) => match &self.table.terms[index].origin {
                 Origin::AtHand(id) => *id,
@@ -178,6 +178,6 @@ impl Search<'_> {
             );
         }
         let args: SmallVec<[ValueId; 3]> = step.args.iter().filter_map(|&arg| self.build(rewrite, arg, hole)).collect();
-        rewrite.push(self.fragment, Value::instruction(step.op, Flags::NONE, step.width, self.is_vector(), &args))
+        rewrite.push(self.fragment, Value::instruction(step.op, Flags::NONE, self.ty(step.width), &args))
     }
 }

@@ -114,8 +114,9 @@ impl Table {
         let mut ranked = Vec::new();
         for id in order.into_iter().filter(|&id| id != root && !needs[id.index()].paid.contains(root)) {
             let (value, needs) = (library.get(fragment, id), needs[id.index()]);
-            let is_usable =
-                value.vector == fragment[root].vector && value.splat().is_none() && needs.instructions() <= bound;
+            let is_usable = value.is_vector() == fragment[root].is_vector()
+                && value.splat().is_none()
+                && needs.instructions() <= bound;
             let Some(batch) = batches[id.index()].filter(|_| is_usable) else { continue };
             if table.add(Term { batch, needs, origin: Origin::AtHand(id) }) && needs.instructions() < bound {
                 let distance = nearest.iter().position(|&near| near == id).unwrap_or(MAX_VALUES + needs.instructions());

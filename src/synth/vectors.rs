@@ -33,7 +33,7 @@ impl<'a> Vectors<'a> {
     /// Runs that take different ways through the comparisons alternate, however rare some are.
     pub fn new(fragment: &'a Fragment, mut sampler: Sampler<'a>) -> Vectors<'a> {
         let tests: Vec<ValueId> =
-            fragment.ids().rev().filter(|&id| fragment[id].width == 1 || id == fragment.roots[0].value).collect();
+            fragment.ids().rev().filter(|&id| fragment[id].width() == 1 || id == fragment.roots[0].value).collect();
         let (mut points, mut counts) = (Vec::new(), FxHashMap::default());
         for _ in 0..MAX_TRIES {
             let (point, run) = sampler.steered();
@@ -86,7 +86,7 @@ impl<'a> Vectors<'a> {
         };
         values()
             .enumerate()
-            .map(|(index, value)| (value.width <= MAX_BATCH_WIDTH).then(|| lanes(index, value.width)))
+            .map(|(index, value)| (value.width() <= MAX_BATCH_WIDTH).then(|| lanes(index, value.width())))
             .collect()
     }
 
@@ -113,7 +113,8 @@ impl<'a> Vectors<'a> {
 fn is_wrong(fragment: &Fragment, rewrite: &Rewrite, point: &Point) -> bool {
     let run = evaluate(fragment.values.iter().chain(&rewrite.values), point);
     let shifts_too_far = |value: &crate::fragment::Value| {
-        value.op().is_some_and(|op| op.is_shift()) && run.total(value.operands()[1]).amount(value.width) == value.width
+        value.op().is_some_and(|op| op.is_shift())
+            && run.total(value.operands()[1]).amount(value.width()) == value.width()
     };
     let differs = run.total(rewrite.results[0]) != run.total(fragment.roots[0].value);
     (differs || rewrite.values.iter().any(shifts_too_far)) && is_valid(fragment, &run)

@@ -2,20 +2,20 @@
 
 use std::borrow::Cow;
 
-use super::edit::Draft;
 use super::editor::{Edit, Editor, Part};
-use super::ir::{Block, Val};
-use super::splice::build;
+use crate::bridge::splice::build;
 use crate::extract::Cost;
 use crate::fragment::{Def, Fragment, Lane, Rewrite, Root, Value, ValueId};
+use crate::llvm::Draft;
+use crate::llvm::{Block, Val};
 use crate::smt::Proved;
-use crate::term::{Algebra, Concrete, Flags, Int, Op};
+use crate::term::{Algebra, Concrete, Flags, Int, LaneCount, Op, Type};
 
 /// Proves a rewrite that needs no search.
 pub type Prover<'a> = &'a mut dyn FnMut(Fragment, Rewrite) -> Option<Proved>;
 
-fn unknown(width: u32, vector: bool, may_be_undefined: bool) -> Value {
-    Value::new(width, vector, Def::Input { may_be_undef: may_be_undefined, may_be_poison: may_be_undefined })
+fn unknown(width: u32, vector: LaneCount, may_be_undefined: bool) -> Value {
+    Value::new(Type::int(width, vector), Def::Input { may_be_undef: may_be_undefined, may_be_poison: may_be_undefined })
 }
 
 /// The fragment whose last value is its root.
@@ -75,7 +75,7 @@ impl Editor<'_> {
         let leaves_loop = self.analyses.is_deeper(value, phi) && !value.is_cast();
         (is_same && !leaves_loop && self.analyses.dominates(value, phi) && self.is_intact([phi, value]))
             .then_some(())?;
-        let edge = rooted(vec![unknown(phi.ty().width()?, phi.ty().lanes().is_some(), true)]);
+        let edge = rooted(vec![unknown(phi.ty().width()?, phi.ty().lane_count(), true)]);
         let part =
             Part { proved: prove(edge.clone(), Rewrite::identity(&edge))?, values: Cow::Owned(vec![Some(value)]) };
         Some(Edit { parts: vec![part], draft: Draft::default(), replacements: vec![(phi, value)], gone: vec![phi] })
@@ -90,8 +90,8 @@ impl Editor<'_> {
             .collect::<Option<_>>()?;
         let (first, place) = (&casts.first()?.1, phi.block()?.first_place()?);
         let (op, narrow, vector) =
-            (Some(first.op).filter(|op| op.is_cast())?, first.args[0].ty(), phi.ty().lanes().is_some());
-        let is_alike = |(cast, decoded): &(Val, super::decode::Decoded)| {
+            (Some(first.op).filter(|op| op.is_cast())?, first.args[0].ty(), phi.ty().lane_count());
+        let is_alike = |(cast, decoded): &(Val, crate::llvm::Decoded)| {
             decoded.op == op
                 && decoded.args[0].ty() == narrow
                 && cast.users().all(|user| user == phi)
@@ -104,19 +104,19 @@ impl Editor<'_> {
         let has_constants = casts.len() < phi.incoming().len();
         let shared = casts.iter().fold(op.allowed_flags(), |flags, (_, decoded)| flags & decoded.flags);
         let flags = if has_constants { Flags::NONE } else { shared };
-        let cast = |flags, operand| Value::instruction(op, flags, to, vector, &[ValueId::new(operand)]);
+        let cast = |flags, operand| Value::instruction(op, flags, Type::int(to, vector), &[ValueId::new(operand)]);
         let (mut parts, mut operands) = (Vec::new(), Vec::new());
         for (value, _) in phi.incoming() {
             let (old, new, values, operand) = if let Some(decoded) = value.decode() {
                 let old = vec![unknown(from, vector, true), cast(decoded.flags, 0)];
                 (old, vec![cast(flags, 0)], vec![Some(decoded.args[0]), Some(value)], decoded.args[0])
             } else {
-                let constant = Value::constant(to, vector, value.lanes()?);
+                let constant = Value::constant(Type::int(to, vector), value.lanes()?);
                 let resized = |lane| Lane::Int(Concrete.resize(constant.filled(lane), from, false).word);
                 let lanes: Vec<Lane> = (0..value.lanes()?.len()).map(resized).collect();
                 (
                     vec![constant],
-                    vec![Value::constant(from, vector, lanes.clone()), cast(flags, 1)],
+                    vec![Value::constant(Type::int(from, vector), lanes.clone()), cast(flags, 1)],
                     vec![Some(value)],
                     narrow.constant(&lanes),
                 )
@@ -149,10 +149,10 @@ impl Editor<'_> {
         let cases = switch.cases().map(narrowed).collect::<Option<_>>()?;
         // One proof for all cases: the second input is any of them, before its extension.
         let [x, case, wide_x, wide_case, _, new] = [0, 1, 2, 3, 4, 5].map(ValueId::new);
-        let extended = |flags, value| Value::instruction(cast.op, flags, to, false, &[value]);
-        let equal = |a, b| Value::instruction(Op::Eq, Flags::NONE, 1, false, &[a, b]);
+        let extended = |flags, value| Value::instruction(cast.op, flags, Type::scalar(to), &[value]);
+        let equal = |a, b| Value::instruction(Op::Eq, Flags::NONE, Type::scalar(1), &[a, b]);
         let (inputs, extensions) = (
-            [true, false].map(|any| unknown(from, false, any)),
+            [true, false].map(|any| unknown(from, LaneCount::Scalar, any)),
             [extended(cast.flags, x), extended(Flags::NONE, case)],
         );
         let fragment = rooted([&inputs[..], &extensions, &[equal(wide_x, wide_case)]].concat());

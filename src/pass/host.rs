@@ -1,10 +1,11 @@
 //! The pass as it runs inside a compiler, one function at a time. `plugin/` registers it.
 
-use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
-use super::{Function, Measure, Module, Pass, Target, Val};
+use super::Pass;
+pub use crate::llvm::{DebugLocation, Function};
+use crate::llvm::{Measure, Module, Target};
 use crate::optimize::{Cache, Effort, Optimizer};
 use crate::rules::Rules;
 
@@ -55,16 +56,6 @@ impl Options {
     }
 }
 
-/// An `llvm::DILocation`, or null.
-pub struct DebugLocation(*mut c_void);
-
-impl DebugLocation {
-    /// For the C++ side.
-    pub fn as_ptr(&self) -> *mut c_void {
-        self.0
-    }
-}
-
 /// What the compiler is told of one function.
 pub trait Remarks {
     /// Whether anybody reads remarks.
@@ -101,11 +92,8 @@ impl Host {
     }
 
     /// Returns whether the function may have changed. Its control flow never does.
-    ///
-    /// # Safety
-    /// `function` is an `llvm::Function` with a body, which nothing else uses during the call.
-    pub unsafe fn run(&mut self, function: *mut c_void, remarks: &mut dyn Remarks) -> bool {
-        let (function, only) = (Function(Val(function.cast())), &self.options.only_functions);
+    pub fn run(&mut self, function: Function, remarks: &mut dyn Remarks) -> bool {
+        let only = &self.options.only_functions;
         if self.has_failed || !(only.is_empty() || only.contains(&function.0.name())) || !Pass::is_for(function) {
             return false;
         }
@@ -120,7 +108,7 @@ impl Host {
                     printers().flat_map(|it| it.after()).map(|line| line.trim_start_matches("; ").into()).collect(),
                 ];
                 remarks.changed(
-                    DebugLocation(change.metadata.cast()),
+                    change.debug_location,
                     &format!("proved that `{}` can be `{}`", before.join("; "), after.join("; ")),
                 );
             }
@@ -164,8 +152,7 @@ mod tests {
     fn a_panic_is_a_warning_and_leaves_the_function_valid() {
         let module = Module::parse("example", include_bytes!("../../examples/brightness.ll")).unwrap();
         let (function, mut remarks) = (module.functions()[0], Faulty(Vec::new()));
-        // SAFETY: the function has a body, and nothing else uses the module.
-        assert!(unsafe { Host::new(Options::default()).run(function.0.0.cast(), &mut remarks) });
+        assert!(Host::new(Options::default()).run(function, &mut remarks));
         assert!(remarks.0[0].starts_with("an internal error in @brighten"));
         assert_eq!(function.verify(), Ok(()));
     }

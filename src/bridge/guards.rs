@@ -6,8 +6,8 @@ use llvm_sys::LLVMOpcode;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::analyses::Analyses;
-use super::ir::{Block, Val};
+use crate::llvm::Analyses;
+use crate::llvm::{Block, Val};
 use crate::term::{Op, Word};
 
 /// How far down a condition its values are followed: through a comparison, a mask and a cast.

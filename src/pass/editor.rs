@@ -2,12 +2,12 @@
 
 use rustc_hash::FxHashSet;
 
-use super::analyses::Analyses;
-use super::edit::{Draft, sweep};
-use super::ir::Val;
-use super::splice::build;
-use super::target::Prices;
+use crate::bridge::splice::build;
 use crate::extract::CostModel;
+use crate::llvm::Analyses;
+use crate::llvm::Prices;
+use crate::llvm::Val;
+use crate::llvm::{Draft, sweep};
 use crate::smt::Proved;
 
 /// A proved rewrite, and the IR that its fragment was lifted from.

@@ -3,9 +3,9 @@
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::analyses::Analyses;
-use super::ir::Val;
-use super::lift::{Lifted, Lifter, is_about_casts, member};
+use crate::bridge::lift::{Lifted, Lifter, is_about_casts, member};
+use crate::llvm::Analyses;
+use crate::llvm::Val;
 use crate::optimize::Effort;
 use crate::term::Op;
 
@@ -129,7 +129,7 @@ fn chain_from(phi: Val) -> Vec<Val> {
 
 fn into_phi(lifter: &Lifter, chain: &[Val]) -> Option<Site<Lifted>> {
     chain.iter().any(|&value| is_about_casts(lifter.analyses, value)).then_some(())?;
-    let edge = |(value, block): (Val, super::ir::Block)| {
+    let edge = |(value, block): (Val, crate::llvm::Block)| {
         // Nothing can stand between an `invoke` and its result, or before a `catchswitch`.
         let end = block.first_place().map(|_| block.terminator()).filter(|&end| end != value)?;
         lifter.lift_edge(chain, if lifter.analyses.is_reachable(block) { value } else { value.ty().zero() }, end)

@@ -4,10 +4,10 @@ use llvm_sys::LLVMOpcode;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::ir::{Attributes, Function, Val};
 use crate::fragment::{Condition, Def, Lane, Value, ValueId};
+use crate::llvm::{Attributes, Function, Val};
 use crate::smt::{Budget, Counterexample, Question, Refinement, Side, UndefModel, refines};
-use crate::term::{Flags, Op, Word};
+use crate::term::{Flags, Op, Type, Word};
 
 /// The encoder follows operands by recursion.
 const MAX_INSTRUCTIONS: usize = 1000;
@@ -22,7 +22,7 @@ pub enum PairVerdict {
 }
 
 /// A call, or the return: a point at which what has happened so far can be seen.
-pub(super) struct Event {
+pub struct Event {
     instruction: Val,
     /// All that was seen, and all that can be undefined, up to here.
     pub side: Side,
@@ -46,7 +46,7 @@ pub struct Pair {
     pub instructions: [Vec<(Val, ValueId)>; 2],
     /// Of the vectors, which all have one length; 1 without any.
     pub lanes: usize,
-    pub(super) events: [Vec<Event>; 2],
+    pub events: [Vec<Event>; 2],
     labels: Vec<String>,
 }
 
@@ -95,25 +95,22 @@ impl Pair {
         ValueId::new(self.values.len() - 1)
     }
 
-    /// The width of an integer value, and whether it is a vector.
-    fn shape(&mut self, value: Val) -> Result<(u32, bool), String> {
+    /// The type of an integer value.
+    fn shape(&mut self, value: Val) -> Result<Type, String> {
         let Some(width) = value.ty().width() else { return unmodelled(format!("the type of `{}`", value.print())) };
-        let Some((lanes, scales)) = value.ty().lanes() else { return Ok((width, false)) };
+        let Some((lanes, scales)) = value.ty().lanes() else { return Ok(Type::scalar(width)) };
         let lanes = if scales { lanes.max(2) } else { lanes } as usize;
         if self.lanes != 0 && self.lanes != lanes {
             return unmodelled("vectors of different lengths");
         }
         self.lanes = lanes;
-        Ok((width, true))
+        Ok(Type::int(width, value.ty().lane_count()))
     }
 
     fn input(&mut self, value: Val, may_be_undefined: bool) -> Result<ValueId, String> {
-        let (width, vector) = self.shape(value)?;
-        let id = self.push(Value::new(
-            width,
-            vector,
-            Def::Input { may_be_undef: may_be_undefined, may_be_poison: may_be_undefined },
-        ));
+        let ty = self.shape(value)?;
+        let id =
+            self.push(Value::new(ty, Def::Input { may_be_undef: may_be_undefined, may_be_poison: may_be_undefined }));
         self.inputs.push((value, id));
         Ok(id)
     }
@@ -130,12 +127,9 @@ impl Pair {
             return unmodelled(format!("some attribute of `{}`", owner.print()));
         }
         if let Some(range) = attributes.range {
-            let Value { width, vector, .. } = self.values[id.index()];
-            let zero = self.push(Value::constant(width, vector, [Lane::Int(Word::ZERO)]));
-            id = self.push(Value {
-                promises: vec![range],
-                ..Value::instruction(Op::Or, Flags::NONE, width, vector, &[id, zero])
-            });
+            let Value { ty, .. } = self.values[id.index()];
+            let zero = self.push(Value::constant(ty, [Lane::Int(Word::ZERO)]));
+            id = self.push(Value { promises: vec![range], ..Value::instruction(Op::Or, Flags::NONE, ty, &[id, zero]) });
         }
         let is_defined =
             matches!(self.values[id.index()].def, Def::Input { may_be_undef: false, may_be_poison: false });
@@ -148,8 +142,8 @@ impl Pair {
             return Ok(id);
         }
         let Some(lanes) = value.lanes() else { return unmodelled(format!("`{}`", value.print())) };
-        let (width, vector) = self.shape(value)?;
-        Ok(self.push(Value::constant(width, vector, lanes)))
+        let ty = self.shape(value)?;
+        Ok(self.push(Value::constant(ty, lanes)))
     }
 
     /// `results` has the input that stands for the result of each call, which both sides share.
@@ -169,8 +163,8 @@ impl Pair {
                     .defined
                     .extend((it.callee().is_some() && it.attributes(index + 1).noundef).then_some(args[index]));
             }
-            let (width, vector) = self.shape(it)?;
-            let id = self.push(Value::instruction(decoded.op, decoded.flags, width, vector, &args));
+            let ty = self.shape(it)?;
+            let id = self.push(Value::instruction(decoded.op, decoded.flags, ty, &args));
             body.side.executed.extend(decoded.op.is_division().then_some(id));
             return if it.callee().is_some() {
                 self.attributed(body, id, it.attributes(0), it).map(Some)
@@ -202,7 +196,7 @@ impl Pair {
                     results.push(it.users().next().map(|_| self.input(it, true)).transpose()?);
                 }
                 match results[body.events.len() - 1]
-                    .filter(|&id| Some(self.values[id.index()].width) == it.ty().width())
+                    .filter(|&id| Some(self.values[id.index()].width()) == it.ty().width())
                 {
                     Some(id) => self.attributed(body, id, it.attributes(0), it).map(Some),
                     None if it.attributes(0).noundef => unmodelled(format!("the unused result of `{}`", it.print())),

@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::analyses::Analyses;
 use super::change::Change;
 use super::editor::{Edit, Editor, Part, Refusal};
-use super::ir::{Function, Val};
 use super::sites::{self, Site};
-use super::target::Target;
 use crate::fragment::{Fragment, Rewrite};
+use crate::llvm::Analyses;
+use crate::llvm::Target;
+use crate::llvm::{Function, Val};
 use crate::optimize::{Optimizer, Origin, Searches};
 use crate::smt::Proved;
 

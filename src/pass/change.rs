@@ -1,11 +1,10 @@
 //! Fragments and changes, described so that they outlive the IR.
 
-use super::analyses::Analyses;
 use super::editor::Part;
-use super::ffi::call;
-use super::ir::{Function, Val};
 use super::sites::{self, Site};
 use crate::fragment::{Fragment, Printer, Rewrite};
+use crate::llvm::Analyses;
+use crate::llvm::{DebugLocation, Function, Val};
 use crate::optimize::{Effort, Origin};
 
 /// The file, line and column.
@@ -16,16 +15,13 @@ pub struct Named {
     pub fragment: Fragment,
     pub rewrite: Rewrite,
     names: Vec<String>,
-    lanes: Option<String>,
 }
 
 impl Named {
     fn new(fragment: Fragment, rewrite: Rewrite, values: &[Option<Val>]) -> Named {
         let is_named = |value: &Val| !value.is_constant() && !value.name().is_empty();
         let names = values.iter().map(|value| value.filter(is_named).map(Val::reference).unwrap_or_default()).collect();
-        let lanes = values.iter().flatten().find_map(|value| value.ty().lanes());
-        let lanes = lanes.map(|(count, scales)| format!("{}{count}", if scales { "vscale x " } else { "" }));
-        Named { fragment, rewrite, names, lanes }
+        Named { fragment, rewrite, names }
     }
 
     /// The fragments of one root in `function`, from its top down, each unchanged.
@@ -39,7 +35,7 @@ impl Named {
     }
 
     pub fn printer(&self) -> Printer<'_> {
-        Printer::new(&self.fragment, &self.rewrite, &self.names, self.lanes.as_deref())
+        Printer::new(&self.fragment, &self.rewrite, &self.names)
     }
 }
 
@@ -55,7 +51,7 @@ pub struct Change {
     pub function: String,
     pub location: Option<Location>,
     /// The same as LLVM holds it, for as long as the context lives; or null.
-    pub(super) metadata: llvm_sys::prelude::LLVMMetadataRef,
+    pub(super) debug_location: DebugLocation,
     /// One rewrite, or one for each edge of a phi.
     pub parts: Vec<Named>,
     pub origin: Origin,
@@ -68,7 +64,7 @@ impl Change {
         Change {
             function: function.0.name(),
             location: root.location(),
-            metadata: call!(llvm_sys::debuginfo::LLVMInstructionGetDebugLoc(root.0)),
+            debug_location: root.debug_location(),
             parts: parts.iter().map(named).collect(),
             origin,
         }

@@ -6,8 +6,10 @@ use std::sync::Arc;
 use fastrand::Rng;
 use rayon::prelude::*;
 
-use super::{Function, Measure, Module, Pair, Pass, Target};
+use super::Pass;
+use crate::bridge::Pair;
 use crate::fragment::{Def, Point, Printer, Rewrite, Run, evaluate};
+use crate::llvm::{Function, Measure, Module, Target};
 use crate::smt::Side;
 use crate::term::{Op, Word};
 use crate::testing::{fuzz_cases, random_fragment};
@@ -30,7 +32,7 @@ fn counterexample(pair: &Pair) -> Option<Point> {
     let mut inputs = vec![Vec::new()];
     for value in pair.values.iter().filter(|value| value.is_input()) {
         let poison = matches!(value.def, Def::Input { may_be_poison: true, .. }).then_some(None);
-        let words = (0..1u32 << value.width).map(|number| Some(Word::from(number))).chain(poison);
+        let words = (0..1u32 << value.width()).map(|number| Some(Word::from(number))).chain(poison);
         inputs = words.flat_map(|word| inputs.iter().map(move |earlier| [&earlier[..], &[word]].concat())).collect();
     }
     let freezes: Vec<_> =
@@ -59,7 +61,7 @@ fn check_module(seed: usize, optimizer: &Arc<Optimizer>) -> usize {
         let fragment = random_fragment(&mut rng);
         let same = Rewrite::identity(&fragment);
         for side in ["src", "tgt"] {
-            text += &Printer::new(&fragment, &same, &[], None).function(
+            text += &Printer::new(&fragment, &same, &[]).function(
                 &format!("{side}{index}"),
                 &same.results,
                 &mut declarations,

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::{Module, Target};
 use crate::extract::{CostModel, Instruction};
 use crate::fragment::{Builder, Printer, Rewrite};
+use crate::llvm::{Function, Module, Target};
 use crate::term::{Flags, Op, Signature};
 
 /// Any other width is priced as the next of these.
@@ -28,11 +28,7 @@ fn example(name: &str, (op, width, operand, is_constant): Kind) -> Option<String
     }
     let root = builder.instruction(op, Flags::NONE, width, &args).ok()?;
     let fragment = builder.finish(root).ok()?;
-    Some(Printer::new(&fragment, &Rewrite::identity(&fragment), &[], None).function(
-        name,
-        &[root],
-        &mut BTreeSet::new(),
-    ))
+    Some(Printer::new(&fragment, &Rewrite::identity(&fragment), &[]).function(name, &[root], &mut BTreeSet::new()))
 }
 
 impl PriceTable {
@@ -46,8 +42,7 @@ impl PriceTable {
         let module = Module::parse("prices", text.as_bytes()).expect("the examples are valid");
         let functions = module.functions();
         let prices = target.prices(functions[0]);
-        let price =
-            |(kind, function): (Kind, &super::Function)| Some((kind, prices.price(function.instructions().next()?)?));
+        let price = |(kind, function): (Kind, &Function)| Some((kind, prices.price(function.instructions().next()?)?));
         PriceTable(kinds.into_iter().zip(&functions).filter_map(price).collect())
     }
 }

@@ -5,11 +5,11 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::analyses::Analyses;
-use super::decode::Decoded;
 use super::guards::{Guard, Guards};
-use super::ir::Val;
 use crate::fragment::{Condition, Fragment, MAX_VALUES, Root, Value, ValueId};
+use crate::llvm::Analyses;
+use crate::llvm::Decoded;
+use crate::llvm::Val;
 use crate::optimize::Effort;
 use crate::term::Op;
 
@@ -99,10 +99,10 @@ impl<'a> Lifter<'a> {
         let conditions = growth.conditions(&guards);
         growth.mark_kept(|other| other != value || value.only_user().is_none());
         for step in chain.windows(2) {
-            let Decoded { op, flags, width, args, range, .. } = member(step[1])?;
+            let Decoded { op, flags, args, range, .. } = member(step[1])?;
             let args: SmallVec<[_; 3]> =
                 args.iter().map(|&arg| if arg == step[0] { result } else { growth.number(arg) }).collect();
-            let copy = Value::instruction(op, flags, width, step[1].ty().lanes().is_some(), &args);
+            let copy = Value::instruction(op, flags, step[1].ty().lifted()?, &args);
             result = growth.push(Value { promises: range.into_iter().collect(), ..copy }, None);
         }
         growth.finish(vec![result], conditions)
@@ -207,12 +207,12 @@ impl<'a> Growth<'a> {
         if let Some(index) = self.lifted.values.iter().position(|&known| known == Some(value)) {
             return ValueId::new(index);
         }
-        let (width, vector) = (value.ty().width().expect("an integer"), value.ty().lanes().is_some());
+        let ty = value.ty().lifted().expect("an integer");
         let lifted = if let Some(&Decoded { op, flags, ref args, range, .. }) = self.members.get(&value) {
             let args: SmallVec<[ValueId; 3]> = args.clone().into_iter().map(|arg| self.number(arg)).collect();
-            Value { promises: range.into_iter().collect(), ..Value::instruction(op, flags, width, vector, &args) }
+            Value { promises: range.into_iter().collect(), ..Value::instruction(op, flags, ty, &args) }
         } else if let Some(lanes) = value.lanes() {
-            Value::constant(width, vector, lanes)
+            Value::constant(ty, lanes)
         } else {
             self.analyses.input(value, self.place)
         };

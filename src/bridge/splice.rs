@@ -2,10 +2,10 @@
 
 use smallvec::SmallVec;
 
-use super::analyses::Analyses;
-use super::edit::Draft;
-use super::ir::Val;
 use crate::fragment::Def;
+use crate::llvm::Analyses;
+use crate::llvm::Draft;
+use crate::llvm::Val;
 use crate::smt::Proved;
 
 /// The value of each result, built so that it can be used before the instruction at its `places`.
@@ -28,7 +28,7 @@ pub fn build(
             continue;
         }
         let value = rewrite.get(fragment, id);
-        let ty = origins[0].ty().resized(value.width, value.vector);
+        let ty = origins[0].ty().resized(value.width(), value.is_vector());
         built[id.index()] = Some(match &value.def {
             Def::Input { .. } => return None,
             Def::Constant(lanes) => ty.constant(lanes),
