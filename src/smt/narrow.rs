@@ -4,14 +4,14 @@
 //! of it is idle. Each identity here holds for all operands, and looks only at their outermost operator.
 
 use super::dag::{Dag, Node, Term};
-use crate::facts::Facts;
 use crate::term::{Algebra, Basic, Int, MAX_WIDTH, Relation};
 
 /// In how many bits a term plainly fits, unsigned and signed.
 fn bits(dag: &Dag, term: Term) -> [u32; 2] {
     match (dag.node(term), dag.constant(term)) {
         (_, Some(number)) if number.width <= MAX_WIDTH => {
-            [Facts::exactly(number).unsigned_bits(), Facts::exactly(number).signed_bits()]
+            let magnitude = if number.is_negative() { !number.extended() } else { number.word };
+            [number.word.bit_len() as u32, magnitude.bit_len() as u32 + 1]
         }
         (&Node::Extend(false, inner), _) => [dag.width(inner), dag.width(inner) + 1],
         (&Node::Extend(true, inner), _) => [dag.width(term), dag.width(inner)],

@@ -8,6 +8,8 @@ use super::abstraction::abstract_arithmetic;
 use super::counterexample::Counterexample;
 use super::dag::{Dag, Term};
 use super::encode::{Choice, Encoded, Question, Scope, UndefModel, input_terms};
+use super::matching::matching_reads;
+use super::normal;
 use super::script::script;
 use super::shape::Shape;
 use super::solver::{Answer, Budget, solve};
@@ -135,6 +137,14 @@ impl Checker<'_> {
         }
         let options: Vec<Vec<Term>> = open.choices.iter().map(|choice| self.options(dag, choice, &target)).collect();
         let mut assertions = question.premises(dag, scope.lanes);
+        let matched = matching_reads(dag, &open, &target).into_iter().zip(&options);
+        let likeliest: Vec<Term> = matched.map(|(read, options)| read.unwrap_or(options[0])).collect();
+        let run = encode(dag, &question.source, Some(&likeliest))?;
+        let query = [&assertions[..], &[mismatch(dag, &run, &target)]].concat();
+        if normal::is_unsat(dag, &query) {
+            self.queries.iter_mut().for_each(|queries| queries.push(script(dag, &query)));
+            return Ok(());
+        }
         let (mut tries, mut differences) = (first_tries(&options), Vec::new());
         let is_partial = question.undef == UndefModel::Partial;
         for _ in 0..if is_partial { MAX_ROUNDS_IN_MODULES } else { MAX_ROUNDS_IN_PAIRS } {

@@ -3,11 +3,58 @@
 use fastrand::Rng;
 
 use super::abstraction::{Operation, laws};
-use super::dag::Dag;
+use super::dag::{Dag, Node, Term};
 use super::solver::solve;
 use super::{Answer, Budget, Symbolic};
 use crate::term::{Algebra, Basic, Concrete, Int, Op, mask, meaning};
 use crate::testing::{random_int, random_signature};
+
+/// A variable of each width, and `count` operations on them, on constants and on each other.
+pub(super) fn random_terms(rng: &mut Rng, widths: &[u32], count: usize) -> (Dag, Vec<Term>) {
+    let mut dag = Dag::default();
+    let mut terms: Vec<_> = widths.iter().map(|&width| dag.fresh("x", width)).collect();
+    for _ in 0..count {
+        // Casts and plain arithmetic come first among the operators, and most often here.
+        let among = [16, 29, Op::ALL.len()][rng.usize(..3)];
+        let op = Op::ALL[rng.usize(..among)];
+        let (width, operands) = if op == Op::Bswap { (16, vec![16]) } else { random_signature(rng, op, widths) };
+        let mut operand = |&width: &u32| match (rng.u8(..5), terms[rng.usize(..terms.len())]) {
+            (0, _) => dag.int(random_int(rng, width)),
+            (1, _) => dag.count(rng.u32(..width), width),
+            (kind, term) => dag.resize(term, width, kind == 2),
+        };
+        let args: Vec<_> = operands.iter().map(&mut operand).collect();
+        terms.push(meaning::value(&mut dag, op, width, &args));
+    }
+    (dag, terms)
+}
+
+/// Three equations or inequations of random terms, with few enough input bits to try them all.
+pub(super) fn random_query(rng: &mut Rng) -> (Dag, Vec<Term>) {
+    let widths = if rng.bool() { &[1, 2, 3][..] } else { &[1, 4] };
+    let (mut dag, terms) = random_terms(rng, widths, 8);
+    let assertion = |_| {
+        let [a, b] = [(); 2].map(|()| terms[rng.usize(..terms.len())]);
+        let b = dag.resize(b, dag.width(a), rng.bool());
+        if rng.bool() { dag.eq(a, b) } else { dag.ne(a, b) }
+    };
+    let assertions = (0..3).map(assertion).collect();
+    (dag, assertions)
+}
+
+/// Tries every input.
+pub(super) fn has_solution(dag: &Dag, assertions: &[Term]) -> bool {
+    let terms = dag.reachable(assertions);
+    let variables = terms.iter().filter(|&&term| matches!(dag.node(term), Node::Variable(_)));
+    (0..1i64 << variables.map(|&term| dag.width(term)).sum::<u32>()).any(|mut bits| {
+        let numbers = dag.evaluate(&terms, |term| {
+            let number = Int::small(bits, dag.width(term));
+            bits >>= number.width;
+            number
+        });
+        assertions.iter().all(|term| numbers[term.index()].is_true())
+    })
+}
 
 #[test]
 fn z3_gives_what_evaluation_gives() {
@@ -72,18 +119,8 @@ fn true_products_and_quotients_obey_the_laws() {
 fn narrowing_keeps_every_value() {
     let mut rng = Rng::with_seed(6);
     for _ in 0..4000 {
-        let (mut dag, widths) = (Dag::default(), [1, 2, 3, 4, 5, 8, 16, 64]);
-        let mut terms: Vec<_> = widths.iter().map(|&width| dag.fresh("x", width)).collect();
-        for _ in 0..24 {
-            let op = Op::ALL[if rng.bool() { rng.usize(..16) } else { rng.usize(..Op::ALL.len()) }];
-            let (width, operands) = random_signature(&mut rng, op, &widths);
-            let mut operand = |&width: &u32| match (rng.u8(..4), terms[rng.usize(..terms.len())]) {
-                (0, _) => dag.int(random_int(&mut rng, width)),
-                (kind, term) => dag.resize(term, width, kind == 1),
-            };
-            let args: Vec<_> = operands.iter().map(&mut operand).collect();
-            terms.push(meaning::value(&mut dag, op, width, &args));
-        }
+        let widths = [1, 2, 3, 4, 5, 8, 16, 64];
+        let (dag, terms) = random_terms(&mut rng, &widths, 24);
         let (mut narrowed, mut moved, old) = (Dag::default(), std::collections::HashMap::new(), dag.reachable(&terms));
         for &term in &old {
             let new = super::narrow::copy(&mut narrowed, dag.node(term), dag.width(term), |operand| moved[&operand]);

@@ -1,0 +1,78 @@
+//! Guesses which read of an undef value in the target corresponds to each read in the source. Not trusted: the source
+//! may take any value that the target read, so a wrong guess only makes a proof fail.
+//!
+//! A read is known by the instructions through which it reaches the result. Narrowing replaces those instructions, and
+//! may swap their operands, but it keeps their low bits. So two reads correspond if, on random inputs, the same low
+//! bytes appear along their paths.
+
+use std::collections::BTreeSet;
+use std::hash::BuildHasher;
+
+use fastrand::Rng;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::dag::{Dag, Term};
+use super::encode::{Choice, Encoded};
+use crate::term::{Algebra, Int, MAX_WIDTH, Word};
+
+/// A chain of products loses its low bits unless the factors are odd, so a few samples are not enough.
+const SAMPLES: u64 = 8;
+
+/// The fingerprints of the values on a path, each with how often it came before.
+type Path = BTreeSet<(u64, u32)>;
+
+/// For each choice of the source, the target's corresponding choice, if it makes one of the same value and lane.
+pub(super) fn matching_reads(dag: &Dag, source: &Encoded, target: &Encoded) -> Vec<Option<Term>> {
+    let place = |choice: &Choice| (choice.value, choice.lane);
+    let rivals =
+        |of: &Choice| (0..target.choices.len()).filter(|&at| place(&target.choices[at]) == place(of)).collect();
+    let rivals: Vec<Vec<usize>> = source.choices.iter().map(rivals).collect();
+    if rivals.iter().all(|rivals| rivals.len() < 2) {
+        return rivals.iter().map(|rivals| Some(target.choices[*rivals.first()?].term)).collect();
+    }
+    let [sources, targets] = paths(dag, [source, target]);
+    let mut uses = vec![0; targets.len()];
+    let best = |(path, rivals): (&Path, &Vec<usize>)| {
+        let &at = rivals.iter().min_by_key(|&&at| (path.symmetric_difference(&targets[at]).count(), uses[at]))?;
+        uses[at] += 1;
+        Some(target.choices[at].term)
+    };
+    sources.iter().zip(&rivals).map(best).collect()
+}
+
+/// For each choice of each side, the fingerprints of the values on its path, its own included.
+fn paths(dag: &Dag, sides: [&Encoded; 2]) -> [Vec<Path>; 2] {
+    let values: Vec<Term> = sides.iter().flat_map(|side| &side.seen).map(|(.., read)| read.value).collect();
+    let terms = dag.reachable(&values);
+    let places: FxHashMap<Term, _> =
+        sides.iter().flat_map(|side| &side.choices).map(|choice| (choice.term, (choice.value, choice.lane))).collect();
+    let mut fingerprints = vec![0u64; dag.len()];
+    for sample in (0..SAMPLES).filter(|_| terms.iter().all(|&term| dag.width(term) <= MAX_WIDTH)) {
+        // All reads of one value get the same number.
+        let numbers = dag.evaluate(&terms, |variable| {
+            let mut rng = Rng::with_seed(FxBuildHasher.hash_one((sample, places.get(&variable).ok_or(variable))));
+            Int::new(Word::from_limbs([(); 4].map(|()| rng.u64(..))), dag.width(variable))
+        });
+        for &term in &terms {
+            let low_byte = numbers[term.index()].word.byte(0);
+            fingerprints[term.index()] = fingerprints[term.index()] << 8 | u64::from(low_byte);
+        }
+    }
+    sides.map(|side| {
+        let of_value: FxHashMap<_, u64> =
+            side.seen.iter().map(|&(id, _, read)| (id, fingerprints[read.value.index()])).collect();
+        let path = |choice: &Choice| {
+            let users = choice.path.iter().map(|step| step.0);
+            let mut fingerprints: Vec<u64> =
+                users.chain([choice.value]).filter_map(|id| of_value.get(&id).copied()).collect();
+            // A cast repeats the low byte of its operand, and the other side may not have the cast.
+            fingerprints.dedup();
+            let mut counts = FxHashMap::default();
+            fingerprints
+                .into_iter()
+                .map(|print| (print, *counts.entry(print).and_modify(|count| *count += 1).or_insert(0)))
+                .collect()
+        };
+        side.choices.iter().map(path).collect()
+    })
+}

@@ -1,0 +1,141 @@
+//! Refutes a query by assuming its assertions, and by splitting into cases where that is not enough.
+
+use std::collections::BTreeMap;
+
+use super::integers::{Atom, Integers};
+use super::interval::{Interval, Number};
+use super::sum::Sum;
+use super::terms::Descriptions;
+use crate::smt::dag::{Dag, Node, Term};
+use crate::term::{Algebra, Basic, Int};
+
+/// An assumption can sharpen terms that were described before it was met, so the query is read again. Bounds that
+/// creep towards each other would never stop.
+const MAX_READINGS_OF_A_CASE: usize = 3;
+/// Four clamps that the two sides write differently make 81 cases.
+const MAX_READINGS: usize = 256;
+
+/// Whether the assertions cannot hold together. `false` only means that this could not be shown.
+pub fn is_unsat(dag: &Dag, assertions: &[Term]) -> bool {
+    let literals = literals(dag, assertions);
+    let terms = dag.reachable(&literals.iter().map(|literal| literal.0).collect::<Vec<_>>());
+    let mut search = Search { descriptions: Descriptions::new(dag, &terms), terms, literals, readings: 0 };
+    if search.refutes(Open::new()) {
+        return true;
+    }
+    // Products are left alone at first: multiplied out, they would outgrow the limit on one side before the other.
+    let has_long_factor = |(atom, _): &(Atom, _)| matches!(atom, Atom::Product(a, b) if [a, b].iter().any(|factor| factor.summands.len() > 1 || factor.constant != 0));
+    search.descriptions.integers.atoms.iter().any(has_long_factor) && {
+        search.descriptions.integers = Integers::default();
+        search.descriptions.integers.distributes = true;
+        search.readings = 0;
+        search.refutes(Open::new())
+    }
+}
+
+/// The terms that the assertions plainly force, with their truth values, in ascending order.
+fn literals(dag: &Dag, assertions: &[Term]) -> Vec<(Term, bool)> {
+    let mut pending: Vec<(Term, bool)> = assertions.iter().map(|&term| (term, true)).collect();
+    let (mut literals, mut seen) = (Vec::new(), vec![[false; 2]; dag.len()]);
+    while let Some((term, holds)) = pending.pop() {
+        match (dag.node(term), holds) {
+            _ if std::mem::replace(&mut seen[term.index()][usize::from(holds)], true) => {}
+            (&Node::Basic(Basic::And, a, b), true) | (&Node::Basic(Basic::Or, a, b), false) => {
+                pending.extend([(a, holds), (b, holds)]);
+            }
+            (&Node::Basic(Basic::Xor, a, b), _) if dag.constant(b).is_some_and(Int::is_true) => {
+                pending.push((a, !holds))
+            }
+            _ => literals.push((term, holds)),
+        }
+    }
+    debug_assert!(literals.iter().all(|literal| dag.width(literal.0) == 1));
+    literals.sort_unstable();
+    literals
+}
+
+/// For each literal, the last sum that described it before it became a constant by being assumed.
+type Open = BTreeMap<Term, Sum>;
+
+struct Search<'a> {
+    descriptions: Descriptions<'a>,
+    terms: Vec<Term>,
+    literals: Vec<(Term, bool)>,
+    readings: usize,
+}
+
+impl Search<'_> {
+    /// Whether the literals contradict each other and the present assumptions.
+    fn refutes(&mut self, mut open: Open) -> bool {
+        for _ in 0..MAX_READINGS_OF_A_CASE {
+            self.readings += 1;
+            if self.readings > MAX_READINGS {
+                return false;
+            }
+            let lessons = self.descriptions.integers.lessons;
+            self.read(&mut open);
+            if self.descriptions.integers.is_contradictory {
+                return true;
+            } else if self.descriptions.integers.lessons == lessons {
+                break;
+            }
+        }
+        // The last literal is the one that compares the results.
+        let Some(test) = open.values().rev().find_map(|sum| self.descriptions.integers.undecided_test(sum)) else {
+            return false;
+        };
+        let before = self.descriptions.integers.clone();
+        [Interval::NONNEGATIVE, Interval::NEGATIVE].into_iter().all(|case| {
+            self.descriptions.integers = before.clone();
+            self.descriptions.integers.assume(&test, case);
+            self.refutes(open.clone())
+        })
+    }
+
+    /// Describes every term and assumes every literal.
+    fn read(&mut self, open: &mut Open) {
+        self.descriptions.integers.residues.clear();
+        let mut literals = self.literals.iter().peekable();
+        for &term in &self.terms {
+            if self.descriptions.integers.is_contradictory {
+                break;
+            }
+            self.descriptions.describe(term);
+            while let Some(&(_, holds)) = literals.next_if(|literal| literal.0 == term) {
+                if let Some(sum) = self.descriptions.assume(term, holds).filter(|sum| sum.as_constant().is_none()) {
+                    open.insert(term, sum);
+                }
+            }
+        }
+    }
+}
+
+impl Integers {
+    /// A sum whose sign is not known and matters to `sum`. The choice affects only how soon a proof is found.
+    fn undecided_test(&self, sum: &Sum) -> Option<Sum> {
+        let mut seen = vec![false; self.atoms.len()];
+        self.test_in(sum, &mut seen)
+    }
+
+    fn test_in(&self, sum: &Sum, seen: &mut [bool]) -> Option<Sum> {
+        let is_undecided = |test: &Sum| matches!(self.interval(test), Interval { low, high } if low < 0 && high >= 0);
+        sum.summands.iter().find_map(|&(id, _)| {
+            if std::mem::replace(&mut seen[id], true) {
+                return None;
+            }
+            let (atom, interval) = &self.atoms[id];
+            // A test's operands come first, because what is assumed of a sum is lost when its atoms are simplified.
+            let own = || Sum::atom(id).minus(&interval.high.into()).filter(|_| interval.span() == Some(Number::ONE));
+            match atom {
+                Atom::IsNonnegative(a) | Atom::PositivePart(a) => {
+                    self.test_in(a, seen).or_else(|| Some(a.clone()).filter(is_undecided))
+                }
+                Atom::Floor(a, _) | Atom::PowerOfTwo(a) => self.test_in(a, seen),
+                Atom::Product(a, b) | Atom::Bitwise(_, a, b) | Atom::Quotient(a, b) => {
+                    self.test_in(a, seen).or_else(|| self.test_in(b, seen))
+                }
+                Atom::Opaque(_) => own(),
+            }
+        })
+    }
+}

@@ -1,0 +1,166 @@
+//! The atoms of one query, and what is known of their values.
+
+use rustc_hash::FxHashMap;
+
+use super::interval::{Interval, Number};
+use super::sum::{AtomId, Sum};
+use crate::smt::dag::Term;
+use crate::term::Basic;
+
+/// A function of unbounded integers.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Atom {
+    /// Some integer that is congruent to the term: a variable, or a term too wide to be described.
+    Opaque(Term),
+    /// The sum divided by a power of two, given by its exponent, and rounded down.
+    Floor(Sum, u32),
+    /// One if the sum is at least zero, and zero otherwise.
+    IsNonnegative(Sum),
+    /// The greater of the sum and zero. Minima, maxima and magnitudes are made of this.
+    PositivePart(Sum),
+    Product(Sum, Sum),
+    /// `And`, `Or` or `Xor` in two's complement.
+    Bitwise(Basic, Sum, Sum),
+    /// Two to the power of a nonnegative sum.
+    PowerOfTwo(Sum),
+    /// Rounded down. The divisor is not negative, and a division by zero gives -1.
+    Quotient(Sum, Sum),
+}
+
+/// Everything recorded here holds wherever the assumptions made so far hold.
+#[derive(Clone, Default)]
+pub struct Integers {
+    pub(super) atoms: Vec<(Atom, Interval)>,
+    ids: FxHashMap<Atom, AtomId>,
+    /// The intervals of sums of several atoms, by their base, where they are tighter than those of the atoms show.
+    bounds: FxHashMap<Sum, Interval>,
+    /// Atoms that an assumed equation expresses in earlier atoms.
+    solved: FxHashMap<AtomId, Sum>,
+    /// Remembers the residue of an atom modulo two to the power of a number of bits.
+    pub(super) residues: FxHashMap<(AtomId, u32), Sum>,
+    /// How deeply calls for residues are nested at the moment.
+    pub(super) depth: u32,
+    /// Whether products of sums are multiplied out.
+    pub(super) distributes: bool,
+    /// How many assumptions have told something new.
+    pub(super) lessons: usize,
+    /// Whether the assumptions contradict each other.
+    pub(super) is_contradictory: bool,
+}
+
+impl Integers {
+    /// The atom as a sum. The caller vouches that its value lies in `interval`.
+    pub fn atom(&mut self, atom: Atom, interval: Interval) -> Sum {
+        let id = *self.ids.entry(atom).or_insert_with_key(|atom| {
+            self.atoms.push((atom.clone(), Interval::ALL));
+            self.atoms.len() - 1
+        });
+        let sum = self.bounded(Sum::atom(id), interval);
+        self.solved.get(&id).filter(|_| sum.as_constant().is_none()).cloned().unwrap_or(sum)
+    }
+
+    /// The interval of the sum that follows from those of its atoms alone.
+    fn interval_of_parts(&self, sum: &Sum) -> Interval {
+        let parts = sum.summands.iter().map(|&(atom, coefficient)| self.atoms[atom].1.scaled(coefficient));
+        parts.fold(Interval::exactly(sum.constant), Interval::plus)
+    }
+
+    pub fn interval(&self, sum: &Sum) -> Interval {
+        let recorded = || {
+            let (factor, base) = (sum.summands.len() > 1).then(|| sum.factored())??;
+            Some(self.bounds.get(&base)?.scaled(factor).plus(Interval::exactly(sum.constant)))
+        };
+        self.interval_of_parts(sum).intersection(recorded().unwrap_or(Interval::ALL))
+    }
+
+    /// Records that the sum lies in `interval`. Returns all that is now known of it, and whether that is news.
+    fn record(&mut self, sum: &Sum, interval: Interval) -> (Interval, bool) {
+        let before = self.interval(sum);
+        let after = before.intersection(interval);
+        self.is_contradictory |= after.is_empty();
+        if after == before || after.is_empty() {
+            return (before, false);
+        }
+        let Some((factor, base)) = sum.factored() else { return (after, false) };
+        let of_base = if sum.constant == 0 { after } else { after.minus(Interval::exactly(sum.constant)) };
+        let of_base = if factor == 1 { of_base } else { of_base.unscaled(factor) };
+        let known = match base.summands[..] {
+            [(atom, Number::ONE)] => &mut self.atoms[atom].1,
+            _ => self.bounds.entry(base).or_insert(Interval::ALL),
+        };
+        let tighter = known.intersection(of_base);
+        if tighter.is_empty() {
+            self.is_contradictory = true;
+            return (before, false);
+        }
+        let is_news = std::mem::replace(known, tighter) != tighter;
+        (after.intersection(self.interval(sum)), is_news)
+    }
+
+    /// The sum, or its value if it has only one. The caller vouches that it lies in `interval`.
+    pub fn bounded(&mut self, sum: Sum, interval: Interval) -> Sum {
+        self.record(&sum, interval).0.single().map_or(sum, Sum::from)
+    }
+
+    /// Assumes that the sum lies in `interval`, and draws the consequences for its atoms.
+    pub fn assume(&mut self, sum: &Sum, interval: Interval) {
+        let (interval, true) = self.record(sum, interval) else { return };
+        self.lessons += 1;
+        if let Some((atom, value)) = interval.single().and_then(|value| solve_for_last_atom(sum, value)) {
+            self.solved.insert(atom, value);
+        }
+        for (at, &(atom, coefficient)) in sum.summands.iter().enumerate().rev() {
+            if coefficient.unsigned_abs().is_power_of_two() {
+                let mut rest = sum.clone();
+                rest.summands.remove(at);
+                let share = interval.minus(self.interval(&rest)).unscaled(coefficient);
+                if self.record(&Sum::atom(atom), share).1 || rest.summands.is_empty() {
+                    self.assume_of_operands(atom);
+                }
+                // Once this atom is settled, the interval tells more of the others together than of each alone.
+                if self.atoms[atom].1.single().is_some() && !rest.summands.is_empty() {
+                    return self.assume(&rest, interval.minus(self.atoms[atom].1.scaled(coefficient)));
+                }
+            }
+        }
+    }
+
+    /// Passes the interval of an atom on to its operands.
+    fn assume_of_operands(&mut self, id: AtomId) {
+        let (atom, Interval { low, high }) = self.atoms[id].clone();
+        match atom {
+            Atom::IsNonnegative(sum) if low == high => {
+                self.assume(&sum, if low == 1 { Interval::NONNEGATIVE } else { Interval::NEGATIVE });
+            }
+            Atom::PositivePart(sum) => {
+                self.assume(&sum, Interval { low: if low > 0 { low } else { Number::MIN }, high });
+            }
+            Atom::Floor(sum, shift) => {
+                let divisor = Number::ONE << shift;
+                let rest = Interval { low: Number::ZERO, high: divisor - 1 };
+                self.assume(&sum, Interval { low, high }.scaled(divisor).plus(rest));
+            }
+            // Of nonnegative operands, a conjunction is at most each, and a disjunction is at least each.
+            Atom::Bitwise(op @ (Basic::And | Basic::Or), a, b)
+                if self.interval(&a).low >= 0 && self.interval(&b).low >= 0 =>
+            {
+                let each = if op == Basic::And {
+                    Interval { low, ..Interval::ALL }
+                } else {
+                    Interval { high, ..Interval::ALL }
+                };
+                self.assume(&a, each);
+                self.assume(&b, each);
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Solves `sum = value` for the last atom of the sum, if that takes no fractions.
+fn solve_for_last_atom(sum: &Sum, value: Number) -> Option<(AtomId, Sum)> {
+    let (factor, mut rest) = sum.factored()?;
+    let (atom, coefficient) = rest.summands.pop().filter(|last| last.1 == 1 || last.1 == -1)?;
+    let of_base = Interval::exactly(value.checked_sub(sum.constant)?).unscaled(factor).single()?;
+    Some((atom, Sum::from(of_base).minus(&rest)?.scaled(coefficient)?))
+}

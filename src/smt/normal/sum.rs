@@ -1,0 +1,104 @@
+//! Linear combinations of atoms. An operation whose result would overflow gives `None`.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::interval::{Number, power_of_two};
+
+/// Names an [`Atom`](super::integers::Atom). An atom is made of atoms with smaller numbers only.
+pub type AtomId = usize;
+
+/// A constant plus multiples of atoms.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Sum {
+    /// Each atom with its coefficient, in ascending order of atoms. No coefficient is zero.
+    pub summands: SmallVec<[(AtomId, Number); 2]>,
+    pub constant: Number,
+}
+
+impl From<Number> for Sum {
+    fn from(constant: Number) -> Sum {
+        Sum { summands: SmallVec::new(), constant }
+    }
+}
+
+impl Sum {
+    pub fn small(constant: i128) -> Sum {
+        Number::new(constant).into()
+    }
+
+    pub fn atom(atom: AtomId) -> Sum {
+        Sum { summands: smallvec![(atom, Number::ONE)], constant: Number::ZERO }
+    }
+
+    pub fn as_constant(&self) -> Option<Number> {
+        self.summands.is_empty().then_some(self.constant)
+    }
+
+    /// `self + factor * other`
+    pub fn plus_multiple(&self, factor: Number, other: &Sum) -> Option<Sum> {
+        let scaled = |number: Number| if factor == 1 { Some(number) } else { number.checked_mul(factor) };
+        let mut sum = self.offset(scaled(other.constant)?)?;
+        for &(atom, coefficient) in &other.summands {
+            match sum.summands.binary_search_by_key(&atom, |summand| summand.0) {
+                Ok(at) => sum.summands[at].1 = sum.summands[at].1.checked_add(scaled(coefficient)?)?,
+                Err(at) => sum.summands.insert(at, (atom, scaled(coefficient)?)),
+            }
+        }
+        sum.summands.retain(|summand| summand.1 != 0);
+        Some(sum)
+    }
+
+    pub fn plus(&self, other: &Sum) -> Option<Sum> {
+        self.plus_multiple(Number::ONE, other)
+    }
+
+    pub fn minus(&self, other: &Sum) -> Option<Sum> {
+        self.plus_multiple(Number::MINUS_ONE, other)
+    }
+
+    pub fn scaled(&self, factor: Number) -> Option<Sum> {
+        Sum::default().plus_multiple(factor, self)
+    }
+
+    pub fn offset(&self, by: Number) -> Option<Sum> {
+        Some(Sum { summands: self.summands.clone(), constant: self.constant.checked_add(by)? })
+    }
+
+    /// `-1 - self`, which has every bit flipped, and is nonnegative just where `self` is not.
+    pub fn complement(&self) -> Option<Sum> {
+        Sum::small(-1).minus(self)
+    }
+
+    /// Applies `change` to the constant and to each coefficient.
+    pub fn map(&self, change: impl Fn(Number) -> Number) -> Sum {
+        let summands = self.summands.iter().map(|&(atom, coefficient)| (atom, change(coefficient)));
+        Sum { summands: summands.filter(|summand| summand.1 != 0).collect(), constant: change(self.constant) }
+    }
+
+    /// The sum that is congruent modulo `2^bits` and has the smallest coefficients. A tie goes to the positive one.
+    pub fn centred(&self, bits: u32) -> Option<Sum> {
+        let modulus = power_of_two(bits)?;
+        Some(self.map(|number| {
+            let rest = number & (modulus - 1);
+            if rest > modulus >> 1u32 { rest - modulus } else { rest }
+        }))
+    }
+
+    /// How often two divides every coefficient. The constant does not count.
+    pub fn common_twos(&self) -> u32 {
+        self.summands.iter().map(|summand| summand.1.trailing_zeros()).min().unwrap_or(0)
+    }
+
+    pub fn starts_negative(&self) -> bool {
+        self.summands.first().is_some_and(|summand| summand.1 < 0)
+    }
+
+    /// A `factor` and a `base` such that `self = factor * base + self.constant`. The factor is a power of two or its
+    /// negative. Sums that differ only in such a factor and their constant have the same base.
+    pub fn factored(&self) -> Option<(Number, Sum)> {
+        let twos = self.common_twos();
+        let base = Sum { constant: Number::ZERO, ..self.map(|number| number >> twos) };
+        let factor = power_of_two(twos)?;
+        Some(if self.starts_negative() { (-factor, base.scaled(Number::MINUS_ONE)?) } else { (factor, base) })
+    }
+}
