@@ -1,7 +1,7 @@
 //! How much faster synthesis evaluates a batch of test vectors than the general evaluator does one by one.
 #![allow(dead_code, unused_imports, reason = "only the evaluators of these modules are used")]
 
-#[path = "../src/synth/batch.rs"]
+#[path = "../src/machine/batch.rs"]
 mod batch;
 #[path = "../src/term/mod.rs"]
 mod term;

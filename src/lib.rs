@@ -32,6 +32,7 @@ mod facts;
 mod fragment;
 #[cfg(feature = "llvm")]
 mod llvm;
+mod machine;
 mod optimize;
 #[cfg(feature = "llvm")]
 mod pass;

@@ -1,48 +1,47 @@
 //! Facts about a result from facts about its operands.
 
-use super::Facts;
-use crate::term::{Algebra, Concrete, Int, Op, Unary, Word, mask, meaning, sign_bit};
+use super::FactsIn;
+use crate::machine::Bits;
+use crate::term::Op;
 
 /// Facts about `op` as a total function, whatever its flags.
-pub fn transfer(op: Op, width: u32, args: &[&Facts]) -> Facts {
-    if args.iter().all(|arg| arg.constant().is_some()) {
-        let values: smallvec::SmallVec<[Int; 3]> = args.iter().filter_map(|arg| arg.constant()).collect();
-        return Facts::exactly(meaning::value(&mut Concrete, op, width, &values));
+pub fn transfer<W: Bits>(op: Op, width: u32, args: &[&FactsIn<W>]) -> FactsIn<W> {
+    let (a, b, last) = (args[0], args[args.len().min(2) - 1], args[args.len() - 1]);
+    if let (Some(x), Some(y), Some(z)) = (a.number(), b.number(), last.number()) {
+        return FactsIn::of_number(W::evaluate(op, width, [x, y, z], last.width), width);
     }
-    let (a, b) = (args[0], args[args.len().min(2) - 1]);
-    let any = Facts::any(width);
+    let (any, all) = (FactsIn::any(width), W::mask(width));
+    let result_of = |x: W, y: W| W::evaluate(op, width, [x, y, last.ones], last.width);
     let loose = match op {
-        Op::ZExt => any.with_bits(a.zeros | !mask(a.width), a.ones).with_range(a.umin, a.umax),
+        Op::ZExt => any.with_bits(a.zeros | !W::mask(a.width), a.ones).with_range(a.umin, a.umax),
         Op::SExt => {
-            let extend = |word| Int::new(word, a.width).extended();
-            let signed = any.with_range(a.smin().extended(), a.smax().extended());
+            let (extend, (smin, smax)) = (|word: W| word.sign_extended(a.width), a.signed_range());
+            let signed = any.with_range(extend(smin), extend(smax));
             signed.with_bits(extend(a.zeros), extend(a.ones)).with_range(extend(a.umin), extend(a.umax))
         }
         Op::Trunc => a.ranges().into_iter().fold(any.with_bits(a.zeros, a.ones), |facts, (low, high)| {
-            let short = high.wrapping_sub(low) & mask(a.width) <= mask(width);
-            if short { facts.with_range(low, high) } else { facts }
+            let is_short = high.minus(low) & W::mask(a.width) <= all;
+            if is_short { facts.with_range(low, high) } else { facts }
         }),
         Op::Add => sum(a, b, false),
         Op::Sub => sum(a, &complement(b), true),
         Op::Mul => product(a, b),
-        Op::UDiv if b.umin != Word::ZERO => any.with_range(a.umin / b.umax.max(b.umin), a.umax / b.umin),
+        Op::UDiv if b.umin != W::ZERO => any.with_range(a.umin.quotient(b.umax.max(b.umin)), a.umax.quotient(b.umin)),
         Op::URem => remainder(a, b),
         Op::SDiv | Op::SRem if a.is_nonnegative() && b.is_nonnegative() => {
             return transfer(if op == Op::SDiv { Op::UDiv } else { Op::URem }, width, args);
         }
-        Op::SDiv if !b.contains(Word::ZERO) => {
-            let grows = b.contains(mask(width));
-            any.with_signed_bits(a.signed_bits() + u32::from(grows))
-        }
-        Op::SRem if a.is_nonnegative() => any.with_range(Word::ZERO, a.umax),
-        Op::SRem if b.contains(Word::ZERO) => any.with_signed_bits(a.signed_bits()),
+        // Only a division by -1 can need one more bit.
+        Op::SDiv if !b.contains(W::ZERO) => any.with_signed_bits(a.signed_bits() + u32::from(b.contains(all))),
+        Op::SRem if a.is_nonnegative() => any.with_range(W::ZERO, a.umax),
+        Op::SRem if b.contains(W::ZERO) => any.with_signed_bits(a.signed_bits()),
         Op::SRem => any.with_signed_bits(a.signed_bits().min(b.signed_bits())),
         Op::UDiv | Op::SDiv => any,
         Op::Shl | Op::LShr | Op::AShr => shift(op, a, b),
-        Op::And => logic(a, b).with_bits(a.zeros | b.zeros, a.ones & b.ones).with_range(Word::ZERO, a.umax.min(b.umax)),
-        Op::Or => logic(a, b).with_bits(a.zeros & b.zeros, a.ones | b.ones).with_range(a.umin.max(b.umin), Word::MAX),
-        Op::Xor if b.ones == mask(width) => complement(a),
-        Op::Xor if a.ones == mask(width) => complement(b),
+        Op::And => logic(a, b).with_bits(a.zeros | b.zeros, a.ones & b.ones).with_range(W::ZERO, a.umax.min(b.umax)),
+        Op::Or => logic(a, b).with_bits(a.zeros & b.zeros, a.ones | b.ones).with_range(a.umin.max(b.umin), W::MAX),
+        Op::Xor if b.ones == all => complement(a),
+        Op::Xor if a.ones == all => complement(b),
         Op::Xor => {
             logic(a, b).with_bits((a.zeros & b.zeros) | (a.ones & b.ones), (a.zeros & b.ones) | (a.ones & b.zeros))
         }
@@ -52,76 +51,72 @@ pub fn transfer(op: Op, width: u32, args: &[&Facts]) -> Facts {
         Op::Ule => return decided(a.umax <= b.umin, a.umin > b.umax),
         Op::Slt => return decided(a.biased_max < b.biased_min, a.biased_min >= b.biased_max),
         Op::Sle => return decided(a.biased_max <= b.biased_min, a.biased_min > b.biased_max),
-        Op::Select => match a.constant() {
-            Some(condition) => *args[if condition.is_true() { 1 } else { 2 }],
-            None => b.join(args[2]),
+        Op::Select => match a.number() {
+            Some(condition) => *if condition == W::ZERO { last } else { b },
+            None => b.join(last),
         },
         Op::Freeze => *a,
-        Op::UMin => Facts { umax: a.umax.min(b.umax), ..a.join(b) },
-        Op::UMax => Facts { umin: a.umin.max(b.umin), ..a.join(b) },
-        Op::SMin => Facts { biased_max: a.biased_max.min(b.biased_max), ..a.join(b) },
-        Op::SMax => Facts { biased_min: a.biased_min.max(b.biased_min), ..a.join(b) },
+        Op::UMin => FactsIn { umax: a.umax.min(b.umax), ..a.join(b) },
+        Op::UMax => FactsIn { umin: a.umin.max(b.umin), ..a.join(b) },
+        Op::SMin => FactsIn { biased_max: a.biased_max.min(b.biased_max), ..a.join(b) },
+        Op::SMax => FactsIn { biased_min: a.biased_min.max(b.biased_min), ..a.join(b) },
         Op::Abs => {
-            let size = |n: Int| eval(Op::Abs, width, &[n]).word;
-            let least = Word::from(a.umin != Word::ZERO);
-            any.with_bits(mask(a.trailing_zeros()), Word::ZERO).with_range(least, size(a.smin()).max(size(a.smax())))
+            let (least, (smin, smax)) = (W::from_u64((a.umin != W::ZERO).into()), a.signed_range());
+            let most = result_of(smin, smin).max(result_of(smax, smax));
+            any.with_bits(W::mask(a.trailing_zeros()), W::ZERO).with_range(least, most)
         }
-        Op::Ctpop => counts(width, a.ones.count_ones().max((a.umin != Word::ZERO).into()), a.possible().count_ones()),
-        Op::Ctlz => counts(width, width as usize - a.umax.bit_len(), width as usize - a.umin.bit_len()),
+        Op::Ctpop => counts(width, a.ones.population().max((a.umin != W::ZERO).into()), a.possible().population()),
+        Op::Ctlz => counts(width, width - a.umax.length(), width - a.umin.length()),
         Op::Cttz => {
-            let top = if a.umin == Word::ZERO { width as usize } else { a.umax.bit_len().max(1) - 1 };
-            counts(width, a.trailing_zeros() as usize, a.ones.trailing_zeros().min(top))
+            let top = if a.umin == W::ZERO { width } else { a.umax.length().max(1) - 1 };
+            counts(width, a.trailing_zeros(), a.ones.low_zeros().min(top))
         }
-        Op::Bswap | Op::BitReverse => {
-            let unary = if op == Op::Bswap { Unary::Bswap } else { Unary::BitReverse };
-            let moved = |word| Concrete.unary(unary, Int::new(word, width)).word;
-            any.with_bits(moved(a.zeros), moved(a.ones))
+        Op::Fshl | Op::Fshr if last.number().is_none() => any,
+        // These only move bits, so they move what is known of them in the same way.
+        Op::Bswap | Op::BitReverse | Op::Fshl | Op::Fshr => {
+            any.with_bits(result_of(a.zeros, b.zeros), result_of(a.ones, b.ones))
         }
-        Op::Fshl | Op::Fshr => args[2].constant().map_or(any, |by| {
-            let moved = |high, low| eval(op, width, &[Int::new(high, width), Int::new(low, width), by]).word;
-            any.with_bits(moved(a.zeros, b.zeros), moved(a.ones, b.ones))
-        }),
         Op::UAddSat | Op::SAddSat | Op::USubSat | Op::SSubSat | Op::UCmp | Op::SCmp => {
-            let [low, high] = extremes(op, a, b).map(|pair| eval(op, width, &pair).word);
+            let [low, high] = extremes(op, a, b).map(|(x, y)| result_of(x, y));
             any.with_range(low, high)
         }
         Op::UAddOverflow | Op::UMulOverflow => {
-            let [least, most] = extremes(op, a, b).map(|pair| eval(op, 1, &pair).is_true());
-            return decided(least, !most);
+            let [least, most] = extremes(op, a, b).map(|(x, y)| result_of(x, y));
+            return decided(least == W::ONE, most == W::ZERO);
         }
         Op::SAddOverflow | Op::SSubOverflow | Op::SMulOverflow => {
-            return decided(false, !corners(a, b).iter().any(|pair| eval(op, 1, pair).is_true()));
+            return decided(false, corners(a, b).into_iter().all(|(x, y)| result_of(x, y) == W::ZERO));
         }
     };
     loose.tightened()
 }
 
-fn eval(op: Op, width: u32, args: &[Int]) -> Int {
-    meaning::value(&mut Concrete, op, width, args)
+/// The facts of a test that is known to hold `always`, or `never`, or neither.
+#[inline]
+fn decided<W: Bits>(always: bool, never: bool) -> FactsIn<W> {
+    if always || never { FactsIn::truth(always) } else { FactsIn::any(1) }
 }
 
-fn decided(always: bool, never: bool) -> Facts {
-    if always || never { Facts::truth(always) } else { Facts::any(1) }
-}
-
-fn disjoint(a: &Facts, b: &Facts) -> bool {
-    (a.zeros & b.ones) | (a.ones & b.zeros) != Word::ZERO
+/// Whether no number has both sets of facts.
+fn disjoint<W: Bits>(a: &FactsIn<W>, b: &FactsIn<W>) -> bool {
+    (a.zeros & b.ones) | (a.ones & b.zeros) != W::ZERO
         || a.umax.min(b.umax) < a.umin.max(b.umin)
         || a.biased_max.min(b.biased_max) < a.biased_min.max(b.biased_min)
 }
 
-fn counts(width: u32, least: usize, most: usize) -> Facts {
-    Facts::any(width).with_range(Word::from(least), Word::from(most.max(least)))
+fn counts<W: Bits>(width: u32, least: u32, most: u32) -> FactsIn<W> {
+    FactsIn::any(width).with_range(W::from_u64(least.into()), W::from_u64(most.max(least).into()))
 }
 
-/// Bitwise operators keep the sign bits that both operands have.
-fn logic(a: &Facts, b: &Facts) -> Facts {
-    Facts::any(a.width).with_signed_bits(a.signed_bits().max(b.signed_bits()))
+/// Bitwise operators keep the copies of the sign that both operands have.
+#[inline]
+fn logic<W: Bits>(a: &FactsIn<W>, b: &FactsIn<W>) -> FactsIn<W> {
+    FactsIn::any(a.width).with_signed_bits(a.signed_bits().max(b.signed_bits()))
 }
 
-fn complement(a: &Facts) -> Facts {
-    let all = mask(a.width);
-    Facts {
+fn complement<W: Bits>(a: &FactsIn<W>) -> FactsIn<W> {
+    let all = W::mask(a.width);
+    FactsIn {
         width: a.width,
         zeros: a.ones,
         ones: a.zeros,
@@ -133,30 +128,31 @@ fn complement(a: &Facts) -> Facts {
 }
 
 /// The operands at which a monotone operator is least and greatest.
-fn extremes(op: Op, a: &Facts, b: &Facts) -> [[Int; 2]; 2] {
-    let signed = matches!(op, Op::SAddSat | Op::SSubSat | Op::SCmp);
-    let ends = |f: &Facts| if signed { [f.smin(), f.smax()] } else { [f.umin, f.umax].map(|w| Int::new(w, f.width)) };
-    let ([a_low, a_high], [b_low, b_high]) = (ends(a), ends(b));
+fn extremes<W: Bits>(op: Op, a: &FactsIn<W>, b: &FactsIn<W>) -> [(W, W); 2] {
+    let order = usize::from(matches!(op, Op::SAddSat | Op::SSubSat | Op::SCmp));
+    let ((a_low, a_high), (b_low, b_high)) = (a.ranges()[order], b.ranges()[order]);
     match op {
-        Op::USubSat | Op::SSubSat | Op::UCmp | Op::SCmp => [[a_low, b_high], [a_high, b_low]],
-        _ => [[a_low, b_low], [a_high, b_high]],
+        Op::USubSat | Op::SSubSat | Op::UCmp | Op::SCmp => [(a_low, b_high), (a_high, b_low)],
+        _ => [(a_low, b_low), (a_high, b_high)],
     }
 }
 
-fn corners(a: &Facts, b: &Facts) -> [[Int; 2]; 4] {
-    [[a.smin(), b.smin()], [a.smin(), b.smax()], [a.smax(), b.smin()], [a.smax(), b.smax()]]
+/// Each end of one signed range with each end of the other.
+fn corners<W: Bits>(a: &FactsIn<W>, b: &FactsIn<W>) -> [(W, W); 4] {
+    let ((a_low, a_high), (b_low, b_high)) = (a.signed_range(), b.signed_range());
+    [(a_low, b_low), (a_low, b_high), (a_high, b_low), (a_high, b_high)]
 }
 
 /// `a + b + carry`. A carry into a bit is known where the least and the greatest sum agree on it.
-fn sum(a: &Facts, b: &Facts, carry: bool) -> Facts {
-    let (all, carry) = (mask(a.width), Word::from(carry));
-    let add = |x: Word, y: Word| x.wrapping_add(y).wrapping_add(carry);
+fn sum<W: Bits>(a: &FactsIn<W>, b: &FactsIn<W>, carry: bool) -> FactsIn<W> {
+    let (all, carry) = (W::mask(a.width), W::from_u64(carry.into()));
+    let add = |x: W, y: W| x.plus(y).plus(carry);
     let (least, most) = (add(a.ones, b.ones), add(a.possible(), b.possible()));
     let carries_known = (least ^ a.ones ^ b.ones) | !(most ^ a.possible() ^ b.possible());
     let known = (a.zeros | a.ones) & (b.zeros | b.ones) & carries_known;
-    let mut facts = Facts::any(a.width).with_bits(!least & known, least & known);
+    let mut facts = FactsIn::any(a.width).with_bits(!least & known, least & known);
     for ((a_low, a_high), (b_low, b_high)) in a.ranges().into_iter().zip(b.ranges()) {
-        let (a_span, b_span) = (a_high.wrapping_sub(a_low) & all, b_high.wrapping_sub(b_low) & all);
+        let (a_span, b_span) = (a_high.minus(a_low) & all, b_high.minus(b_low) & all);
         if a_span <= all ^ b_span {
             facts = facts.with_range(add(a_low, b_low), add(a_high, b_high));
         }
@@ -164,53 +160,52 @@ fn sum(a: &Facts, b: &Facts, carry: bool) -> Facts {
     facts
 }
 
-fn product(a: &Facts, b: &Facts) -> Facts {
-    let width = a.width;
-    let known = |f: &Facts| (f.zeros | f.ones).trailing_ones() as u32;
-    let exact = mask((known(a) + b.trailing_zeros()).min(known(b) + a.trailing_zeros()).min(width));
-    let low = a.ones.wrapping_mul(b.ones);
-    let mut facts = Facts::any(width).with_bits(!low & exact, low & exact);
-    if let Some(most) = a.umax.checked_mul(b.umax).filter(|&most| most <= mask(width)) {
-        facts = facts.with_range(a.umin.wrapping_mul(b.umin), most);
+fn product<W: Bits>(a: &FactsIn<W>, b: &FactsIn<W>) -> FactsIn<W> {
+    let (width, all) = (a.width, W::mask(a.width));
+    // The low bits of a product depend only on the low bits of its factors.
+    let known = |facts: &FactsIn<W>| (!(facts.zeros | facts.ones)).low_zeros();
+    let exact = W::mask((known(a) + b.trailing_zeros()).min(known(b) + a.trailing_zeros()).min(width));
+    let low = a.ones.times(b.ones);
+    let mut facts = FactsIn::any(width).with_bits(!low & exact, low & exact);
+    if let Some(most) = a.umax.checked_times(b.umax).filter(|&most| most <= all) {
+        facts = facts.with_range(a.umin.times(b.umin), most);
     }
-    if a.signed_bits() + b.signed_bits() <= width + 1 && !corners(a, b).iter().any(overflows_signed) {
-        let biased = corners(a, b).map(|pair| eval(Op::Mul, width, &pair).word ^ sign_bit(width));
-        facts.biased_min = biased.into_iter().fold(facts.biased_max, Word::min).max(facts.biased_min);
-        facts.biased_max = biased.into_iter().fold(Word::ZERO, Word::max).min(facts.biased_max);
+    let overflows = |(x, y)| W::evaluate(Op::SMulOverflow, 1, [x, y, y], width) != W::ZERO;
+    if a.signed_bits() + b.signed_bits() <= width + 1 && !corners(a, b).into_iter().any(overflows) {
+        let biased = corners(a, b).map(|(x, y)| (x.times(y) & all) ^ W::sign_bit(width));
+        facts.biased_min = biased.into_iter().fold(facts.biased_max, W::min).max(facts.biased_min);
+        facts.biased_max = biased.into_iter().fold(W::ZERO, W::max).min(facts.biased_max);
     }
     facts
 }
 
-fn overflows_signed(pair: &[Int; 2]) -> bool {
-    Concrete.product_overflows(pair[0], pair[1], true).is_true()
+fn remainder<W: Bits>(a: &FactsIn<W>, b: &FactsIn<W>) -> FactsIn<W> {
+    let most = if b.umin == W::ZERO { a.umax } else { a.umax.min(b.umax.minus(W::ONE)) };
+    let kept = W::mask(b.trailing_zeros());
+    FactsIn::any(a.width).with_bits(a.zeros & kept, a.ones & kept).with_range(W::ZERO, most)
 }
 
-fn remainder(a: &Facts, b: &Facts) -> Facts {
-    let most = if b.umin == Word::ZERO { a.umax } else { a.umax.min(b.umax.saturating_sub(Word::ONE)) };
-    let kept = mask(b.trailing_zeros());
-    Facts::any(a.width).with_bits(a.zeros & kept, a.ones & kept).with_range(Word::ZERO, most)
-}
-
-/// Up to this many amounts, a shift is the union of the shifts by each.
+/// Up to this many amounts, a shift is the union of the shifts by each. That covers any shift of a byte.
 const MAX_AMOUNTS_TRIED: u32 = 8;
 
-fn shift(op: Op, a: &Facts, by: &Facts) -> Facts {
-    let (width, any) = (a.width, Facts::any(a.width));
-    let [least, most] = [by.umin, by.umax].map(|word| Int::new(word, width).amount(width));
+fn shift<W: Bits>(op: Op, a: &FactsIn<W>, by: &FactsIn<W>) -> FactsIn<W> {
+    let (width, any) = (a.width, FactsIn::any(a.width));
+    let (least, most) = (by.umin.amount(width), by.umax.amount(width));
     if least <= most && most - least < MAX_AMOUNTS_TRIED {
-        let possible = (least..=most).filter(|&n| n == width || by.contains(Word::from(n)));
+        let possible = (least..most + 1).filter(|&n| n == width || by.contains(W::from_u64(n.into())));
         return possible.map(|n| shift_by(op, a, n).tightened()).reduce(|x, y| x.join(&y)).unwrap_or(any);
     }
     match op {
         Op::Shl => {
-            let low = mask((a.trailing_zeros() + least).min(width));
-            let facts = any.with_bits(low, Word::ZERO).with_signed_bits(a.signed_bits() + most);
-            if a.unsigned_bits() + most <= width { facts.with_range(a.umin << least, a.umax << most) } else { facts }
+            let low = W::mask((a.trailing_zeros() + least).min(width));
+            let facts = any.with_bits(low, W::ZERO).with_signed_bits(a.signed_bits() + most);
+            let loses_no_bit = a.unsigned_bits() + most <= width;
+            if loses_no_bit { facts.with_range(a.umin.shifted_left(least), a.umax.shifted_left(most)) } else { facts }
         }
-        Op::LShr => any.with_range(a.umin >> most, a.umax >> least),
+        Op::LShr => any.with_range(a.umin.shifted_right(most), a.umax.shifted_right(least)),
         _ => {
             let [near, far] = [least, most].map(|n| shift_by(op, a, n).tightened());
-            Facts {
+            FactsIn {
                 biased_min: near.biased_min.min(far.biased_min),
                 biased_max: near.biased_max.max(far.biased_max),
                 ..any
@@ -219,23 +214,28 @@ fn shift(op: Op, a: &Facts, by: &Facts) -> Facts {
     }
 }
 
-fn shift_by(op: Op, a: &Facts, n: u32) -> Facts {
-    let (width, any) = (a.width, Facts::any(a.width));
+fn shift_by<W: Bits>(op: Op, a: &FactsIn<W>, n: u32) -> FactsIn<W> {
+    let (width, any, (smin, smax)) = (a.width, FactsIn::any(a.width), a.signed_range());
     match op {
         Op::Shl => {
-            let mut facts = any.with_bits((a.zeros << n) | mask(n), a.ones << n);
+            let moved = |word: W| word.shifted_left(n);
+            let mut facts = any.with_bits(moved(a.zeros) | W::mask(n), moved(a.ones));
             if a.unsigned_bits() + n <= width {
-                facts = facts.with_range(a.umin << n, a.umax << n);
+                facts = facts.with_range(moved(a.umin), moved(a.umax));
             }
             if a.signed_bits() + n <= width {
-                facts = facts.with_range(a.smin().word << n, a.smax().word << n);
+                facts = facts.with_range(moved(smin), moved(smax));
             }
             facts
         }
-        Op::LShr => any.with_bits((a.zeros >> n) | !mask(width - n), a.ones >> n).with_range(a.umin >> n, a.umax >> n),
+        Op::LShr => {
+            let moved = |word: W| word.shifted_right(n);
+            any.with_bits(moved(a.zeros) | !W::mask(width - n), moved(a.ones)).with_range(moved(a.umin), moved(a.umax))
+        }
         _ => {
-            let moved = |word| Int::new(word, width).extended().arithmetic_shr(n.min(width - 1) as usize);
-            any.with_bits(moved(a.zeros), moved(a.ones)).with_range(moved(a.smin().word), moved(a.smax().word))
+            let n = n.min(width - 1);
+            let moved = |word: W| word.shifted_right(n).sign_extended(width - n);
+            any.with_bits(moved(a.zeros), moved(a.ones)).with_range(moved(smin), moved(smax))
         }
     }
 }

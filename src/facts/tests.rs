@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::{Facts, narrow_operands, transfer};
+use super::{Facts, FactsIn, narrow_operands, transfer};
 use crate::term::{Concrete, Int, Op, Word, meaning};
 use crate::testing::{random_int, random_signature};
 
@@ -71,6 +71,21 @@ fn narrowed_operands_keep_their_values() {
         for (facts, value) in narrow_operands(op, &known, args).iter().zip(values) {
             assert!(facts.contains(value.word), "{op:?} {values:?} within {known:?}: {value} is outside {facts:?}");
         }
+    });
+}
+
+#[test]
+fn machine_words_give_the_same_facts_as_wide_ones() {
+    for_random_instructions(|rng, op, result, values, args| {
+        if values.iter().chain([&result]).any(|value| value.width > u64::BITS) {
+            return;
+        }
+        let narrow: Vec<FactsIn<u64>> = args.iter().map(|facts| facts.convert()).collect();
+        let (narrow, known): (Vec<_>, _) = (narrow.iter().collect(), around(rng, result));
+        assert_eq!(transfer(op, result.width, &narrow).convert(), transfer(op, result.width, args), "{op:?} {args:?}");
+        let operands: Vec<Facts> =
+            narrow_operands(op, &known.convert(), &narrow).iter().map(FactsIn::convert).collect();
+        assert_eq!(operands, narrow_operands(op, &known, args).to_vec(), "{op:?} {args:?} within {known:?}");
     });
 }
 

@@ -143,7 +143,7 @@ impl Optimizer {
     }
 
     fn matcher(&self) -> &Matcher {
-        self.matcher.get_or_init(|| Matcher::new(&self.rules().0))
+        self.matcher.get_or_init(|| self.rules.get().map_or_else(Matcher::shipped, |rules| Matcher::new(&rules.0)))
     }
 
     /// The proof of a rewrite as an SMT-LIB script.

@@ -62,7 +62,7 @@ impl Optimizer {
             return false;
         }
         let library = if bound(judge) > Some(1) { self.library(graph) } else { Rewrite::default() };
-        let mut vectors = Vectors::new(fragment, Sampler::new(fragment).within(|id| *graph.facts(graph.class(id))));
+        let mut vectors = Vectors::new(fragment, Sampler::new(fragment).within(|id| graph.facts(graph.class(id))));
         let (mut guesses, mut rejected) = (0, Vec::new());
         for _ in 0..MAX_RESTARTS {
             let (Some(most), mut wrong) = (bound(judge), None) else { break };

@@ -1,4 +1,6 @@
 //! The rule language: its terms, its reader, and the proofs of its rules.
+//!
+//! `build.rs` compiles the reader too, so the modules that it names there may use nothing of this crate but `term`.
 
 mod certificate;
 mod check;
@@ -8,6 +10,7 @@ mod library;
 mod pattern;
 mod prove;
 mod query;
+mod rule;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -18,42 +21,9 @@ pub use instance::Instance;
 pub use library::Rules;
 pub use pattern::{Expr, Pattern};
 pub use prove::{Failure, PROVED_WIDTH, holds_up_to, prove_rule, refute, replay};
+pub use rule::{MAX_TERMS, Rule, Variable};
 pub use source::{RuleError, Source};
 pub use widths::Bound;
-
-use std::ops::Range;
-
-/// Shorthands can double a rule's size at each level; no shipped rule has a quarter as many terms.
-pub const MAX_TERMS: usize = 256;
-
-#[derive(Clone, Debug)]
-pub struct Variable {
-    pub name: String,
-    pub width: usize,
-    /// Whether it matches only constants.
-    pub constant: bool,
-}
-
-/// An equality of two total functions, wherever its bounds and conditions hold.
-#[derive(Clone, Debug)]
-pub struct Rule {
-    pub name: String,
-    /// The rule on one line, without its name.
-    pub text: String,
-    pub left: Pattern,
-    pub right: Pattern,
-    /// Terms of one bit.
-    pub conditions: Vec<Pattern>,
-    /// Each condition as the rule spells it.
-    pub condition_texts: Vec<String>,
-    pub variables: Vec<Variable>,
-    /// The value of each width that is fixed. Patterns and bounds index this.
-    pub widths: Vec<Option<u32>>,
-    pub bounds: Vec<Bound>,
-    pub source: Source,
-    /// Of its name.
-    pub span: Range<usize>,
-}
 
 impl Rule {
     /// The one rule in `text`, if it is well formed.
@@ -84,10 +54,5 @@ impl Rule {
         }
         tuples.retain(|tuple| self.admits(tuple));
         tuples
-    }
-
-    /// An error that points at the rule.
-    pub fn error(&self, message: String, note: Option<String>) -> RuleError {
-        self.source.error(self.span.clone(), message, note)
     }
 }

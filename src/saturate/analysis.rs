@@ -1,123 +1,214 @@
-//! Keeps the facts of each class, and folds constants.
+//! The e-class analysis: it keeps the facts of each class, and folds constants.
 
 use egg::{Analysis, DidMerge, Id};
-use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
 
+use super::constants::Constants;
+use super::language::OpFilter;
 use super::{Kind, Node};
-use crate::facts::{Facts, transfer};
-use crate::term::{Concrete, Int, meaning};
+use crate::facts::{Facts, FactsIn, transfer};
+use crate::machine::{Bits, MACHINE_WIDTH};
+use crate::term::{Op, Word};
 
 pub type EGraph = egg::EGraph<Node, Knowledge>;
 
-/// One number for a scalar or a splat, otherwise one for each lane.
-pub type Lanes = SmallVec<[Int; 1]>;
-
-/// Around a cycle of classes a range can shrink by one at a time, almost for ever.
+/// How often the facts of one class may improve. Around a cycle of classes, a range can shrink by one number at a
+/// time, almost for ever.
 const MAX_REFINEMENTS: u32 = 12;
+/// Few graphs outgrow this many classes, so most never move their tables.
+const USUAL_CLASSES: usize = 64;
 
-#[derive(Default)]
+/// What is known of one class.
+#[derive(Clone, Debug)]
+pub struct ClassInfo {
+    /// If there are `wide` facts, only the width of these means anything.
+    narrow: FactsIn<u64>,
+    wide: Option<Box<Facts>>,
+    /// An index into the graph's constants.
+    pub constant: Option<u32>,
+    /// The operators of the nodes that have this class as an operand.
+    pub users: OpFilter,
+    /// How often the facts have improved since the class was made.
+    pub refinements: u32,
+    /// Whether they have improved since the rules last looked.
+    pub has_new_facts: bool,
+}
+
+impl ClassInfo {
+    #[inline]
+    fn new<W: Bits>(facts: FactsIn<W>, constant: Option<u32>) -> ClassInfo {
+        let (narrow, wide) = if W::SIZE == MACHINE_WIDTH || facts.width <= MACHINE_WIDTH {
+            (facts.convert(), None)
+        } else {
+            let mut placeholder = FactsIn::any(MACHINE_WIDTH);
+            placeholder.width = facts.width;
+            (placeholder, Some(Box::new(facts.convert())))
+        };
+        ClassInfo { narrow, wide, constant, users: OpFilter::default(), refinements: 0, has_new_facts: false }
+    }
+
+    #[inline]
+    pub fn width(&self) -> u32 {
+        self.narrow.width
+    }
+
+    /// `W` must hold the width.
+    #[inline]
+    pub fn facts<W: Bits>(&self) -> FactsIn<W> {
+        match &self.wide {
+            Some(wide) if W::SIZE > MACHINE_WIDTH => wide.convert(),
+            _ => self.narrow.convert(),
+        }
+    }
+}
+
+/// What is known of all classes. egg keeps its classes in a hash table, so the data that it holds for each is only the
+/// class's id, which indexes the plain array here.
 pub struct Knowledge {
-    pub constants: Vec<Lanes>,
-    indices: FxHashMap<Lanes, u32>,
+    pub classes: Vec<ClassInfo>,
+    pub constants: Constants,
     /// Whether the assumptions cannot all hold: the root is never reached, or is always poison.
     pub contradiction: bool,
-    pub iteration: u32,
+    /// How many nodes have had their facts computed again because those of an operand improved.
+    pub recomputations: u64,
+    /// The result of the latest of those, until egg merges it into the node's class.
+    recomputed: Option<ClassInfo>,
 }
 
-#[derive(Clone, Debug)]
-pub struct Data {
-    pub facts: Facts,
-    pub constant: Option<u32>,
-    /// The iteration in which the facts last improved.
-    pub changed: u32,
-    refinements: u32,
-}
-
-/// Applies `operation` lane by lane.
-pub fn fold(args: &[&[Int]], operation: impl Fn(&[Int]) -> Int) -> Lanes {
-    let lane = |at: usize| operation(&args.iter().map(|arg| arg[at % arg.len()]).collect::<SmallVec<[Int; 3]>>());
-    let mut lanes: Lanes = (0..args.iter().map(|arg| arg.len()).max().unwrap_or(1)).map(lane).collect();
-    if lanes.iter().all(|&lane| lane == lanes[0]) {
-        lanes.truncate(1);
+impl Default for Knowledge {
+    fn default() -> Knowledge {
+        let (classes, constants) = (Vec::with_capacity(USUAL_CLASSES), Constants::with_capacity(USUAL_CLASSES / 4));
+        Knowledge { classes, constants, contradiction: false, recomputations: 0, recomputed: None }
     }
-    lanes
 }
 
-pub fn facts_of(lanes: &[Int]) -> Facts {
-    lanes[1..].iter().fold(Facts::exactly(lanes[0]), |facts, &lane| facts.join(&Facts::exactly(lane)))
+/// `class` need not be canonical.
+#[inline]
+pub fn info(egraph: &EGraph, class: Id) -> &ClassInfo {
+    &egraph.analysis.classes[usize::from(egraph.find(class))]
 }
 
 impl Knowledge {
-    pub fn intern(&mut self, lanes: Lanes) -> u32 {
-        *self.indices.entry(lanes).or_insert_with_key(|lanes| {
-            self.constants.push(lanes.clone());
-            self.constants.len() as u32 - 1
-        })
-    }
-
-    pub fn index_of(&self, lanes: &Lanes) -> Option<u32> {
-        self.indices.get(lanes).copied()
-    }
-
-    pub fn data(&mut self, facts: Facts) -> Data {
+    #[inline]
+    fn info_of<W: Bits>(&mut self, facts: FactsIn<W>) -> ClassInfo {
         self.contradiction |= facts.is_empty();
-        let facts = if facts.is_empty() { Facts::any(facts.width) } else { facts };
-        let constant = facts.constant().map(|number| self.intern(smallvec![number]));
-        Data { facts, constant, changed: self.iteration, refinements: 0 }
+        let facts = if facts.is_empty() { FactsIn::any(facts.width) } else { facts };
+        ClassInfo::new(facts, facts.number().map(|number| self.constants.intern(number, facts.width)))
     }
 
-    fn constant_data(&self, index: u32) -> Data {
-        let facts = facts_of(&self.constants[index as usize]);
-        Data { facts, constant: Some(index), changed: self.iteration, refinements: 0 }
+    /// Adds `facts` and perhaps a `constant` to what is known of the canonical `class`. Returns whether that improved
+    /// the class, and whether the class now knows more than was added.
+    pub fn refine<W: Bits>(&mut self, class: Id, facts: &FactsIn<W>, constant: Option<u32>) -> DidMerge {
+        let old = &mut self.classes[usize::from(class)];
+        let old_facts = old.facts::<W>();
+        let met = old_facts.meet(facts);
+        if met.is_empty() || old.constant.zip(constant).is_some_and(|(a, b)| a != b) {
+            self.contradiction = true;
+            return DidMerge(false, false);
+        }
+        let merged = old.constant.or(constant).or_else(|| Some(self.constants.intern(met.number()?, met.width)));
+        let improves = merged != old.constant || (met != old_facts && old.refinements < MAX_REFINEMENTS);
+        if improves {
+            let (users, refinements) = (old.users, old.refinements + 1);
+            *old = ClassInfo { users, refinements, has_new_facts: true, ..ClassInfo::new(met, merged) };
+        }
+        DidMerge(improves, merged != constant || met != *facts)
+    }
+}
+
+fn analyze(egraph: &mut EGraph, node: &Node) -> ClassInfo {
+    // The last operand is as wide as any.
+    let operand_width = node.args().last().map_or(0, |&arg| info(egraph, arg).width());
+    let is_narrow = node.width.max(operand_width) <= MACHINE_WIDTH;
+    if is_narrow { analyze_in::<u64>(egraph, node) } else { analyze_in::<Word>(egraph, node) }
+}
+
+#[inline]
+fn analyze_in<W: Bits>(egraph: &mut EGraph, node: &Node) -> ClassInfo {
+    let index = match node.kind {
+        Kind::Leaf(_) => return ClassInfo::new(FactsIn::<W>::any(node.width), None),
+        Kind::Constant(index) => index,
+        Kind::Op(op) => match fold::<W>(egraph, op, node.width, node.args()) {
+            Some(index) => index,
+            None => {
+                let facts = transfer_classes::<W>(egraph, op, node.width, node.args());
+                return egraph.analysis.info_of(facts);
+            }
+        },
+    };
+    ClassInfo::new(egraph.analysis.constants[index].facts::<W>(), Some(index))
+}
+
+/// The facts of `op` on the classes `args`, from the facts of those.
+#[inline]
+pub fn transfer_classes<W: Bits>(egraph: &EGraph, op: Op, width: u32, args: &[Id]) -> FactsIn<W> {
+    let facts = |class: Id| info(egraph, class).facts::<W>();
+    match *args {
+        [a] => transfer(op, width, &[&facts(a)]),
+        [a, b] => transfer(op, width, &[&facts(a), &facts(b)]),
+        _ => transfer(op, width, &[&facts(args[0]), &facts(args[1]), &facts(args[2])]),
+    }
+}
+
+/// The constant that `op` gives, if all the classes `args` are constants.
+#[inline]
+pub fn fold<W: Bits>(egraph: &mut EGraph, op: Op, width: u32, args: &[Id]) -> Option<u32> {
+    let mut constants = [0; 3];
+    for (constant, &arg) in constants.iter_mut().zip(args) {
+        *constant = info(egraph, arg).constant?;
+    }
+    let operand_width = info(egraph, args[args.len() - 1]).width();
+    let operation = |numbers| W::evaluate(op, width, numbers, operand_width);
+    Some(egraph.analysis.constants.fold(&constants[..args.len()], width, operation))
+}
+
+/// The class of a constant, which gets a node if it has none yet.
+pub fn add_constant(egraph: &mut EGraph, index: u32) -> Id {
+    let constant = &egraph.analysis.constants[index];
+    match constant.class {
+        Some(class) => egraph.find(class),
+        None => egraph.add(Node::new(Kind::Constant(index), constant.width(), &[])),
     }
 }
 
 impl Analysis<Node> for Knowledge {
-    type Data = Data;
+    type Data = Id;
 
-    fn make(egraph: &mut EGraph, node: &Node, _: Id) -> Data {
-        let op = match node.kind {
-            Kind::Constant(index) => return egraph.analysis.constant_data(index),
-            Kind::Leaf(_) => return egraph.analysis.data(Facts::any(node.width)),
-            Kind::Op(op) => op,
-        };
-        let args: SmallVec<[&Data; 3]> = node.args().iter().map(|&arg| &egraph[arg].data).collect();
-        let lanes = |arg: &&Data| arg.constant.map(|index| &egraph.analysis.constants[index as usize][..]);
-        let constants: Option<SmallVec<[&[Int]; 3]>> = args.iter().map(lanes).collect();
-        let folded = constants.map(|args| fold(&args, |lane| meaning::value(&mut Concrete, op, node.width, lane)));
-        let known = folded
-            .ok_or_else(|| transfer(op, node.width, &args.iter().map(|arg| &arg.facts).collect::<SmallVec<[_; 3]>>()));
-        drop(args);
-        match known {
-            Ok(lanes) => {
-                let index = egraph.analysis.intern(lanes);
-                egraph.analysis.constant_data(index)
-            }
-            Err(facts) => egraph.analysis.data(facts),
+    fn make(egraph: &mut EGraph, node: &Node, id: Id) -> Id {
+        match node.kind {
+            Kind::Constant(index) => egraph.analysis.constants[index].class = Some(id),
+            Kind::Leaf(_) => {}
+            Kind::Op(op) => node.args().iter().for_each(|&arg| {
+                let arg = egraph.find(arg);
+                egraph.analysis.classes[usize::from(arg)].users.insert(op);
+            }),
         }
+        let info = analyze(egraph, node);
+        debug_assert_eq!(egraph.analysis.classes.len(), usize::from(id));
+        egraph.analysis.classes.push(info);
+        id
     }
 
-    fn merge(&mut self, kept: &mut Data, other: Data) -> DidMerge {
-        let met = kept.facts.meet(&other.facts);
-        if met.is_empty() || kept.constant.zip(other.constant).is_some_and(|(a, b)| a != b) {
-            self.contradiction = true;
-            return DidMerge(false, false);
+    fn remake(egraph: &mut EGraph, node: &Node, id: Id) -> Id {
+        egraph.analysis.recomputed = Some(analyze(egraph, node));
+        egraph.analysis.recomputations += 1;
+        id
+    }
+
+    fn merge(&mut self, &mut kept: &mut Id, other: Id) -> DidMerge {
+        let other = self.recomputed.take().unwrap_or_else(|| self.classes[usize::from(other)].clone());
+        self.classes[usize::from(kept)].users.0 |= other.users.0;
+        match &other.wide {
+            None => self.refine(kept, &other.narrow, other.constant),
+            Some(wide) => self.refine(kept, wide, other.constant),
         }
-        let constant =
-            kept.constant.or(other.constant).or_else(|| met.constant().map(|number| self.intern(smallvec![number])));
-        let improves = constant != kept.constant || (met != kept.facts && kept.refinements < MAX_REFINEMENTS);
-        if improves {
-            *kept = Data { facts: met, constant, changed: self.iteration, refinements: kept.refinements + 1 };
-        }
-        DidMerge(improves, constant != other.constant || met != other.facts)
     }
 
     fn modify(egraph: &mut EGraph, id: Id) {
-        let data = &egraph[id].data;
-        if let Some(index) = data.constant {
-            let constant = egraph.add(Node::new(Kind::Constant(index), data.facts.width, &[]));
-            egraph.union(id, constant);
+        if let Some(index) = info(egraph, id).constant {
+            let constant = add_constant(egraph, index);
+            if constant != egraph.find(id) {
+                egraph.union(id, constant);
+            }
         }
     }
 }

@@ -1,90 +1,107 @@
-//! Simplifies operands for the sake of the bits that a user reads.
+//! Simplifies operands in view of the bits that their user reads, as LLVM's `SimplifyDemandedBits` does.
 //!
 //! Rules push a mask or a truncation inwards one step at a time. This goes down a whole chain at once,
 //! without the nodes in between.
 
 use egg::Id;
-use smallvec::SmallVec;
 
 use super::Graph;
+use crate::facts::FactsIn;
 use crate::fragment::ValueId;
-use crate::term::{Concrete, Int, Op, Word, mask, meaning, sign_bit};
+use crate::machine::Bits;
+use crate::term::{Op, Word};
 
-/// A graph is walked as a tree, so the depth bounds the work.
+/// The fragment is walked as a tree, so the depth bounds the work.
 const MAX_DEPTH: u32 = 6;
 
 impl Graph<'_> {
+    /// Equates each dying value with a form of it whose operands compute only the bits that it reads.
     pub fn drop_unread_bits(&mut self) {
         for id in self.fragment.dying().iter() {
-            let simpler = self.rebuilt(id, mask(self.fragment[id].width()), 0);
+            let width = self.fragment[id].width();
+            let simpler = if self.is_narrow {
+                self.rebuilt(id, u64::mask(width), 0)
+            } else {
+                self.rebuilt(id, Word::mask(width), 0)
+            };
             self.equate(self.class(id), simpler);
         }
     }
 
     /// A class that agrees with `id` on the bits `read`.
-    fn simplest(&mut self, id: ValueId, read: Word, depth: u32) -> Id {
-        let (value, class) = (&self.fragment[id], self.class(id));
-        let facts = *self.facts(class);
-        if self.lanes(class).is_none() && read & !(facts.zeros | facts.ones) == Word::ZERO {
-            return self.number(Int::new(facts.ones & read, value.width()));
+    fn simplest<W: Bits>(&mut self, id: ValueId, read: W, depth: u32) -> Id {
+        let class = self.class(id);
+        let facts = self.info(class).facts::<W>();
+        if self.info(class).constant.is_some() {
+            class
+        } else if read & !(facts.zeros | facts.ones) == W::ZERO {
+            self.number(facts.ones & read, facts.width)
+        } else if depth == MAX_DEPTH || read == W::mask(facts.width) {
+            class
+        } else {
+            self.rebuilt(id, read, depth)
         }
-        if depth == MAX_DEPTH || read == mask(value.width()) || self.lanes(class).is_some() {
-            return class;
-        }
-        self.rebuilt(id, read, depth)
     }
 
-    fn rebuilt(&mut self, id: ValueId, read: Word, depth: u32) -> Id {
+    /// The instruction `id` on the simplest operands that give the same bits `read`.
+    fn rebuilt<W: Bits>(&mut self, id: ValueId, read: W, depth: u32) -> Id {
         let value = &self.fragment[id];
         let Some(inst) = value.inst().filter(|inst| inst.op != Op::Freeze) else { return self.class(id) };
         let (mut op, width) = (inst.op, value.width());
-        let [a, b] = [0, inst.args.len().min(2) - 1].map(|at| *self.facts(self.class(inst.args[at])));
-        let (all, low) = (mask(a.width), mask(read.bit_len() as u32));
-        let unchanging = |other: &crate::facts::Facts, own: &crate::facts::Facts| match op {
-            Op::And => read & !(other.ones | own.zeros) == Word::ZERO,
-            Op::Or => read & !(other.zeros | own.ones) == Word::ZERO,
-            Op::Xor => read & !other.zeros == Word::ZERO,
-            Op::Add | Op::Sub => low & !other.zeros == Word::ZERO,
+        let [a, b] = [0, inst.args.len().min(2) - 1].map(|at| self.info(self.class(inst.args[at])).facts::<W>());
+        // Carries go upwards, so arithmetic reads all the bits up to the highest that is read of it.
+        let (all, low) = (W::mask(a.width), W::mask(read.length()));
+        let leaves_alone = |other: &FactsIn<W>, own: &FactsIn<W>| match op {
+            Op::And => read & !(other.ones | own.zeros) == W::ZERO,
+            Op::Or => read & !(other.zeros | own.ones) == W::ZERO,
+            Op::Xor => read & !other.zeros == W::ZERO,
+            Op::Add | Op::Sub => low & !other.zeros == W::ZERO,
             _ => false,
         };
-        if unchanging(&b, &a) {
+        if leaves_alone(&b, &a) {
             return self.simplest(inst.args[0], read, depth + 1);
-        } else if op != Op::Sub && unchanging(&a, &b) {
+        } else if op != Op::Sub && leaves_alone(&a, &b) {
             return self.simplest(inst.args[1], read, depth + 1);
         }
-        let by = b.constant().map(|by| by.amount(width)).filter(|&by| by < width);
-        let moved = |op| meaning::value(&mut Concrete, op, width, &[Int::new(read, width)]).word;
-        // Only one side of `and` and `or` may lean on what is known of the other, which then must stay.
-        let (kept, is_second_constant) = (|bits| read & bits, b.constant().is_some());
-        let reads: [Word; 3] = match (op, by) {
-            (Op::And, _) if is_second_constant => [kept(!b.zeros), read, read],
-            (Op::And, _) => [read, kept(!a.zeros), read],
-            (Op::Or, _) if is_second_constant => [kept(!b.ones), read, read],
-            (Op::Or, _) => [read, kept(!a.ones), read],
+        let by = b.number().map(|by| by.amount(width)).filter(|&by| by < width);
+        let is_second_constant = b.number().is_some();
+        let reads: [W; 3] = match (op, by) {
+            // Only one operand of `and` and `or` may rely on what is known of the other, which must then stay as it is.
+            (Op::And, _) if is_second_constant => [read & !b.zeros, read, read],
+            (Op::And, _) => [read, read & !a.zeros, read],
+            (Op::Or, _) if is_second_constant => [read & !b.ones, read, read],
+            (Op::Or, _) => [read, read & !a.ones, read],
             (Op::Xor, _) => [read; 3],
             (Op::Select, _) => [all, read, read],
-            (Op::Add | Op::Sub, _) => [low; 3],
-            (Op::Mul, _) => [if is_second_constant { low >> b.trailing_zeros() } else { low }, low, low],
+            (Op::Mul, _) if is_second_constant => [low.shifted_right(b.trailing_zeros()), low, low],
+            (Op::Add | Op::Sub | Op::Mul, _) => [low; 3],
             (Op::Trunc | Op::ZExt, _) => [read & all; 3],
             (Op::SExt, _) if read <= all => {
                 op = Op::ZExt;
                 [read; 3]
             }
-            (Op::SExt, _) => [(read & all) | sign_bit(a.width); 3],
-            (Op::Shl, Some(by)) => [read >> by, all, all],
+            (Op::SExt, _) => [(read & all) | W::sign_bit(a.width); 3],
+            (Op::Shl, Some(by)) => [read.shifted_right(by), all, all],
             (Op::Shl, None) => [low, all, all],
-            (Op::AShr, Some(by)) if read > all >> by => [((read << by) & all) | sign_bit(width), all, all],
+            (Op::AShr, Some(by)) if read > all.shifted_right(by) => {
+                [(read.shifted_left(by) & all) | W::sign_bit(width), all, all]
+            }
             (Op::LShr | Op::AShr, Some(by)) => {
                 op = Op::LShr;
-                [(read << by) & all, all, all]
+                [read.shifted_left(by) & all, all, all]
             }
-            (Op::Bswap | Op::BitReverse, _) => [moved(op); 3],
-            (Op::Fshl | Op::Fshr, _) if width.is_power_of_two() => [all, all, Word::from(width - 1)],
+            (Op::Bswap | Op::BitReverse, _) => [W::evaluate(op, width, [read; 3], width); 3],
+            (Op::Fshl | Op::Fshr, _) if width.is_power_of_two() => [all, all, W::from_u64((width - 1).into())],
             _ => return self.class(id),
         };
-        let args: SmallVec<[Id; 3]> =
-            inst.args.iter().zip(reads).map(|(&arg, read)| self.simplest(arg, read, depth + 1)).collect();
         // A value that stays alive is free, and a copy of it is not.
-        if value.kept && depth > 0 { self.class(id) } else { self.operation(op, width, &args) }
+        if value.kept && depth > 0 {
+            return self.class(id);
+        }
+        let mut args = [Id::default(); 3];
+        for (at, &arg) in inst.args.iter().enumerate() {
+            args[at] = self.simplest(arg, reads[at], depth + 1);
+        }
+        self.operation(op, width, &args[..inst.args.len()])
     }
 }

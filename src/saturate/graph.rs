@@ -1,25 +1,34 @@
 //! A fragment as an e-graph.
 
-use egg::{Analysis, Id};
-use smallvec::{SmallVec, smallvec};
+use egg::Id;
+use smallvec::SmallVec;
 
-use super::analysis::{EGraph, Knowledge, Lanes, fold};
+use super::analysis::{ClassInfo, EGraph, add_constant, fold, info, transfer_classes};
+use super::constants::as_small;
 use super::{Kind, Node};
-use crate::facts::{Facts, transfer};
+use crate::facts::{Facts, FactsIn};
 use crate::fragment::{Def, Fragment, Rewrite, Value, ValueId, ValueSet};
-use crate::term::{Concrete, Int, Op, meaning};
+use crate::machine::{Bits, MACHINE_WIDTH};
+use crate::term::{Int, Op, Word};
 
 pub struct Graph<'f> {
     pub fragment: &'f Fragment,
     pub(super) egraph: EGraph,
     /// The class that each value had when it was added.
     values: Vec<Option<Id>>,
+    /// Whether every value of the fragment fits a machine word.
+    pub(super) is_narrow: bool,
+    /// How many classes have been visited to restore congruence, and how many matches have been checked.
+    pub(super) visits: u64,
+    pub(super) matches: u64,
 }
 
 impl<'f> Graph<'f> {
     /// Holds `wanted`, a set that is closed under operands, and what may be assumed at the roots.
     pub fn new(fragment: &'f Fragment, wanted: ValueSet) -> Graph<'f> {
-        let mut graph = Graph { fragment, egraph: EGraph::default(), values: vec![None; fragment.values.len()] };
+        let is_narrow = fragment.values.iter().all(|value| value.width() <= MACHINE_WIDTH);
+        let values = vec![None; fragment.values.len()];
+        let mut graph = Graph { fragment, egraph: EGraph::default(), values, is_narrow, visits: 0, matches: 0 };
         for id in wanted.iter() {
             let value = &fragment[id];
             let class = match value.inst() {
@@ -40,6 +49,13 @@ impl<'f> Graph<'f> {
         graph
     }
 
+    /// The work done on this graph so far, in units of about 0.1 µs. It is the same on every machine.
+    #[allow(dead_code, reason = "for budgets")]
+    pub fn work(&self) -> u64 {
+        // The weights are fitted to CPU times on real programs.
+        20 + 5 * self.size() as u64 + self.egraph.analysis.recomputations + self.visits + 2 * self.matches
+    }
+
     /// Adds a rewrite's values, and returns the class of each result.
     pub fn insert(&mut self, rewrite: &Rewrite) -> Vec<Id> {
         let mut added: Vec<Id> = Vec::new();
@@ -56,8 +72,9 @@ impl<'f> Graph<'f> {
     fn add(&mut self, value: &Value, class: impl Fn(&Graph, ValueId) -> Id) -> Id {
         match &value.def {
             Def::Constant(lanes) => {
-                let numbers: Lanes = (0..lanes.len()).map(|lane| value.filled(lane)).collect();
-                self.constant(fold(&[&numbers], |lane| lane[0]))
+                let lanes = (0..lanes.len()).map(|lane| value.filled(lane)).collect();
+                let index = self.egraph.analysis.constants.intern_lanes(lanes);
+                add_constant(&mut self.egraph, index)
             }
             Def::Inst(inst) => {
                 let args: SmallVec<[Id; 3]> = inst.args.iter().map(|&arg| class(self, arg)).collect();
@@ -72,20 +89,23 @@ impl<'f> Graph<'f> {
         self.fragment.ids().zip(&self.values).filter_map(|(id, class)| Some((id, self.find((*class)?))))
     }
 
+    #[inline]
     pub fn class(&self, id: ValueId) -> Id {
         self.find(self.values[id.index()].expect("the value is in the graph"))
     }
 
+    #[inline]
     pub fn find(&self, class: Id) -> Id {
         self.egraph.find(class)
     }
 
-    /// One more than the greatest id, and the number of nodes ever added.
+    /// The number of nodes ever added, which is one more than the greatest id.
+    #[inline]
     pub fn size(&self) -> usize {
         self.egraph.nodes().len()
     }
 
-    /// In ascending order.
+    /// The canonical ids, in ascending order.
     pub fn classes(&self) -> impl Iterator<Item = Id> {
         (0..self.size()).map(Id::from).filter(|&id| self.find(id) == id)
     }
@@ -94,98 +114,102 @@ impl<'f> Graph<'f> {
         &self.egraph[class].nodes
     }
 
-    pub fn facts(&self, class: Id) -> &Facts {
-        &self.egraph[class].data.facts
+    #[inline]
+    pub(super) fn info(&self, class: Id) -> &ClassInfo {
+        info(&self.egraph, class)
     }
 
+    #[inline]
+    pub fn width(&self, class: Id) -> u32 {
+        self.info(class).width()
+    }
+
+    #[inline]
+    pub fn facts(&self, class: Id) -> Facts {
+        self.info(class).facts()
+    }
+
+    /// The numbers of a constant class: one for a scalar or a splat, otherwise one for each lane.
+    #[inline]
     pub fn lanes(&self, class: Id) -> Option<&[Int]> {
-        self.egraph[class].data.constant.map(|index| &self.egraph.analysis.constants[index as usize][..])
+        self.info(class).constant.map(|index| &self.egraph.analysis.constants[index].lanes[..])
     }
 
     pub fn is_contradictory(&self) -> bool {
         self.egraph.analysis.contradiction
     }
 
-    pub(super) fn constant(&mut self, lanes: Lanes) -> Id {
-        let (width, index) = (lanes[0].width, self.egraph.analysis.intern(lanes));
-        self.egraph.add(Node::new(Kind::Constant(index), width, &[]))
-    }
-
-    pub fn number(&mut self, number: Int) -> Id {
-        self.constant(smallvec![number])
+    /// The class of a scalar or a splat.
+    pub(super) fn number<W: Bits>(&mut self, number: W, width: u32) -> Id {
+        let index = self.egraph.analysis.constants.intern(number, width);
+        add_constant(&mut self.egraph, index)
     }
 
     /// The class of `op` on `args`. No node is added where the result is a constant or an operand.
     pub fn operation(&mut self, op: Op, width: u32, args: &[Id]) -> Id {
-        let constants: SmallVec<[Option<&[Int]>; 3]> = args.iter().map(|&arg| self.lanes(arg)).collect();
-        let neutral = |at: usize| op.neutral().is_some_and(|n| constants[at] == Some(&[Int::small(n, width)]));
-        let folded = constants.iter().copied().collect::<Option<SmallVec<[_; 3]>>>();
-        let folded = folded.map(|args| fold(&args, |lane| meaning::value(&mut Concrete, op, width, lane)));
-        let swap = op.is_commutative() && constants[0].is_some();
-        if (op.is_cast() && self.facts(args[0]).width == width) || neutral(args.len() - 1) {
+        let (first, last) = (self.info(args[0]), self.info(args[args.len() - 1]));
+        let is_neutral = |operand: &ClassInfo| {
+            let small = |index| self.egraph.analysis.constants[index].small;
+            operand.constant.zip(op.neutral()).is_some_and(|(index, neutral)| small(index) == as_small(neutral, width))
+        };
+        if (op.is_cast() && first.width() == width) || is_neutral(last) {
             return self.find(args[0]);
-        } else if swap && neutral(0) {
+        } else if first.constant.is_none() {
+            return self.egraph.add(Node::new(Kind::Op(op), width, args));
+        } else if op.is_commutative() && is_neutral(first) {
             return self.find(args[1]);
         }
-        drop(constants);
-        if let Some(lanes) = folded {
-            return self.constant(lanes);
-        }
         let node = Node::new(Kind::Op(op), width, args);
-        match node.commuted() {
-            Some(commuted) => {
-                self.egraph.lookup(commuted).unwrap_or_else(|| self.egraph.add(if swap { commuted } else { node }))
-            }
-            None => self.egraph.add(node),
+        match fold::<Word>(&mut self.egraph, op, width, args) {
+            Some(index) => add_constant(&mut self.egraph, index),
+            // LLVM writes a constant on the right.
+            None => self.egraph.add(node.commuted().unwrap_or(node)),
         }
     }
 
+    /// The class of `op` on `args`, if the graph has that node.
+    #[inline]
     pub fn lookup(&self, op: Op, width: u32, args: &[Id]) -> Option<Id> {
-        let node = Node::new(Kind::Op(op), width, args);
-        self.egraph.lookup(node).or_else(|| self.egraph.lookup(node.commuted()?))
+        let may_exist = args.iter().all(|&arg| self.info(arg).users.may_hold(op));
+        may_exist.then(|| self.egraph.lookup(Node::new(Kind::Op(op), width, args)))?
     }
 
     /// What is known of `op` on `args`, without adding it.
     pub fn foresee(&self, op: Op, width: u32, args: &[Id]) -> Facts {
-        let operands = || args.iter().map(|&arg| self.facts(arg)).collect::<SmallVec<[_; 3]>>();
-        self.lookup(op, width, args).map_or_else(|| transfer(op, width, &operands()), |class| *self.facts(class))
+        match self.lookup(op, width, args) {
+            Some(class) => self.facts(class),
+            None if width.max(self.width(args[args.len() - 1])) <= MACHINE_WIDTH => {
+                transfer_classes::<u64>(&self.egraph, op, width, args).convert()
+            }
+            None => transfer_classes(&self.egraph, op, width, args),
+        }
     }
 
-    /// Returns whether the classes were distinct.
+    /// Merges two classes. Returns whether they were distinct.
     pub fn equate(&mut self, a: Id, b: Id) -> bool {
-        self.egraph.union(a, b)
+        self.find(a) != self.find(b) && self.egraph.union(a, b)
     }
 
-    /// Returns whether the facts were news.
-    pub(super) fn learn(&mut self, class: Id, facts: Facts) -> bool {
-        let (mut data, learned) = (self.egraph[class].data.clone(), self.egraph.analysis.data(facts));
-        let improved = Knowledge::merge(&mut self.egraph.analysis, &mut data, learned).0;
+    /// Adds `facts` to what is known of `class`. Returns whether that improved it.
+    pub(super) fn learn<W: Bits>(&mut self, class: Id, facts: FactsIn<W>) -> bool {
+        let class = self.find(class);
+        let improved = self.egraph.analysis.refine(class, &facts, None).0;
         if improved {
-            self.egraph.set_analysis_data(class, data);
+            // This makes egg pass the news on to the users of the class in the next rebuild.
+            self.egraph.set_analysis_data(class, class);
+            self.egraph.clean = false;
         }
         improved
     }
 
-    /// egg times this for its log, on a clock that spins for up to 0.2 s to calibrate itself in each process.
-    /// A stopped clock takes its place.
-    pub(super) fn restore_congruence(&mut self) {
-        thread_local!(static STOPPED: quanta::Clock = quanta::Clock::mock().0);
-        STOPPED.with(|clock| quanta::with_clock(clock, || self.egraph.rebuild()));
-    }
-
-    /// Restores congruence, also between nodes whose operands stand in opposite orders.
+    /// Restores congruence, and propagates improved facts.
     pub fn rebuild(&mut self) {
-        loop {
-            self.restore_congruence();
-            let twins = self.classes().flat_map(|class| {
-                let commuted = self.nodes(class).iter().filter_map(|node| self.egraph.lookup(node.commuted()?));
-                commuted.filter(move |&twin| twin != class).map(move |twin| (class, twin))
-            });
-            let twins: Vec<(Id, Id)> = twins.collect();
-            if twins.is_empty() {
-                return;
-            }
-            twins.into_iter().for_each(|(a, b)| _ = self.equate(a, b));
+        // egg times a rebuild for its log, on a clock that spins for up to 0.2 s to calibrate itself in each process.
+        // A stopped clock takes its place.
+        thread_local!(static STOPPED: quanta::Clock = quanta::Clock::mock().0);
+        if !self.egraph.clean {
+            STOPPED.with(|clock| quanta::with_clock(clock, || self.egraph.rebuild()));
+            self.visits += self.egraph.number_of_classes() as u64;
         }
     }
 }

@@ -1,166 +1,340 @@
-//! Checks the conditions of a match against the facts, and builds its right side.
+//! Runs the code of a rule for one match: checks its conditions against the facts, and builds its right side.
 
 use egg::Id;
-use smallvec::{SmallVec, smallvec};
 
-use super::analysis::{Lanes, facts_of, fold};
-use super::matcher::{Compiled, Slot};
-use super::{Graph, Kind, Node};
-use crate::facts::{Facts, transfer};
-use crate::rules::{Expr, Pattern};
-use crate::term::{Concrete, Int, Op};
+use super::Graph;
+use super::analysis::add_constant;
+use super::matcher::Slot;
+use super::snapshot::Snapshot;
+use super::tables::{Action, CompiledRule, Instruction, Matcher, Width};
+use crate::facts::{FactsIn, transfer};
+use crate::machine::{Bits, MACHINE_WIDTH};
+use crate::term::{Op, Word};
 
-pub(super) struct Match<'m> {
-    pub compiled: &'m Compiled,
-    /// The root first.
-    pub slots: SmallVec<[Slot; 12]>,
-    pub widths: SmallVec<[u32; 6]>,
+/// Why a match is not applied.
+pub(super) enum Rejection {
+    /// A constant differs from what the left side spells in terms of widths.
+    Mismatch,
+    /// The condition with this index is not known to hold.
+    Condition(usize),
 }
 
-/// The most that is known of a term.
-enum Known {
-    Lanes(Lanes),
-    Class(Id),
-    /// Boxed, since it is the rarest and would make the others five times as large.
-    Facts(Box<Facts>),
+/// Holds the intermediate results, so that one match after another allocates nothing.
+pub(super) struct Interpreter<'m> {
+    matcher: &'m Matcher,
+    /// The numbers that the widths of the current rule stand for.
+    widths: [u32; 1 << u8::BITS],
+    narrow: Registers<u64>,
+    wide: Registers<Word>,
+}
+
+impl<'m> Interpreter<'m> {
+    pub fn new(matcher: &'m Matcher) -> Interpreter<'m> {
+        Interpreter { matcher, widths: [0; _], narrow: Registers::new(), wide: Registers::new() }
+    }
+
+    /// Returns whether all the widths fit a machine word.
+    #[inline]
+    fn load_widths(&mut self, snapshot: &Snapshot, rule: &CompiledRule, slots: &[Slot]) -> bool {
+        let mut is_narrow = true;
+        for (width, source) in self.widths.iter_mut().zip(&self.matcher.widths[rule.widths.range()]) {
+            *width = match *source {
+                Width::Fixed(fixed) => fixed,
+                Width::OfSlot(slot) => snapshot.class(slots[usize::from(slot)].class).width,
+            };
+            is_narrow &= *width <= MACHINE_WIDTH;
+        }
+        is_narrow
+    }
+
+    /// The condition with the index `waived` is taken to hold unless it is a constant.
+    #[inline]
+    pub fn check(
+        &mut self,
+        graph: &mut Graph,
+        snapshot: &Snapshot,
+        (rule, slots): (&CompiledRule, &[Slot]),
+        waived: Option<usize>,
+    ) -> Result<(), Rejection> {
+        let code = &self.matcher.code[rule.conditions.range()];
+        if code.is_empty() {
+            Ok(())
+        } else if self.load_widths(snapshot, rule, slots) {
+            self.narrow.check(graph, Match { code, slots, widths: &self.widths }, waived)
+        } else {
+            self.wide.check(graph, Match { code, slots, widths: &self.widths }, waived)
+        }
+    }
+
+    /// Adds the right side to the class of the left. Returns whether that merged two classes.
+    pub fn apply(&mut self, graph: &mut Graph, snapshot: &Snapshot, (rule, slots): (&CompiledRule, &[Slot])) -> bool {
+        let code = &self.matcher.code[rule.right.range()];
+        let right = if self.load_widths(snapshot, rule, slots) {
+            self.narrow.build(graph, Match { code, slots, widths: &self.widths })
+        } else {
+            self.wide.build(graph, Match { code, slots, widths: &self.widths })
+        };
+        graph.equate(slots[0].class, right)
+    }
+}
+
+/// Some code of a rule, and what the rule's terms and widths matched.
+#[derive(Clone, Copy)]
+struct Match<'a> {
+    code: &'a [Instruction],
+    slots: &'a [Slot],
+    widths: &'a [u32; 1 << u8::BITS],
 }
 
 impl Match<'_> {
-    /// Whether the constants that the left side spells in terms of widths are the ones matched.
-    pub fn fits(&self, graph: &Graph) -> bool {
-        self.compiled.closed.iter().all(|(slot, pattern)| {
-            let expected = pattern.value(&mut Concrete, &self.widths, &[]);
-            matches!(self.slot(graph, *slot), Known::Lanes(lanes) if lanes[..] == [expected])
-        })
+    #[inline]
+    fn width(&self, index: u8) -> u32 {
+        self.widths[usize::from(index)]
     }
 
-    /// The index of the first condition that is not known to hold.
-    pub fn unmet(&self, graph: &Graph, waived: Option<usize>) -> Option<usize> {
-        let fails = |(index, condition)| match self.know(graph, condition) {
-            Known::Lanes(lanes) => !lanes.iter().all(|lane| lane.is_true()),
-            _ => waived != Some(index),
-        };
-        self.compiled.rule.conditions.iter().enumerate().position(fails)
-    }
-
-    /// Returns whether that merged two classes.
-    pub fn apply(&self, graph: &mut Graph) -> bool {
-        let right = self.build(graph, &self.compiled.rule.right);
-        let right = graph.add_known(right);
-        graph.equate(self.slots[0].class, right)
-    }
-
-    fn slot(&self, graph: &Graph, slot: usize) -> Known {
-        let Slot { class, neutral } = self.slots[slot];
-        neutral.map_or_else(
-            || graph.known(class),
-            |n| Known::Lanes(smallvec![Int::small(n.into(), graph.facts(class).width)]),
-        )
-    }
-
-    fn folded(&self, pattern: &Pattern, args: &[Known]) -> Option<Known> {
-        let lanes = args.iter().map(|arg| if let Known::Lanes(lanes) = arg { Some(&lanes[..]) } else { None });
-        let lanes: SmallVec<[_; 3]> = lanes.collect::<Option<_>>()?;
-        Some(Known::Lanes(fold(&lanes, |lane| pattern.apply(&mut Concrete, &self.widths, lane))))
-    }
-
-    /// The operator of a term with operands, or `None` for a test of whether a value fits.
-    fn op(&self, pattern: &Pattern) -> Option<Op> {
-        match pattern.expr {
-            Expr::Op { op, .. } => Some(op),
-            Expr::Resize { .. } if self.widths[pattern.width] < self.widths[pattern.args[0].width] => Some(Op::Trunc),
-            Expr::Resize { signed } => Some(if signed { Op::SExt } else { Op::ZExt }),
+    /// The operator that an instruction applies, or `None` if it tests whether a value fits.
+    #[inline]
+    fn op(&self, instruction: &Instruction) -> Option<Op> {
+        match instruction.action {
+            Action::Apply(op) => Some(op),
+            Action::Resize { .. } if self.width(instruction.width) < self.width(instruction.operand_width) => {
+                Some(Op::Trunc)
+            }
+            Action::Resize { signed } => Some(extension(signed)),
             _ => None,
         }
     }
 
-    fn know(&self, graph: &Graph, pattern: &Pattern) -> Known {
-        if let Expr::Variable(variable) = pattern.expr {
-            return self.slot(graph, self.compiled.variables[variable]);
+    /// Whether the operand of a test of fitting is known to pass it.
+    #[inline]
+    fn fits<W: Bits>(&self, instruction: &Instruction, operand: &FactsIn<W>) -> bool {
+        let Action::Fits { signed, bits } = instruction.action else { unreachable!("it has no operator") };
+        (if signed { operand.signed_bits() } else { operand.unsigned_bits() }) <= self.width(bits)
+    }
+
+    #[inline]
+    fn evaluate<W: Bits>(&self, instruction: &Instruction, args: [W; 3]) -> W {
+        let operand_width = self.width(instruction.operand_width);
+        match self.op(instruction) {
+            Some(op) => W::evaluate(op, self.width(instruction.width), args, operand_width),
+            None => W::from_u64(self.fits(instruction, &FactsIn::of_number(args[0], operand_width)).into()),
         }
-        let mut args: SmallVec<[Known; 3]> = pattern.args.iter().map(|arg| self.know(graph, arg)).collect();
-        if let Some(folded) = self.folded(pattern, &args) {
-            return folded;
-        }
-        let width = self.widths[pattern.width];
-        let facts = match (self.op(pattern), &pattern.expr) {
-            (Some(op), _) if op.is_cast() && width == self.widths[pattern.args[0].width] => return args.remove(0),
-            (Some(op), _) => {
-                let classes: Option<SmallVec<[Id; 3]>> = args.iter().map(|arg| graph.class_of(arg)).collect();
-                match classes.as_deref() {
-                    Some(&[a, b]) if a == b && op.is_comparison() => {
-                        Facts::truth(matches!(op, Op::Eq | Op::Ule | Op::Sle))
-                    }
-                    Some(classes) if let Some(class) = graph.lookup(op, width, classes) => return graph.known(class),
-                    _ => {
-                        let facts: SmallVec<[Facts; 3]> = args.iter().map(|arg| graph.facts_of(arg)).collect();
-                        transfer(op, width, &facts.iter().collect::<SmallVec<[_; 3]>>())
-                    }
+    }
+}
+
+fn extension(signed: bool) -> Op {
+    if signed { Op::SExt } else { Op::ZExt }
+}
+
+/// The most that is known of a term. Constants stay out of the graph until a node needs them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Known<W> {
+    /// A scalar or a splat.
+    Number(W),
+    /// The index of a constant whose lanes differ.
+    Lanes(u32),
+    Class(Id),
+    /// A term of a condition that the graph does not have, with an index into the registers' facts.
+    Facts(usize),
+}
+
+/// The result of each instruction so far.
+struct Registers<W> {
+    known: Vec<Known<W>>,
+    facts: Vec<FactsIn<W>>,
+}
+
+impl<W: Bits> Registers<W> {
+    fn new() -> Registers<W> {
+        Registers { known: Vec::new(), facts: Vec::new() }
+    }
+
+    fn clear(&mut self) {
+        /// Few rules have more terms in their conditions or on their right side.
+        const USUAL_TERMS: usize = 16;
+        self.known.clear();
+        self.known.reserve(USUAL_TERMS);
+        self.facts.clear();
+    }
+
+    #[inline]
+    fn args(&self, instruction: &Instruction) -> [Known<W>; 3] {
+        let [a, b, c] = instruction.args;
+        [self.known[usize::from(a)], self.known[usize::from(b)], self.known[usize::from(c)]]
+    }
+
+    /// The result of an instruction that has no operands, or only constant ones.
+    #[inline(always)]
+    fn fold(&self, graph: &mut Graph, found: Match, instruction: &Instruction) -> Option<Known<W>> {
+        let width = found.width(instruction.width);
+        Some(match instruction.action {
+            Action::Slot(slot) => match found.slots[usize::from(slot)] {
+                Slot { neutral: Some(neutral), .. } => Known::Number(W::small(neutral.into(), width)),
+                Slot { class, .. } => graph.known(class),
+            },
+            Action::Literal(number) => Known::Number(W::small(number, width)),
+            Action::Count(count) => Known::Number(W::small(found.width(count).into(), width)),
+            Action::SignedMin => Known::Number(W::sign_bit(width)),
+            Action::Require(_) => return None,
+            Action::Apply(_) | Action::Resize { .. } | Action::Fits { .. } => match self.args(instruction) {
+                [Known::Number(a), Known::Number(b), Known::Number(c)] => {
+                    Known::Number(found.evaluate(instruction, [a, b, c]))
                 }
+                args if args.iter().all(|arg| matches!(arg, Known::Number(_) | Known::Lanes(_))) => {
+                    self.fold_lanes(graph, found, instruction)
+                }
+                _ => return None,
+            },
+        })
+    }
+
+    #[cold]
+    fn fold_lanes(&self, graph: &mut Graph, found: Match, instruction: &Instruction) -> Known<W> {
+        let constants = &mut graph.egraph.analysis.constants;
+        let args = instruction.args.map(usize::from).map(|arg| match self.known[arg] {
+            Known::Number(number) => constants.intern(number, found.width(found.code[arg].width)),
+            Known::Lanes(index) => index,
+            Known::Class(_) | Known::Facts(_) => unreachable!("the operands are constants"),
+        });
+        let index =
+            constants.fold::<W>(&args, found.width(instruction.width), |lane| found.evaluate(instruction, lane));
+        graph.known_constant(index)
+    }
+
+    fn check(&mut self, graph: &mut Graph, found: Match, waived: Option<usize>) -> Result<(), Rejection> {
+        self.clear();
+        for instruction in found.code {
+            let known = if let Action::Require(condition) = instruction.action {
+                let (known, condition) = (self.known[usize::from(instruction.args[0])], condition.map(usize::from));
+                match known {
+                    Known::Number(holds) if holds == W::ONE => known,
+                    Known::Class(_) | Known::Facts(_) if waived.is_some() && waived == condition => known,
+                    _ => return Err(condition.map_or(Rejection::Mismatch, Rejection::Condition)),
+                }
+            } else {
+                self.fold(graph, found, instruction).unwrap_or_else(|| self.infer(graph, found, instruction))
+            };
+            self.known.push(known);
+        }
+        Ok(())
+    }
+
+    /// What is known of a term that is not all constants, without adding it to the graph.
+    fn infer(&mut self, graph: &Graph, found: Match, instruction: &Instruction) -> Known<W> {
+        let (args, arity) = (self.args(instruction), usize::from(instruction.arity));
+        let (width, operand_width) = (found.width(instruction.width), found.width(instruction.operand_width));
+        let width_of = |at: usize| {
+            if arity == 3 && at == 0 {
+                found.width(found.code[usize::from(instruction.args[0])].width)
+            } else {
+                operand_width
             }
-            (None, &Expr::Fits { signed, bits }) => {
-                let facts = graph.facts_of(&args[0]);
-                let needed = if signed { facts.signed_bits() } else { facts.unsigned_bits() };
-                if needed <= self.widths[bits] { Facts::truth(true) } else { Facts::any(1) }
+        };
+        let facts_of = |at: usize| match args[at] {
+            Known::Number(number) => FactsIn::of_number(number, width_of(at)),
+            Known::Lanes(index) => graph.egraph.analysis.constants[index].facts(),
+            Known::Class(class) => graph.info(class).facts(),
+            Known::Facts(index) => self.facts[index],
+        };
+        let facts = match found.op(instruction) {
+            None if found.fits(instruction, &facts_of(0)) => return Known::Number(W::ONE),
+            None => FactsIn::any(1),
+            Some(op) if op.is_cast() && width == operand_width => return args[0],
+            Some(op) if op.is_comparison() && args[0] == args[1] => {
+                FactsIn::truth(matches!(op, Op::Eq | Op::Ule | Op::Sle))
+            }
+            // The graph may know more of the term than follows from its operands: a flag may say that a sum never wraps.
+            Some(op) if let Some(class) = graph.find_term(op, width, &args[..arity], width_of) => {
+                return graph.known(class);
+            }
+            Some(op) if arity == 1 => transfer(op, width, &[&facts_of(0)]),
+            Some(op) if arity == 2 => transfer(op, width, &[&facts_of(0), &facts_of(1)]),
+            Some(op) => transfer(op, width, &[&facts_of(0), &facts_of(1), &facts_of(2)]),
+        };
+        facts.number().map(Known::Number).unwrap_or_else(|| {
+            self.facts.push(facts);
+            Known::Facts(self.facts.len() - 1)
+        })
+    }
+
+    /// Returns the class of the last instruction.
+    fn build(&mut self, graph: &mut Graph, found: Match) -> Id {
+        self.clear();
+        for instruction in found.code {
+            let known = self.fold(graph, found, instruction).unwrap_or_else(|| self.add(graph, found, instruction));
+            self.known.push(known);
+        }
+        self.class(graph, found, found.code.len() - 1)
+    }
+
+    #[inline]
+    fn class(&self, graph: &mut Graph, found: Match, position: usize) -> Id {
+        match self.known[position] {
+            Known::Class(class) => class,
+            Known::Number(number) => graph.number(number, found.width(found.code[position].width)),
+            Known::Lanes(index) => add_constant(&mut graph.egraph, index),
+            Known::Facts(_) => unreachable!("only a condition has terms that are not in the graph"),
+        }
+    }
+
+    /// Adds a term that is not all constants to the graph.
+    fn add(&self, graph: &mut Graph, found: Match, instruction: &Instruction) -> Known<W> {
+        let (width, arity) = (found.width(instruction.width), usize::from(instruction.arity));
+        let mut args = [Id::default(); 3];
+        for (arg, &position) in args.iter_mut().zip(&instruction.args[..arity]) {
+            *arg = self.class(graph, found, position.into());
+        }
+        let class = match (found.op(instruction), instruction.action) {
+            (Some(op), _) => graph.operation(op, width, &args[..arity]),
+            (None, Action::Fits { signed, bits }) => {
+                let wide = found.width(instruction.operand_width);
+                let low = graph.operation(Op::Trunc, found.width(bits).min(wide), &args[..1]);
+                let back = graph.operation(extension(signed), wide, &[low]);
+                graph.operation(Op::Eq, 1, &[back, args[0]])
             }
             (None, _) => unreachable!("a term without operands is folded"),
         };
-        facts.constant().map_or_else(|| Known::Facts(Box::new(facts)), |number| Known::Lanes(smallvec![number]))
-    }
-
-    /// Constants stay out of the graph until a node needs them.
-    fn build(&self, graph: &mut Graph, pattern: &Pattern) -> Known {
-        if let Expr::Variable(variable) = pattern.expr {
-            return self.slot(graph, self.compiled.variables[variable]);
-        }
-        let args: SmallVec<[Known; 3]> = pattern.args.iter().map(|arg| self.build(graph, arg)).collect();
-        self.folded(pattern, &args).unwrap_or_else(|| {
-            let args: SmallVec<[Id; 3]> = args.into_iter().map(|arg| graph.add_known(arg)).collect();
-            let class = match (self.op(pattern), &pattern.expr) {
-                (Some(op), _) => graph.operation(op, self.widths[pattern.width], &args),
-                (None, &Expr::Fits { signed, bits }) => {
-                    let width = graph.facts(args[0]).width;
-                    let low = graph.operation(Op::Trunc, self.widths[bits].min(width), &args);
-                    let back = graph.operation(if signed { Op::SExt } else { Op::ZExt }, width, &[low]);
-                    graph.operation(Op::Eq, 1, &[back, args[0]])
-                }
-                (None, _) => unreachable!("a term without operands is folded"),
-            };
-            graph.known(class)
-        })
+        graph.known(class)
     }
 }
 
 impl Graph<'_> {
-    fn known(&self, class: Id) -> Known {
-        self.lanes(class).map_or(Known::Class(class), |lanes| Known::Lanes(lanes.into()))
+    #[inline]
+    fn known<W: Bits>(&self, class: Id) -> Known<W> {
+        let class = self.find(class);
+        self.egraph.analysis.classes[usize::from(class)]
+            .constant
+            .map_or(Known::Class(class), |index| self.known_constant(index))
     }
 
-    fn class_of(&self, known: &Known) -> Option<Id> {
-        match known {
-            Known::Lanes(lanes) => self.egraph.lookup(Node::new(
-                Kind::Constant(self.egraph.analysis.index_of(lanes)?),
-                lanes[0].width,
-                &[],
-            )),
-            Known::Class(class) => Some(*class),
-            Known::Facts(_) => None,
+    #[inline]
+    fn known_constant<W: Bits>(&self, index: u32) -> Known<W> {
+        match self.egraph.analysis.constants[index].lanes[..] {
+            [number] => Known::Number(number.word.convert()),
+            _ => Known::Lanes(index),
         }
     }
 
-    fn facts_of(&self, known: &Known) -> Facts {
-        match known {
-            Known::Lanes(lanes) => facts_of(lanes),
-            Known::Class(class) => *self.facts(*class),
-            Known::Facts(facts) => **facts,
+    /// The class of `op` on `args`, if the graph has that node.
+    #[inline]
+    fn find_term<W: Bits>(&self, op: Op, width: u32, args: &[Known<W>], width_of: impl Fn(usize) -> u32) -> Option<Id> {
+        let is_hopeless = |arg: &Known<W>| match *arg {
+            Known::Class(class) => !self.info(class).users.may_hold(op),
+            Known::Facts(_) => true,
+            Known::Number(_) | Known::Lanes(_) => false,
+        };
+        if args.iter().any(is_hopeless) {
+            return None;
         }
-    }
-
-    fn add_known(&mut self, known: Known) -> Id {
-        match known {
-            Known::Lanes(lanes) => self.constant(lanes),
-            Known::Class(class) => class,
-            Known::Facts(_) => unreachable!("a built term has a class"),
+        let (constants, mut classes) = (&self.egraph.analysis.constants, [Id::default(); 3]);
+        for (at, arg) in args.iter().enumerate() {
+            classes[at] = match *arg {
+                Known::Number(number) => constants[constants.find(number, width_of(at))?].class?,
+                Known::Lanes(index) => constants[index].class?,
+                Known::Class(class) => class,
+                Known::Facts(_) => return None,
+            };
         }
+        self.lookup(op, width, &classes[..args.len()])
     }
 }

@@ -1,249 +1,152 @@
-//! Finds where the left sides of rules match.
-//!
-//! egg's own matcher knows no widths and no commutativity, and tries every rule on every class. This one
-//! indexes rules by operator, and passes over matches in which nothing is new.
+//! Walks the decision trees of the rules over a snapshot of the e-graph, and reports the matches that are new.
+
+use std::ops::ControlFlow::{self, Continue};
 
 use egg::Id;
-use smallvec::SmallVec;
 
 use super::Node;
-use crate::rules::{Expr, Pattern, Rule};
-use crate::term::{Int, Op};
+use super::constants::as_small;
+use super::snapshot::{Class, Snapshot};
+use super::tables::{Branch, CompiledRule, Matcher, Novelty, Test};
+use crate::term::Op;
 
-/// Stands beside the operators in a set of what a class holds.
-pub(super) const CONSTANT: u64 = 1 << 63;
-
-pub(super) fn bit(op: Op) -> u64 {
-    1 << op as u32
-}
-
-/// A class as the matcher sees it.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Class<'a> {
-    /// Empty for a constant. With each node, whether it is new to the class.
-    pub nodes: &'a [(Node, bool)],
-    pub holds: u64,
-    pub width: u32,
-    pub splat: Option<&'a Int>,
-    pub has_new_facts: bool,
-}
-
-/// What a term matched: a class, or the neutral operand of an optional operator that was absent there.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// What one term of a left side matched.
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Slot {
     pub class: Id,
+    /// If the term is the second operand of an optional operator that was absent, the neutral number that it stands
+    /// for. The class then only gives its width.
     pub neutral: Option<i8>,
 }
 
-enum Step {
-    /// Puts the operands of each such node of the class in `from` into the slots from `to` on.
-    Node {
-        from: usize,
-        op: Op,
-        optional: bool,
-        to: usize,
-    },
-    Same(usize, usize),
-    Constant(usize),
-    Number(usize, i64),
-}
-
-pub(super) struct Compiled {
-    pub rule: Rule,
-    pub index: usize,
-    /// Whether the right side is the smaller.
-    pub shrinks: bool,
-    /// What the class of each operand of the root must hold.
-    needs: [u64; 3],
-    steps: Vec<Step>,
-    /// The width of each slot, as an index into the rule's.
-    slot_widths: Vec<usize>,
-    /// The slot of each variable.
-    pub variables: Vec<usize>,
-    /// Slots that must equal a term of the widths.
-    pub closed: Vec<(usize, Pattern)>,
-}
-
-/// Rules, ready to match.
-pub struct Matcher {
-    by_op: Vec<Vec<Compiled>>,
-}
-
-fn size(pattern: &Pattern) -> usize {
-    let own = !pattern.args.is_empty() && !matches!(pattern.expr, Expr::Op { optional: true, .. });
-    usize::from(own) + pattern.args.iter().map(size).sum::<usize>()
-}
-
-impl Compiled {
-    fn new(index: usize, rule: &Rule) -> Compiled {
-        let need = |arg: &Pattern| match arg.expr {
-            _ if arg.is_closed() => CONSTANT,
-            Expr::Variable(variable) if rule.variables[variable].constant => CONSTANT,
-            Expr::Op { op, optional: false } => bit(op),
-            _ => 0,
-        };
-        let mut compiled = Compiled {
-            rule: rule.clone(),
-            index,
-            shrinks: size(&rule.right) < size(&rule.left),
-            needs: std::array::from_fn(|at| rule.left.args.get(at).map_or(0, need)),
-            steps: Vec::new(),
-            slot_widths: vec![rule.left.width],
-            variables: vec![0; rule.variables.len()],
-            closed: Vec::new(),
-        };
-        compiled.operands(&rule.left);
-        compiled
-    }
-
-    /// The cheap checks on all operands come before the descent into any.
-    fn operands(&mut self, pattern: &Pattern) {
-        let first = self.slot_widths.len();
-        self.slot_widths.extend(pattern.args.iter().map(|arg| arg.width));
-        for (slot, arg) in (first..).zip(&pattern.args) {
-            match arg.expr {
-                Expr::Number(number) => self.steps.push(Step::Number(slot, number)),
-                Expr::Variable(variable) if self.variables[variable] != 0 => {
-                    self.steps.push(Step::Same(slot, self.variables[variable]));
-                }
-                Expr::Variable(variable) => {
-                    self.variables[variable] = slot;
-                    self.steps.extend(self.rule.variables[variable].constant.then_some(Step::Constant(slot)));
-                }
-                _ if arg.is_closed() => {
-                    self.steps.push(Step::Constant(slot));
-                    self.closed.push((slot, arg.clone()));
-                }
-                _ => {}
-            }
-        }
-        for (from, arg) in (first..).zip(&pattern.args).filter(|(_, arg)| !arg.is_closed()) {
-            if let Expr::Op { op, optional } = arg.expr {
-                self.steps.push(Step::Node { from, op, optional, to: self.slot_widths.len() });
-                self.operands(arg);
-            }
-        }
-    }
-}
+/// A `u8` indexes the slots without a check, and a node in the last one still has room for its operands.
+const SLOTS: usize = u8::MAX as usize + 3;
 
 impl Matcher {
-    pub fn new(rules: &[Rule]) -> Matcher {
-        let mut matcher = Matcher { by_op: Op::ALL.iter().map(|_| Vec::new()).collect() };
-        rules.iter().enumerate().for_each(|(index, rule)| matcher.add(index, rule));
-        matcher
-    }
-
-    pub fn add(&mut self, index: usize, rule: &Rule) {
-        if let Expr::Op { op, .. } = rule.left.expr {
-            self.by_op[op as usize].push(Compiled::new(index, rule));
-        }
-    }
-
-    /// Calls `found` with the slots and widths of each match that has something new in it, until it says to stop.
-    pub(super) fn search<'m>(&'m self, classes: &[Class], found: impl FnMut(&'m Compiled, &[Slot], &[u32]) -> bool) {
-        let mut search = Search { classes, slots: [Slot::default(); crate::rules::MAX_TERMS], found, stopped: false };
-        for (index, class) in classes.iter().enumerate() {
-            search.slots[0].class = Id::from(index);
-            for &(node, is_new) in class.nodes {
+    /// Calls `found` with the slots of each match that has changed in a way that matters to its rule, until it breaks.
+    pub(super) fn search<'m>(
+        &'m self,
+        snapshot: &Snapshot,
+        found: impl FnMut(&'m CompiledRule, &[Slot]) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        let mut search = Search { matcher: self, snapshot, slots: [Slot::default(); SLOTS], found };
+        for (id, class) in snapshot.classes() {
+            search.slots[0].class = id;
+            for (node, novelty) in snapshot.nodes(class) {
                 let Some(op) = node.op() else { continue };
-                for node in [Some(node), node.commuted()].into_iter().flatten() {
-                    let holds = |at: usize| node.args().get(at).map_or(0, |&arg| classes[usize::from(arg)].holds);
-                    let (lacks, is_new) = ([0, 1, 2].map(|at| !holds(at)), search.load(1, &node) || is_new);
-                    for rule in &self.by_op[op as usize] {
-                        if (0..3).all(|at| rule.needs[at] & lacks[at] == 0) {
-                            search.run(rule, 0, is_new);
-                        }
-                    }
-                }
+                search.try_node(node, 1, &self.trees[op as usize], Path { novelty: *novelty, commuted: 0 })?;
             }
         }
+        Continue(())
     }
 }
 
-struct Search<'a, F> {
-    classes: &'a [Class<'a>],
-    slots: [Slot; crate::rules::MAX_TERMS],
+/// What is known of the nodes that have been matched so far.
+#[derive(Clone, Copy)]
+struct Path {
+    novelty: Novelty,
+    /// Those whose operands were exchanged, as in [`CompiledRule::symmetric`].
+    commuted: u32,
+}
+
+struct Search<'m, 's, F> {
+    matcher: &'m Matcher,
+    snapshot: &'s Snapshot,
+    slots: [Slot; SLOTS],
     found: F,
-    stopped: bool,
 }
 
-impl<'a, 'm, F: FnMut(&'m Compiled, &[Slot], &[u32]) -> bool> Search<'a, F> {
-    fn class(&self, slot: usize) -> &'a Class<'a> {
-        &self.classes[usize::from(self.slots[slot].class)]
+impl<'m, 's, F: FnMut(&'m CompiledRule, &[Slot]) -> ControlFlow<()>> Search<'m, 's, F> {
+    #[inline]
+    fn slot(&self, slot: u8) -> Slot {
+        self.slots[usize::from(slot)]
     }
 
-    /// Returns whether some operand has new facts.
-    fn load(&mut self, to: usize, node: &Node) -> bool {
-        (to..).zip(node.args()).fold(false, |is_new, (slot, &class)| {
-            self.slots[slot] = Slot { class, neutral: None };
-            is_new | self.class(slot).has_new_facts
-        })
+    #[inline]
+    fn class(&self, slot: u8) -> &'s Class {
+        self.snapshot.class(self.slot(slot).class)
     }
 
-    fn run(&mut self, rule: &'m Compiled, from_step: usize, is_new: bool) {
-        for (index, step) in rule.steps.iter().enumerate().skip(from_step) {
-            let passes = match *step {
-                Step::Same(a, b) => match (self.slots[a].neutral, self.slots[b].neutral) {
-                    (None, None) => self.slots[a].class == self.slots[b].class,
+    /// Walks `branches` with the operands of `node` in the slots from `to` on, in each order that it allows.
+    #[inline]
+    fn try_node(&mut self, node: &Node, to: u8, branches: &[Branch], path: Path) -> ControlFlow<()> {
+        let ([a, b, c], at) = (node.padded_args().map(|class| Slot { class, neutral: None }), usize::from(to));
+        self.slots[at..at + 3].copy_from_slice(&[a, b, c]);
+        self.walk(branches, path)?;
+        if node.commuted().is_some() {
+            self.slots[at..at + 2].copy_from_slice(&[b, a]);
+            self.walk(branches, Path { commuted: path.commuted | 1u32.unbounded_shl(to.into()), ..path })?;
+        }
+        Continue(())
+    }
+
+    fn walk(&mut self, branches: &[Branch], path: Path) -> ControlFlow<()> {
+        let mut at = 0;
+        while let Some(branch) = branches.get(at) {
+            at += 1;
+            let goes_on_below = match branch.test {
+                Test::Descend { from, to, op, optional } => {
+                    if optional || self.class(from).ops.may_hold(op) {
+                        let below = &branches[at..at + branch.size as usize];
+                        self.descend(branch, (from, to, op, optional), below, path)?;
+                    }
+                    false
+                }
+                Test::Same(a, b) => match (self.slot(a).neutral, self.slot(b).neutral) {
+                    (None, None) => self.slot(a).class == self.slot(b).class,
                     (a, b) => a == b,
                 },
-                Step::Constant(slot) => self.slots[slot].neutral.is_some() || self.class(slot).holds & CONSTANT != 0,
-                Step::Number(slot, number) => match self.slots[slot].neutral {
+                Test::Constant(slot) => self.class(slot).is_constant || self.slot(slot).neutral.is_some(),
+                Test::Number(slot, number) => match self.slot(slot).neutral {
                     Some(neutral) => i64::from(neutral) == number,
-                    None => self.class(slot).splat.is_some_and(|splat| *splat == Int::small(number, splat.width)),
+                    None => self.class(slot).small == as_small(number, self.class(slot).width),
                 },
-                Step::Node { from, op, optional, to } => {
-                    return self.descend(rule, index + 1, is_new, (from, op, optional, to));
+                Test::HasWidth(slot, width) => self.class(slot).width == width,
+                Test::SameWidth(a, b) => self.class(a).width == self.class(b).width,
+                Test::WidthsAtMost(summands, limit) => {
+                    let scaled = |&(slot, factor): &(u8, i8)| i32::from(factor) * self.class(slot).width as i32;
+                    summands.iter().map(scaled).sum::<i32>() <= limit.into()
+                }
+                Test::EvenBytes(slot) => self.class(slot).width.is_multiple_of(16),
+                Test::Accept(index) => {
+                    let rule = &self.matcher.rules[index as usize];
+                    if path.novelty >= branch.needs && path.commuted & rule.symmetric == 0 {
+                        (self.found)(rule, &self.slots[..rule.slots])?;
+                    }
+                    false
                 }
             };
-            if !passes {
-                return;
+            if !goes_on_below {
+                at += branch.size as usize;
             }
         }
-        if is_new && !self.stopped {
-            self.finish(rule);
-        }
+        Continue(())
     }
 
+    #[inline]
     fn descend(
         &mut self,
-        rule: &'m Compiled,
-        next: usize,
-        is_new: bool,
-        (from, op, optional, to): (usize, Op, bool, usize),
-    ) {
-        let (slot, class) = (self.slots[from], self.class(from));
-        if slot.neutral.is_some() || self.stopped {
-            return;
+        branch: &Branch,
+        (from, to, op, optional): (u8, u8, Op, bool),
+        below: &[Branch],
+        path: Path,
+    ) -> ControlFlow<()> {
+        let (slot, class) = (self.slot(from), self.class(from));
+        let may_be_new = |novelty: Novelty| branch.descends || novelty >= branch.needs;
+        if slot.neutral.is_some() {
+            return Continue(());
         }
-        if optional {
-            self.slots[to] = slot;
-            if let Some(neutral) = op.neutral() {
-                self.slots[to + 1] = Slot { neutral: Some(neutral as i8), ..slot };
-            }
-            self.run(rule, next, is_new);
+        if optional && may_be_new(path.novelty) {
+            self.slots[usize::from(to)] = slot;
+            self.slots[usize::from(to) + 1] = Slot { neutral: op.neutral().map(|neutral| neutral as i8), ..slot };
+            self.walk(below, path)?;
         }
-        if class.holds & bit(op) != 0 {
-            for &(node, is_new_node) in class.nodes.iter().filter(|(node, _)| node.op() == Some(op)) {
-                for node in [Some(node), node.commuted()].into_iter().flatten() {
-                    let has_new_facts = self.load(to, &node);
-                    self.run(rule, next, is_new || is_new_node || has_new_facts);
-                }
+        for (node, novelty) in self.snapshot.nodes(class) {
+            let novelty = path.novelty.max(*novelty);
+            if node.op() == Some(op) && may_be_new(novelty) {
+                self.try_node(node, to, below, Path { novelty, ..path })?;
             }
         }
-    }
-
-    fn finish(&mut self, rule: &'m Compiled) {
-        let mut widths: SmallVec<[u32; 8]> = rule.rule.widths.iter().map(|fixed| fixed.unwrap_or(0)).collect();
-        for (slot, &index) in rule.slot_widths.iter().enumerate() {
-            let width = self.class(slot).width;
-            if widths[index] != 0 && widths[index] != width {
-                return;
-            }
-            widths[index] = width;
-        }
-        if rule.rule.admits(&widths) {
-            self.stopped = !(self.found)(rule, &self.slots[..rule.slot_widths.len()], &widths);
-        }
+        Continue(())
     }
 }

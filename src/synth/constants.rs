@@ -1,7 +1,8 @@
 //! The constants that are worth trying, and how to choose one from a span of possible ones.
 
-use super::batch::{MAX_BATCH_WIDTH, ones, signed};
+use super::MAX_BATCH_WIDTH;
 use crate::fragment::Fragment;
+use crate::machine::{ones, signed};
 
 /// The table grows in proportion to these.
 const MAX_NUMBERS: usize = 12;

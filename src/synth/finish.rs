@@ -2,11 +2,11 @@
 
 use std::ops::ControlFlow::Continue;
 
-use super::batch::{LANES, ones, signed};
 use super::goal::Goal;
 use super::search::{Flow, Search};
 use super::table::Operand::{Hole, Number, Term};
 use super::table::{Needs, Step};
+use crate::machine::{LANES, ones, signed};
 use crate::term::Op;
 
 /// Runs `$body` with `$op` a constant for each operator, so that the test of a lane is inlined.

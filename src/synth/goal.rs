@@ -1,6 +1,6 @@
 //! What a term must give: some bits in each lane.
 
-use super::batch::{Batch, LANES, evaluate, evaluate_lane, ones};
+use crate::machine::{Batch, LANES, evaluate, evaluate_lane, ones};
 use crate::term::Op;
 
 /// A comparison is right in half of the lanes by chance.

@@ -3,7 +3,6 @@
 //! Terms of at most one new instruction are enumerated into a table. The search then works back from the
 //! goal: it undoes an operator and looks for what is left, or solves for the constant of a last instruction.
 
-mod batch;
 mod constants;
 mod finish;
 mod goal;
@@ -14,6 +13,8 @@ mod table;
 mod tests;
 mod vectors;
 
-pub use batch::{Batch, MAX_BATCH_WIDTH, evaluate as evaluate_batch};
 pub use search::{MAX_NEW, Reply, synthesize};
 pub use vectors::Vectors;
+
+/// Wider values take no part in synthesis.
+pub const MAX_BATCH_WIDTH: u32 = crate::machine::MACHINE_WIDTH;

@@ -2,11 +2,11 @@
 
 use std::ops::ControlFlow::Continue;
 
-use super::batch::{Batch, LANES, evaluate, ones, signed};
 use super::goal::Goal;
 use super::search::{Flow, Search};
 use super::table::Operand::{self, Hole, Number, Term};
 use super::table::{Needs, Step};
+use crate::machine::{Batch, LANES, evaluate, ones, signed};
 use crate::term::Op;
 
 /// The arms of a `select` are chosen among this many terms, those right in the most lanes.

@@ -6,9 +6,9 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use super::batch::{Batch, evaluate};
 use super::constants::Constants;
 use crate::fragment::{Fragment, MAX_VALUES, Rewrite, ValueId, ValueSet};
+use crate::machine::{Batch, evaluate};
 use crate::term::Op;
 
 /// New instructions are built over this many values; their number grows with the square.

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::batch::{Batch, evaluate as evaluate_batch};
+use crate::machine::{Batch, evaluate as evaluate_batch};
 use crate::term::{Concrete, Int, Op, meaning};
 use crate::testing::{random_int, random_signature};
 use crate::{Effort, Optimizer, Rules};

@@ -4,8 +4,9 @@ use std::cell::{OnceCell, RefCell};
 
 use rustc_hash::FxHashMap;
 
-use super::batch::{Batch, LANES, MAX_BATCH_WIDTH};
+use super::MAX_BATCH_WIDTH;
 use crate::fragment::{Fragment, Point, Rewrite, Run, Sampler, ValueId, ValueSet, evaluate};
+use crate::machine::{Batch, LANES};
 
 /// The vectors that do not fit into a batch still refute guesses more cheaply than the solver does.
 const POINTS: usize = 96;

@@ -4,23 +4,33 @@ use std::array::from_fn;
 
 use crate::term::{Algebra, Basic, Op, Relation, Unary, meaning};
 
-/// Enough to tell nearly all terms apart, and a set of lanes is one word.
+/// The test vectors in a batch: enough to tell nearly all terms apart, and few enough that a set of them is a `u32`.
 pub const LANES: usize = 32;
-/// Wider values take no part in synthesis.
-pub const MAX_BATCH_WIDTH: u32 = 64;
 
+/// The results of one value of at most 64 bits on `N` test vectors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Batch<const N: usize = LANES> {
     pub lanes: [u64; N],
     pub width: u32,
 }
 
-/// The low `bits` bits, of at most 64.
+/// A load is cheaper than a shift that must treat 0 and 64 apart.
+static ONES: [u64; 65] = {
+    let (mut masks, mut bits) = ([0; 65], 1);
+    while bits <= 64 {
+        masks[bits] = u64::MAX >> (64 - bits);
+        bits += 1;
+    }
+    masks
+};
+
+/// The number with the low `bits` bits set, of at most 64.
 #[inline]
 pub fn ones(bits: u32) -> u64 {
-    u64::MAX.checked_shr(64 - bits).unwrap_or(0)
+    ONES[bits as usize]
 }
 
+/// A value of `width` bits as a signed number.
 #[inline]
 pub fn signed(word: u64, width: u32) -> i64 {
     (word << (64 - width)) as i64 >> (64 - width)
@@ -56,7 +66,8 @@ pub fn evaluate_lane(op: Op, width: u32, args: [u64; 2], operand_width: u32) -> 
     meaning::inlined_value(&mut Machine, op, width, &args).lanes[0]
 }
 
-struct Machine<const N: usize>;
+/// The algebra of batches.
+pub struct Machine<const N: usize>;
 
 impl<const N: usize> Algebra for Machine<N> {
     type Value = Batch<N>;
@@ -103,7 +114,8 @@ impl<const N: usize> Algebra for Machine<N> {
     #[inline(always)]
     fn relate(&mut self, relation: Relation, a: Batch<N>, b: Batch<N>) -> Batch<N> {
         // A borrow out of the top bit needs no 64-bit comparison, which plain SSE2 lacks.
-        let less = |x: u64, y: u64| ((!x & y) | (!(x ^ y) & x.wrapping_sub(y))) >> 63;
+        let borrow = |x: u64, y: u64| ((!x & y) | (!(x ^ y) & x.wrapping_sub(y))) >> 63;
+        let less = |x: u64, y: u64| if N == 1 { u64::from(x < y) } else { borrow(x, y) };
         let sign = 1 << (a.width - 1);
         match relation {
             Relation::Eq => a.zip(&b, 1, |x, y| less(x ^ y, 1)),
