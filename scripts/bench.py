@@ -13,11 +13,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from programs import ROOT, Program, fetch, run, to_module
+import shapes
+from programs import HELD_OUT, RECIPES, ROOT, Program, fetch, run, to_module
 
 UNCAST = ROOT / "target/release/uncast"
 PLUGIN = ROOT / "target/release/libuncast_plugin.so"
 INSTCOMBINE = ["opt-22", "-passes=instcombine<no-verify-fixpoint>"]
+CAST = rb"= (?:zext|sext|trunc) "
+# The flags of each column in the tables of docs/performance.md.
+EFFORTS = {"greedy": ["--greedy"], "fast": ["--effort", "fast"], "full": ["--effort", "full"]}
 
 Command = list[str | Path]
 
@@ -65,6 +69,13 @@ def code_bytes(module: Path) -> int:
     return sum(map(int, re.findall(rb"^\.text\S*\s+(\d+)", run("llvm-size-22", "-A", module.with_suffix(".o")), re.M)))
 
 
+def plugin_over_plain(source: Path, runs: int) -> float:
+    """The CPU time of `clang -O2` with the plugin over that without. A short compile needs several runs."""
+    clang: Command = ["clang-22", "-O2", "-w", "-c", source, "-o", os.devnull]
+    pairs = [on_one_core(clang, [*clang, f"-fpass-plugin={PLUGIN}"]) for _ in range(runs)]
+    return statistics.median(plugged / plain for plain, plugged in pairs)
+
+
 def show(what: str, value: float) -> None:
     print(f"{value:10.3f}  {what}", flush=True)
 
@@ -78,7 +89,7 @@ def before_optimization(programs: list[Program], work: Path) -> None:
         cpu[0] += uncast(module).cpu
         cpu[1] += measure(*INSTCOMBINE, module, "-o", peer).cpu
         for name, path in {"input": module, "uncast": module.with_suffix(".out.bc"), "peer": peer}.items():
-            totals[name] += count(path, rb"= (?:zext|sext|trunc) ")
+            totals[name] += count(path, CAST)
     removed = [totals["input"] - totals[name] for name in ("uncast", "peer")]
     show("front-end IR: casts removed, over InstCombine's", removed[0] / removed[1])
     show("front-end IR: CPU time, over InstCombine's", cpu[0] / cpu[1])
@@ -99,8 +110,9 @@ def after_optimization(programs: list[Program], work: Path) -> None:
 
     compile_cpu = cpu_of(compile_all)
     instructions = sum(map(lasting, modules))
-    for effort in ("fast", "full"):
-        cpu = sum(uncast(module, "--effort", effort).cpu for module in modules)
+    show("after -O2: thousands of instructions", instructions / 1000)
+    for effort, flags in EFFORTS.items():
+        cpu = sum(uncast(module, *flags).cpu for module in modules)
         outputs = [module.with_suffix(".out.bc") for module in modules]
         show(f"after -O2, {effort}: CPU time, % of clang and llc", 100 * cpu / compile_cpu)
         show(f"after -O2, {effort}: % of IR that stays removed", 100 - 100 * sum(map(lasting, outputs)) / instructions)
@@ -111,9 +123,9 @@ def resources(programs: list[Program], work: Path) -> None:
     sqlite, module = programs[0], work / "sqlite.bc"
     if not module.exists():
         to_module(sqlite, module, raw=False)
-    clang: Command = ["clang-22", "-O2", "-w", "-c", sqlite.sources[0], "-o", os.devnull]
-    plain, plugged = on_one_core(clang, [*clang, f"-fpass-plugin={PLUGIN}"])
-    show("SQLite: % of CPU time that the plugin adds to clang", 100 * plugged / plain - 100)
+    show("SQLite: % of CPU time that the plugin adds to clang", 100 * plugin_over_plain(sqlite.sources[0], 1) - 100)
+    (small := work / "small.c").write_text(shapes.fixed_point_filter(2))
+    show("a file of one small function: CPU time of clang with the plugin, over without", plugin_over_plain(small, 30))
     fast, peer = uncast(module), measure(*INSTCOMBINE, module, "-o", work / "peer.bc")
     show("SQLite: peak memory, over opt's", fast.memory / peer.memory)
     one = uncast(module, "--effort", "full", "-j1")
@@ -149,43 +161,45 @@ def places(programs: list[Program], work: Path) -> None:
         show(f"{place}: % of CPU time added to opt -O2", 100 * cpu[place] / cpu["nowhere"] - 100)
 
 
-def chain(name: int, length: int) -> str:
-    lines = [f"define i32 @f{name}(i32 %v0) {{"]
-    for at in range(length):
-        lines += [f"%w{at} = zext i32 %v{at} to i64", f"%s{at} = add i64 %w{at}, {name + at}"]
-        lines += [f"%v{at + 1} = trunc i64 %s{at} to i32"]
-    return "\n".join([*lines, f"ret i32 %v{length}", "}\n"])
+def scaling(work: Path) -> None:
+    """Code that is large in one dimension. Linear growth is a ratio of 10, or less where starting up counts."""
+    module, growths = work / "scale.ll", []
 
+    def optimize(text: str) -> Usage:
+        module.write_text(text)
+        return min((uncast(module, "-j1") for _ in range(3)), key=lambda usage: usage.cpu)
 
-def scaling(_: list[Program], work: Path) -> None:
-    shapes: dict[str, Callable[[int], str]] = {
-        "functions": lambda size: "".join(chain(name, 2) for name in range(size)),
-        "casts in one chain": lambda size: chain(0, size),
-    }
-    for what, make in shapes.items():
-        usages = []
-        for size in (500, 5000):
-            (work / "scale.ll").write_text(make(size))
-            usages.append(uncast(work / "scale.ll"))
-        show(f"ten times the {what}: CPU time", usages[1].cpu / usages[0].cpu)
-        show(f"ten times the {what}: memory", usages[1].memory / usages[0].memory)
+    for what, shape in shapes.SHAPES.items():
+        small, large = optimize(shape(1000)), optimize(shape(10_000))
+        growths.append(large.cpu / small.cpu)
+        show(f"ten times the {what}: CPU time", growths[-1])
+        show(f"ten times the {what}: memory", large.memory / small.memory)
+    show("worst growth of CPU time", max(growths))
+    optimize(shapes.chain(100))
+    show("casts left in a chain of 100 steps, which needs none", count(module.with_suffix(".out.bc"), CAST))
+    (source := work / "filter.c").write_text(shapes.fixed_point_filter(300))
+    show("fixed-point filter of 300 lines: CPU time of clang with the plugin, over without", plugin_over_plain(source, 5))
 
 
 def main() -> None:
-    parts = {
-        "raw": before_optimization,
-        "optimized": after_optimization,
-        "resources": resources,
+    def on_both_sets(part: Callable[[list[Program], Path], None], work: Path) -> None:
+        for recipes in (RECIPES, HELD_OUT):
+            print(", ".join(name for name, *_ in recipes), flush=True)
+            part(fetch(work, recipes), work)
+
+    parts: dict[str, Callable[[Path], None]] = {
+        "raw": lambda work: on_both_sets(before_optimization, work),
+        "optimized": lambda work: on_both_sets(after_optimization, work),
+        "resources": lambda work: resources(fetch(work), work),
         "scaling": scaling,
-        "places": places,
+        "places": lambda work: places(fetch(work), work),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=parts)
     with tempfile.TemporaryDirectory() as folder:
-        chosen = parser.parse_args().only or list(parts)
-        programs = fetch(Path(folder))
-        for name in chosen:
-            parts[name](programs, Path(folder))
+        for name in parser.parse_args().only or list(parts):
+            print(f"== {name}", flush=True)
+            parts[name](Path(folder))
 
 
 if __name__ == "__main__":

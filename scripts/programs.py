@@ -1,4 +1,4 @@
-"""Four real C programs, from the crates that ship their sources."""
+"""Real C programs, from the crates that ship their sources."""
 
 import json
 import subprocess
@@ -7,8 +7,11 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 
-# The name, the crate and its version, the sources, and the flags that they need.
-RECIPES = [
+# The name, the crate and its version, the sources, and the flags that they need. `{}` in a flag is the crate's folder.
+Recipe = tuple[str, str, str, list[str], list[str]]
+
+# Each of these has a workload in tests/programs. The rules and the limits were chosen with them in view.
+RECIPES: list[Recipe] = [
     ("sqlite", "libsqlite3-sys", "0.41.0", ["sqlite3/sqlite3.c"], []),
     (
         "zstd",
@@ -19,6 +22,36 @@ RECIPES = [
     ),
     ("lua", "lua-src", "551.1.1", ["lua-5.4*/*.c"], ["-DLUA_USE_LINUX"]),
     ("zlib", "libz-sys", "1.1.33", ["src/zlib/*.c"], ["-DHAVE_UNISTD_H"]),
+]
+
+# Compression, hashing, image and audio code that is only measured, to show whether the figures carry over.
+HELD_OUT: list[Recipe] = [
+    ("lz4", "lz4-sys", "1.11.1", ["liblz4/lib/lz4.c", "liblz4/lib/lz4hc.c", "liblz4/lib/xxhash.c"], []),
+    (
+        "bzip2",
+        "bzip2-sys",
+        "0.1.13",
+        [f"bzip2-1.0.8/{name}.c" for name in ("blocksort", "bzlib", "compress", "decompress", "huffman")],
+        [],
+    ),
+    ("blake3", "blake3", "1.8.9", ["c/blake3.c", "c/blake3_portable.c"], []),
+    (
+        "webp",
+        "libwebp-sys",
+        "0.9.6",
+        ["vendor/src/dec/*.c", *(f"vendor/src/dsp/{name}.c" for name in ("dec", "enc", "lossless", "rescaler", "yuv"))],
+        ["-I{}/vendor"],
+    ),
+    (
+        "opus",
+        "audiopus_sys",
+        "0.2.2",
+        ["opus/silk/*.c"],
+        [
+            *("-DOPUS_BUILD", "-DVAR_ARRAYS", "-DFIXED_POINT"),
+            *(f"-I{{}}/opus/{folder}" for folder in ("include", "celt", "silk", "silk/fixed")),
+        ],
+    ),
 ]
 
 
@@ -33,17 +66,21 @@ def run(*command: str | Path) -> bytes:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
 
 
-def fetch(work: Path) -> list[Program]:
+def fetch(work: Path, recipes: list[Recipe] = RECIPES) -> list[Program]:
     """Cargo downloads the crates."""
     manifest = work / "Cargo.toml"
-    wanted = [f'{crate} = "={version}"' for _, crate, version, _, _ in RECIPES]
+    wanted = [f'{crate} = "={version}"' for _, crate, version, _, _ in recipes]
     heading = ["[package]", 'name = "programs"', 'edition = "2021"', "[workspace]", "[lib]", 'path = "none.rs"']
     manifest.write_text("\n".join([*heading, "[dependencies]", *wanted]))
     packages = json.loads(run("cargo", "metadata", "-q", "--format-version=1", "--manifest-path", manifest))["packages"]
     folders = {package["name"]: Path(package["manifest_path"]).parent for package in packages}
     return [
-        Program(name, sorted(path for pattern in patterns for path in folders[crate].glob(pattern)), flags)
-        for name, crate, _, patterns, flags in RECIPES
+        Program(
+            name,
+            sorted(path for pattern in patterns for path in folders[crate].glob(pattern)),
+            [flag.format(folders[crate]) for flag in flags],
+        )
+        for name, crate, _, patterns, flags in recipes
     ]
 
 
