@@ -65,7 +65,7 @@ impl Analyses {
     pub fn input(&self, value: Val, place: Option<Val>) -> Value {
         let (width, mut known) = (value.ty().width().expect("an integer"), ffi::Known::default());
         let place = place.filter(|place| place.is_instruction()).map_or(std::ptr::null_mut(), |place| place.0);
-        call!(ffi::uncast_known(self.raw, self.function.0.0, value.0, place, &mut known));
+        call!(ffi::uncast_known(self.raw, value.0, place, &mut known));
         let def = Def::Input { may_be_undef: known.may_be_undef, may_be_poison: known.may_be_poison };
         let mut input = Value::new(Type::int(width, value.ty().lane_count()), def);
         let [zeros, ones, low, high] = [known.zeros, known.ones, known.low, known.high].map(Word::from_limbs);

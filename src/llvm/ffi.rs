@@ -54,7 +54,7 @@ unsafe extern "C" {
     pub fn uncast_immediate_dominator(analyses: Opaque, block: Block) -> Block;
     pub fn uncast_common_dominator(analyses: Opaque, a: Value, b: Value) -> Value;
     pub fn uncast_is_deeper(analyses: Opaque, inner: Block, outer: Block) -> bool;
-    pub fn uncast_known(analyses: Opaque, function: Value, value: Value, place: Value, known: &mut Known);
+    pub fn uncast_known(analyses: Opaque, value: Value, place: Value, known: &mut Known);
     pub fn uncast_is_well_defined(value: Value) -> bool;
 
     pub fn uncast_element(constant: Value, lane: c_int, number: &mut Words) -> c_int;

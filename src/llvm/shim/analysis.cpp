@@ -9,6 +9,7 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Support/KnownBits.h>
 
+#include "undef.h"
 #include "words.h"
 
 using namespace llvm;
@@ -16,19 +17,95 @@ using namespace llvm;
 // What value tracking knows of a value.
 struct Tracked {
   KnownBits bits;
-  unsigned signs;
-  bool may_be_undef, may_be_poison;
+  ConstantRange range;
+  Undef undef;
+  bool may_be_poison;
+};
+
+// What is known of values. It holds until the function changes.
+class ValueFacts {
+  // How far `independent_range` looks.
+  static constexpr unsigned max_depth = 3;
+
+  const DataLayout &layout;
+  DominatorTree &tree;
+  AssumptionCache assumptions;
+  bool has_assumptions;
+  LazyValueInfo ranges;
+  DenseSet<Value *> behind_freezes;
+  DenseMap<std::pair<Value *, Instruction *>, Tracked> tracked;
+
+  // The range that follows from the operands' ranges when each read is taken to be independent of the others.
+  ConstantRange independent_range(Value *value, Instruction *place, unsigned depth) {
+    unsigned width = value->getType()->getScalarSizeInBits();
+    auto *instruction = dyn_cast<Instruction>(value);
+    if (!instruction || depth == max_depth)
+      return ConstantRange::getFull(width);
+    auto operand = [&](unsigned index) { return range(instruction->getOperand(index), place, depth + 1); };
+    if (isa<ZExtInst, SExtInst, TruncInst>(value))
+      return operand(0).castOp(cast<CastInst>(value)->getOpcode(), width);
+    if (auto *binary = dyn_cast<BinaryOperator>(value))
+      return operand(0).binaryOp(binary->getOpcode(), operand(1));
+    if (auto *extreme = dyn_cast<MinMaxIntrinsic>(value))
+      return ConstantRange::intrinsic(extreme->getIntrinsicID(), {operand(0), operand(1)});
+    if (isa<SelectInst>(value))
+      return operand(1).unionWith(operand(2));
+    auto *phi = dyn_cast<PHINode>(value);
+    ConstantRange all(width, /*isFullSet=*/!phi);
+    for (unsigned edge = 0; !all.isFullSet() && edge < phi->getNumIncomingValues(); ++edge)
+      if (BasicBlock *from = phi->getIncomingBlock(edge); tree.isReachableFromEntry(from))
+        all = all.unionWith(range(phi->getIncomingValue(edge), from->getTerminator(), depth + 1));
+    return all;
+  }
+
+public:
+  ValueFacts(Function &function, DominatorTree &tree)
+      : layout(function.getDataLayout()), tree(tree), assumptions(function), ranges(&assumptions, &layout),
+        behind_freezes(behind_doubtful_freezes(function)) {
+    has_assumptions = !assumptions.assumptions().empty();
+  }
+
+  Tracked track(Value *value, Instruction *place) {
+    // Only an assumption makes what is tracked depend on the place.
+    Instruction *context = has_assumptions ? place : nullptr;
+    if (auto known = tracked.find({value, context}); known != tracked.end())
+      return known->second;
+    unsigned width = value->getType()->getScalarSizeInBits();
+    Tracked found{KnownBits(width), ConstantRange::getFull(width), UndefWalk::classify(value),
+                  !isGuaranteedNotToBePoison(value)};
+    if (found.undef != Undef::Unknown && !behind_freezes.contains(value)) {
+      found.bits = computeKnownBits(value, layout, &assumptions, context, &tree);
+      if (found.bits.hasConflict())
+        found.bits.resetAll();
+      if (isa<Instruction>(value) && !isa<LoadInst>(value))
+        if (unsigned signs = ComputeNumSignBits(value, layout, &assumptions, context, &tree);
+            signs > found.bits.countMinSignBits())
+          found.range = ConstantRange::getFull(width - signs + 1).signExtend(width);
+    }
+    tracked.try_emplace({value, context}, found);
+    return found;
+  }
+
+  // With a null `place`, only what holds wherever the value can be used.
+  ConstantRange range(Value *value, Instruction *place, unsigned depth = 0) {
+    Tracked known = track(value, place);
+    Instruction *context = place ? place : dyn_cast<Instruction>(value);
+    if (known.undef == Undef::Unknown)
+      return independent_range(value, context, depth);
+    if (context)
+      return ranges.getConstantRange(value, context, /*UndefAllowed=*/false).intersectWith(known.range);
+    auto *argument = dyn_cast<Argument>(value);
+    return argument ? argument->getRange().value_or(known.range) : known.range;
+  }
 };
 
 struct Analyses {
+  Function &function;
   DominatorTree tree;
   LoopInfo loops;
-  AssumptionCache assumptions;
-  LazyValueInfo ranges;
-  DenseMap<std::pair<Value *, Instruction *>, Tracked> tracked;
+  std::optional<ValueFacts> facts;
 
-  explicit Analyses(Function &function)
-      : tree(function), loops(tree), assumptions(function), ranges(&assumptions, &function.getDataLayout()) {}
+  explicit Analyses(Function &function) : function(function), tree(function), loops(tree) {}
 };
 
 // Unless the value is poison, these bits are known and it lies from `low` to `high`, both included.
@@ -43,11 +120,7 @@ Analyses *uncast_analyses(Function *function) { return new Analyses(*function); 
 
 void uncast_dispose_analyses(Analyses *analyses) { delete analyses; }
 
-void uncast_forget_ranges(Analyses *analyses) {
-  analyses->ranges.releaseMemory();
-  analyses->tracked.shrink_and_clear();
-  analyses->assumptions.clear();
-}
+void uncast_forget_ranges(Analyses *analyses) { analyses->facts.reset(); }
 
 bool uncast_is_reachable(Analyses *analyses, BasicBlock *block) {
   return analyses->tree.isReachableFromEntry(block);
@@ -77,37 +150,14 @@ bool uncast_is_deeper(Analyses *analyses, BasicBlock *inner, BasicBlock *outer) 
 }
 
 // With a null `place`, only what holds wherever the value can be used.
-void uncast_known(Analyses *analyses, Function *function, Value *value, Instruction *place, Known *known) {
-  const DataLayout &layout = function->getDataLayout();
-  auto *definition = dyn_cast<Instruction>(value);
-  // Only an assumption makes what is tracked depend on the place.
-  Instruction *context = analyses->assumptions.assumptions().empty() ? nullptr : place;
-  auto [entry, is_new] = analyses->tracked.try_emplace({value, context});
-  auto &[bits, signs, may_be_undef, may_be_poison] = entry->second;
-  if (is_new) {
-    bits = computeKnownBits(value, layout, &analyses->assumptions, context, &analyses->tree);
-    if (bits.hasConflict())
-      bits.resetAll();
-    bool is_computed = definition && !isa<LoadInst>(definition);
-    signs = is_computed ? ComputeNumSignBits(value, layout, &analyses->assumptions, context, &analyses->tree) : 1;
-    may_be_poison = !isGuaranteedNotToBePoison(value);
-    may_be_undef = !isGuaranteedNotToBeUndef(value);
-  }
-  unsigned width = bits.getBitWidth();
-  ConstantRange range = ConstantRange::getFull(width);
-  if (place || definition)
-    range = analyses->ranges.getConstantRange(value, place ? place : definition, /*UndefAllowed=*/false);
-  else if (auto *argument = dyn_cast<Argument>(value))
-    range = argument->getRange().value_or(range);
-  if (signs > bits.countMinSignBits())
-    range = range.intersectWith(ConstantRange::getFull(width - signs + 1).signExtend(width));
+void uncast_known(Analyses *analyses, Value *value, Instruction *place, Known *known) {
+  ValueFacts &facts = analyses->facts ? *analyses->facts : analyses->facts.emplace(analyses->function, analyses->tree);
+  Tracked tracked = facts.track(value, place);
+  ConstantRange range = facts.range(value, place);
   if (range.isEmptySet())
-    range = ConstantRange::getFull(width);
-  *known = {words(bits.Zero),
-            words(bits.One),
-            words(range.getLower()),
-            words(range.getUpper() - 1),
-            may_be_undef, may_be_poison};
+    range = ConstantRange::getFull(range.getBitWidth());
+  *known = {words(tracked.bits.Zero),     words(tracked.bits.One),       words(range.getLower()),
+            words(range.getUpper() - 1), tracked.undef != Undef::Never, tracked.may_be_poison};
 }
 
 bool uncast_is_well_defined(Value *value) { return isGuaranteedNotToBeUndefOrPoison(value); }
