@@ -100,6 +100,8 @@ impl Editor<'_> {
         let is_several = casts.iter().any(|(cast, _)| *cast != casts[0].0);
         let gone: Vec<Val> = casts.iter().map(|(cast, _)| *cast).chain([phi]).collect();
         (is_several && casts.iter().all(is_alike) && self.is_intact(gone.iter().copied())).then_some(())?;
+        // An exception pad stands before the first place for other code.
+        phi.users().all(|user| user.is_phi() || user == place || self.analyses.dominates(place, user)).then_some(())?;
         let (from, to) = (narrow.width()?, first.width);
         let has_constants = casts.len() < phi.incoming().len();
         let shared = casts.iter().fold(op.allowed_flags(), |flags, (_, decoded)| flags & decoded.flags);

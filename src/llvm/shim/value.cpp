@@ -93,6 +93,8 @@ Instruction *uncast_first_place(BasicBlock *block) {
 // Makes the instruction that the C API's builder would fold or name.
 Instruction *uncast_instruction(unsigned kind, unsigned code, Type *type, Value **args, Instruction *before) {
   auto place = before->getIterator();
+  // The debug records at the top of a block can name a phi that the new instruction is about to replace.
+  place.setHeadBit(before == uncast_first_place(before->getParent()));
   static constexpr Instruction::BinaryOps binary[] = {
       Instruction::Add,  Instruction::Sub,  Instruction::Mul, Instruction::UDiv, Instruction::SDiv,
       Instruction::URem, Instruction::SRem, Instruction::Shl, Instruction::LShr, Instruction::AShr,
