@@ -1,7 +1,7 @@
 ; LLVM's analyses give facts that hold only for some choice of each undef. None of those may be used.
 
 ; LazyValueInfo takes the undef edge to be like the other one.
-define <2 x i16> @keep_mask_of_undef_edge(i1 %c) {
+define <2 x i16> @mask_of_undef_edge_stays(i1 %c) {
 entry:
   br i1 %c, label %set, label %join
 set:
