@@ -12,18 +12,22 @@ from unittest import mock
 
 # A shard whose worker or process dies is run again so often. Its files appear whole or not at all.
 RETRIES = 3
+# uncast ends with this status, and no message, on SIGINT.
+INTERRUPTED = 130
 
 
 class KilledError(Exception):
-    """The shard's process died of a signal, so another try may succeed."""
+    """The shard's process was interrupted or died of a signal, so another try may succeed."""
 
 
 def run_shard(command: list[str], folder: str) -> str | None:
     """Return the error message, if uncast refused."""
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
-    if done.returncode < 0:
-        raise KilledError(f"signal {-done.returncode}")
-    return done.stderr.strip() if done.returncode else None
+    if done.returncode < 0 or done.returncode == INTERRUPTED:
+        raise KilledError(f"status {done.returncode}")
+    if done.returncode == 0:
+        return None
+    return done.stderr.strip() or f"error: a shard ended with status {done.returncode}"
 
 
 def start(address: str | None) -> None:
@@ -54,7 +58,11 @@ def run_step(command: list[str], step: str, extension: str, inputs: list[str], s
     pending = [task.remote(own, os.getcwd()) for own in commands]
     while pending:
         finished, pending = ray.wait(pending)
-        if error := ray.get(finished[0]):
+        try:
+            error = ray.get(finished[0])
+        except ray.exceptions.RayError as failure:
+            error = f"error: a shard was stopped {RETRIES + 1} times: {failure}"
+        if error is not None:
             print(error, file=sys.stderr)
             raise SystemExit(2)
         print(f"{step}: {shards - len(pending)} of {shards} shards", file=sys.stderr)

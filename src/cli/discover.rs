@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::settings::{RuleChoice, Threads, progress_bar, ticker};
 use super::{Status, files};
-use crate::discover::{Corpus, Findings, Input, Shard, Store, Tools, list_inputs, render};
+use crate::discover::{Corpus, Findings, Input, Shard, Store, Tools, harvest_module, list_inputs, render};
 use crate::optimize::{Cache, Effort, Searches};
 
 /// Find, generalize, prove and rank the folds that a compiler misses in a corpus
@@ -34,6 +34,9 @@ pub struct Discover {
     /// Only search this part of the fragments, into DIR/shards/I-of-N.wins
     #[arg(long, value_name = "I/N", conflicts_with = "baseline")]
     search_shard: Option<Shard>,
+    /// Internal: print the fragments of the module on standard input, which INPUT names
+    #[arg(long, hide = true)]
+    harvest_module: bool,
     #[command(flatten)]
     rules: RuleChoice,
     #[command(flatten)]
@@ -42,6 +45,10 @@ pub struct Discover {
 
 impl Discover {
     pub fn run(self) -> Result<Status> {
+        if self.harvest_module {
+            files::print(harvest_module(&self.inputs[0], &files::read("-".as_ref())?)?)?;
+            return Ok(Status::Done);
+        }
         self.threads.pool()?.install(|| self.discover()).map(|()| Status::Done)
     }
 

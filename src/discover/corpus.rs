@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
+use std::process::Command;
 use std::str::FromStr;
 use std::sync::Mutex;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use indicatif::{ParallelProgressIterator, ProgressBar};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -15,7 +16,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::minimize::{Win, minimize};
-use super::{Input, Store};
+use super::{Input, Store, child};
 use crate::fragment::Fragment;
 use crate::llvm::Module;
 use crate::optimize::{Effort, Searches};
@@ -137,7 +138,21 @@ impl<T: Eq + Hash + Serialize + DeserializeOwned> Tally<T> {
     }
 }
 
+/// The fragments of a module. Damaged bitcode can crash LLVM's reader, so a process of its own reads it.
 fn fragments(program: &Path, bytes: &[u8]) -> Result<Vec<(Fragment, Sites)>> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(["discover", "--harvest-module", "--output=-", "--"]).arg(program);
+    let output = child::run(&mut command, bytes)?;
+    let message = String::from_utf8_lossy(&output.stderr);
+    match (output.status.code(), message.lines().find_map(|line| line.strip_prefix("error: "))) {
+        (Some(0), _) => Ok(serde_json::from_slice(&output.stdout)?),
+        (Some(2), Some(cause)) => bail!("{cause}"),
+        _ => bail!("LLVM crashed on it ({}); the file is probably damaged", output.status),
+    }
+}
+
+/// What the process that [`fragments`] starts prints.
+pub fn harvest_module(program: &Path, bytes: &[u8]) -> Result<Vec<u8>> {
     let program = program.to_string_lossy().into_owned();
     let module =
         Module::parse(&program, bytes).map_err(|message| anyhow!("{}", message.lines().next().unwrap_or_default()))?;
@@ -158,7 +173,7 @@ fn fragments(program: &Path, bytes: &[u8]) -> Result<Vec<(Fragment, Sites)>> {
             );
         });
     }
-    Ok(corpus.sites.into_iter().collect())
+    Ok(serde_json::to_vec(&Vec::from_iter(corpus.sites))?)
 }
 
 impl Corpus {
@@ -180,7 +195,7 @@ impl Corpus {
                 Input::Compilation(list, entry) => {
                     let changed = std::fs::metadata(entry.source()).and_then(|file| file.modified()).ok();
                     let key = (format!("{entry:?}"), list.to_string_lossy(), clang.to_string_lossy(), changed);
-                    (entry.source(), store.remember("harvest", &key, || fragments(list, &entry.run(clang)?)))
+                    (entry.source(), store.remember("harvest", &key, || fragments(list, &entry.run(clang, store.folder())?)))
                 }
             };
             let mut corpus = corpus_now();
@@ -189,6 +204,7 @@ impl Corpus {
                     .into_iter()
                     .filter(|(fragment, _)| shard.holds_fragment(fragment))
                     .for_each(|(fragment, sites)| corpus.add(fragment, &sites)),
+                Err(cause) if cause.is::<child::Interrupted>() => return Err(cause),
                 Err(cause) => _ = corpus.skipped.insert(name.to_string_lossy().into(), format!("{cause:#}")),
             }
             Ok(())

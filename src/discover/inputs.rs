@@ -2,19 +2,10 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, bail};
-use serde::Deserialize;
+use anyhow::Result;
 
-/// One entry of a `compile_commands.json`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-pub struct Compilation {
-    directory: PathBuf,
-    file: PathBuf,
-    arguments: Option<Vec<String>>,
-    command: Option<String>,
-}
+use super::compilation::Compilation;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Input {
@@ -68,53 +59,4 @@ pub fn list_inputs(paths: &[PathBuf], output: &Path) -> Vec<Input> {
     inputs.sort();
     inputs.dedup();
     inputs
-}
-
-impl Compilation {
-    pub fn source(&self) -> PathBuf {
-        self.directory.join(&self.file)
-    }
-
-    /// The flags without the compiler, its outputs, and what would keep it from optimizing.
-    fn flags(&self) -> Result<Vec<String>> {
-        let words = self
-            .arguments
-            .clone()
-            .or_else(|| shlex::split(self.command.as_deref()?))
-            .context("the entry has no command")?;
-        let mut words = words
-            .into_iter()
-            .skip_while(|word| !word.starts_with(['-', '@']) && self.directory.join(word) != self.source());
-        let mut flags = vec!["-O2".to_string()];
-        while let Some(word) = words.next() {
-            match &*word {
-                "-o" | "-MF" | "-MT" | "-MQ" | "-MJ" | "--serialize-diagnostics" => _ = words.next(),
-                "-O0" | "-S" | "-E" => {}
-                _ if ["-o", "-M", "-Wp,-M", "-flto", "-save-temps", "--coverage", "-ftest-coverage"]
-                    .iter()
-                    .any(|start| word.starts_with(start)) => {}
-                _ => flags.push(word),
-            }
-        }
-        Ok(flags)
-    }
-
-    /// Compiles to optimized bitcode with line numbers, and writes no file.
-    pub fn run(&self, clang: &Path) -> Result<Vec<u8>> {
-        let mut command = Command::new(if clang.exists() { std::path::absolute(clang)? } else { clang.into() });
-        command.args(["-w", "-gline-tables-only", "-c", "-emit-llvm", "-o", "-"]).args(self.flags()?);
-        let output = command.current_dir(&self.directory).stdin(Stdio::null()).output();
-        let output =
-            output.with_context(|| format!("cannot run {} in {}", clang.display(), self.directory.display()))?;
-        if !output.status.success() {
-            bail!(
-                "{}",
-                String::from_utf8_lossy(&output.stderr)
-                    .lines()
-                    .find(|line| line.contains("error"))
-                    .unwrap_or("the compiler failed")
-            );
-        }
-        Ok(output.stdout)
-    }
 }

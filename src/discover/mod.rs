@@ -1,6 +1,8 @@
 //! Finds rules: in the fragments of a corpus, or among all small terms.
 
 mod atoms;
+mod child;
+mod compilation;
 mod corpus;
 mod cover;
 mod enumerate;
@@ -17,7 +19,7 @@ mod terms;
 mod tools;
 mod triage;
 
-pub use corpus::{Corpus, Shard};
+pub use corpus::{Corpus, Shard, harvest_module};
 pub use enumerate::enumerate;
 pub use findings::Findings;
 pub use inputs::{Input, list_inputs};

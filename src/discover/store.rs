@@ -18,6 +18,10 @@ impl Store {
         Ok(Store { folder })
     }
 
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     pub fn cache_path(&self, name: &str) -> PathBuf {
         self.folder.join(format!("{name}.sqlite"))
     }

@@ -1,9 +1,11 @@
 //! The user's own `opt`, and the `llc` beside it.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+
+use super::child;
 
 pub struct Tools {
     opt: PathBuf,
@@ -13,11 +15,7 @@ pub struct Tools {
 }
 
 fn run(program: &Path, flags: &[&str], input: &str) -> Result<String> {
-    let file = tempfile::NamedTempFile::new()?;
-    std::fs::write(&file, input)?;
-    let output = Command::new(program).args(flags).stdin(Stdio::from(file.reopen()?)).output();
-    let output =
-        output.with_context(|| format!("cannot run {}; on Debian, the package llvm-22 has it", program.display()))?;
+    let output = child::run(Command::new(program).args(flags), input.as_bytes())?;
     ensure!(
         output.status.success(),
         "{} failed: {}",
@@ -34,7 +32,8 @@ impl Tools {
         let llc =
             Some(beside).filter(|llc| llc != opt && run(llc, &["--version"], "").is_ok()).unwrap_or("llc-22".into());
         let changed = std::fs::metadata(opt).and_then(|file| file.modified()).ok();
-        let identity = format!("{opt:?} {changed:?} {}", run(opt, &["--version"], "")?);
+        let version = run(opt, &["--version"], "").context("`opt` is needed; on Debian, the package llvm-22 has it")?;
+        let identity = format!("{opt:?} {changed:?} {version}");
         Ok(Tools { opt: opt.into(), llc, identity })
     }
 

@@ -80,6 +80,72 @@ fn compile_commands_are_compiled_without_touching_the_build() {
     assert_eq!(scratch.ok("ls").out, "compile_commands.json\nexamples\nout\ntests\n");
 }
 
+/// Harvests one entry of a build in `build/`, checks that no file there changed, and returns the shard.
+fn harvest_entry(scratch: &Scratch, file: &str, command: &str) -> String {
+    let entry = json!([{ "directory": scratch.path("build"), "file": scratch.path(file), "command": command }]);
+    scratch.write("commands.json", entry.to_string());
+    let listing = "find build src -type f | sort | xargs cksum";
+    let before = scratch.ok(listing).out;
+    scratch.ok("rm -rf out; uncast discover commands.json -o out --harvest-shard 1/1");
+    assert_eq!(scratch.ok(listing).out, before, "{command}");
+    let shard = scratch.read("out/shards/1-of-1.harvest");
+    assert!(shard.lines().count() > 1, "{command}: {shard}");
+    shard
+}
+
+fn small_build() -> Scratch {
+    let scratch = Scratch::new();
+    scratch.ok("mkdir build src; echo mine | tee build/a.o build/a.d build/entry.json");
+    scratch.write("src/a.c", "#include \"a.h\"\nint f(byte x, byte y) { return x + y; }\n");
+    scratch.write("src/a.h", "typedef unsigned char byte;\n");
+    scratch
+}
+
+#[test]
+fn no_spelling_of_an_output_writes_into_the_build() {
+    let scratch = small_build();
+    scratch.write("build/flags.rsp", "-o a.o -MJ entry.json -MD -O0 -fconserve-stack");
+    let absolute = scratch.path("build/a.d").display().to_string();
+    for flags in [
+        "@flags.rsp",
+        "--output=a.o -ftime-trace -fsave-optimization-record --write-dependencies",
+        "-o a.o --coverage -gsplit-dwarf -fstack-usage -save-stats --serialize-diagnostics a.d -fmodules",
+        "-save-temps -flto=thin -fthin-link-bitcode=a.o -Wp,-MMD,a.d -Xclang -fixit",
+        &format!("-Xclang -dependency-dot -Xclang {absolute} -ftime-report -mllvm -info-output-file={absolute}"),
+    ] {
+        assert!(harvest_entry(&scratch, "src/a.c", &format!("cc {flags} -c ../src/a.c")).contains("a.c:2:"));
+    }
+}
+
+#[test]
+fn commands_for_other_compilers_keep_their_meaning() {
+    let scratch = small_build();
+    let harvest = |command: &str| harvest_entry(&scratch, "src/a.c", command);
+    assert!(harvest("gcc ../src/a.c -c -mllvm -openmp-opt-disable").contains(r#""function":"f""#));
+    assert!(harvest("ccache /usr/bin/g++ -c ../src/a.c").contains(r#""function":"_Z1fhh""#));
+    assert!(harvest("powerpc64-linux-gnu-gcc-12 -c ../src/a.c").contains(r#""layout":"E-"#));
+    harvest("musl-gcc -Werror -fno-tree-loop-im -mrecord-mcount -mtune=intel -fsanitize=bounds-strict -c -- ../src/a.c");
+}
+
+#[test]
+fn a_debug_build_with_a_precompiled_header_is_read() {
+    let scratch = small_build();
+    scratch.write("src/b.c", "int f(byte x, byte y) { return x + y; }\n");
+    scratch.ok("cp src/a.h build; clang-22 -x c-header build/a.h -o build/a.h.pch");
+    for flags in ["-include a.h", "-Xclang -include-pch -Xclang a.h.pch -Xclang -include -Xclang a.h"] {
+        harvest_entry(&scratch, "src/b.c", &format!("clang -g -Winvalid-pch {flags} -c ../src/b.c"));
+    }
+}
+
+#[test]
+fn damaged_bitcode_is_listed_and_skipped() {
+    let scratch = Scratch::new();
+    // One flipped bit in this file's metadata gives LLVM 22's reader a segmentation fault.
+    scratch.ok("mkdir in; cp tests/corpus/first.ll in; cp tests/corpus/crashes-the-reader.damaged in/bad.bc");
+    scratch.ends("uncast discover in -o out --harvest-shard 1/1; head -1 out/shards/*", 0, r#"{"in/bad.bc":"#);
+    assert!(scratch.read("out/shards/1-of-1.harvest").contains(r#""function":"wider""#));
+}
+
 #[test]
 fn bad_arguments_are_refused_before_any_search() {
     let scratch = Scratch::new();
