@@ -19,9 +19,9 @@ enum EffortName {
 
 #[derive(clap::Args)]
 pub struct Search {
-    /// How hard to look
-    #[arg(long, value_enum, default_value = "fast")]
-    effort: EffortName,
+    /// How hard to look [default: fast; `simplify` goes on to full if that finds nothing]
+    #[arg(long, value_enum)]
+    effort: Option<EffortName>,
     /// For benchmarks: apply the rules one step at a time, and only where that gains
     #[arg(long, hide_short_help = true)]
     greedy: bool,
@@ -57,10 +57,15 @@ impl RuleChoice {
 }
 
 impl Search {
+    /// The optimizer of the full effort, if the user chose no effort.
+    pub fn fallback(&self) -> Option<Result<Optimizer>> {
+        (self.effort.is_none() && !self.greedy).then(|| self.rules.optimizer(Effort::Full))
+    }
+
     pub fn optimizer(&self) -> Result<Optimizer> {
         let optimizer = self.rules.optimizer(match self.effort {
-            EffortName::Fast => Effort::Fast,
-            EffortName::Full => Effort::Full,
+            Some(EffortName::Fast) | None => Effort::Fast,
+            Some(EffortName::Full) => Effort::Full,
         })?;
         Ok(if self.greedy { optimizer.greedy() } else { optimizer })
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::settings::Search;
 use super::snippet::{Snippet, unquoted};
@@ -32,6 +32,23 @@ pub struct Simplify {
     why: bool,
 }
 
+/// What one optimizer made of the input.
+struct Answer {
+    report: String,
+    /// In Graphviz's language, if `--egraph` asks for it.
+    drawing: Option<String>,
+    improves: bool,
+}
+
+/// Numbers with each run of consecutive ones as a range: `1, 4-6`.
+fn ranges(numbers: &[usize]) -> String {
+    let range = |run: &[usize]| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    };
+    numbers.chunk_by(|&a, &b| a.checked_add(1) == Some(b)).map(range).collect::<Vec<_>>().join(", ")
+}
+
 fn block(title: &str, lines: &[String]) -> String {
     lines.iter().fold(format!("  {title}:\n"), |text, line| format!("{text}    {line}\n"))
 }
@@ -56,13 +73,20 @@ impl Simplify {
         let is_text =
             !Path::new(&self.input).exists() && (self.input.trim_start().starts_with('(') || self.input.contains('%'));
         let text = if is_text { self.input.clone() } else { files::read_text(Path::new(&self.input))? };
-        let text = text.trim_start_matches('\u{feff}');
+        let text = &text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        ensure!(!text.trim().is_empty(), "there is nothing to simplify in {}", self.input);
         let first = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with(';'));
-        let (report, drawing) = match first {
-            None => bail!("there is nothing to simplify in {}", self.input),
-            Some(line) if line.starts_with('(') => self.expression(&optimizer, text)?,
-            Some(_) => self.snippet(&optimizer, text)?,
+        let answer = |optimizer: &Arc<Optimizer>| match first {
+            Some(line) if line.starts_with('(') => self.expression(optimizer, text),
+            _ => self.snippet(optimizer, text),
         };
+        let mut found = answer(&optimizer)?;
+        if !found.improves
+            && let Some(thorough) = self.search.fallback()
+        {
+            found = answer(&Arc::new(thorough?))?;
+        }
+        let Answer { report, drawing, .. } = found;
         if let Some(path) = &self.egraph {
             let drawing = drawing.context("there is no fragment with a cast to draw")?;
             files::write(path, &if extension.is_some_and(|it| it == "svg") { svg(&drawing)? } else { drawing.into() })?;
@@ -70,8 +94,7 @@ impl Simplify {
         files::print(report).map(|()| Status::Done)
     }
 
-    /// The report, and the drawing if one is wanted.
-    fn expression(&self, optimizer: &Optimizer, text: &str) -> Result<(String, Option<String>)> {
+    fn expression(&self, optimizer: &Optimizer, text: &str) -> Result<Answer> {
         let (fragment, names) = parse_expression(text)?;
         let outcome = optimizer.search(&fragment);
         let same = Rewrite::identity(&fragment);
@@ -88,10 +111,11 @@ impl Simplify {
             }
             None => report += "  nothing to fold\n",
         }
-        Ok((report, self.egraph.is_some().then(|| optimizer.draw(&fragment, rewrite, name))))
+        let drawing = self.egraph.is_some().then(|| optimizer.draw(&fragment, rewrite, name));
+        Ok(Answer { report, drawing, improves: outcome.improvement.is_some() })
     }
 
-    fn snippet(&self, optimizer: &Arc<Optimizer>, text: &str) -> Result<(String, Option<String>)> {
+    fn snippet(&self, optimizer: &Arc<Optimizer>, text: &str) -> Result<Answer> {
         let whole = Module::parse("", text.as_bytes()).ok().filter(|module| !module.functions().is_empty());
         let snippet = Snippet::read(if whole.is_some() { "" } else { text });
         let module = whole
@@ -159,14 +183,17 @@ impl Simplify {
                 report += &(block("because of", &reasons) + "\n");
             }
         }
+        if !snippet.unused_lines.is_empty() {
+            report += &format!("unused lines: {}\n", ranges(&snippet.unused_lines));
+        }
         report += &match count {
             0 => "Nothing to fold.".into(),
             1 => "1 fragment improves.".into(),
             _ => format!("{count} fragments improve."),
         };
-        let unused = snippet.unused_lines;
+        let unused = snippet.unused_lines.len();
         report += &format!(" {unused} line{} could not be used.\n", if unused == 1 { "" } else { "s" });
-        Ok((unquoted(&report), drawing))
+        Ok(Answer { report: unquoted(&report), drawing, improves: count > 0 })
     }
 }
 

@@ -68,7 +68,8 @@ impl Job {
         let mut options: Vec<Vec<String>> = Vec::new();
         for word in words {
             // Only these two options take a value that starts with a dash.
-            let awaits_value = |last: &[String]| matches!(last, [name] if name == "-mllvm" || name == "-target-feature");
+            let awaits_value =
+                |last: &[String]| matches!(last, [name] if name == "-mllvm" || name == "-target-feature");
             match options.last_mut() {
                 Some(last) if !word.starts_with('-') || awaits_value(last) => last.push(word.clone()),
                 _ => options.push(vec![word.clone()]),
@@ -149,13 +150,21 @@ impl Compilation {
 
     /// Asks the driver for the job that compiles the entry's file. Flags that it refuses are left out.
     fn resolve(&self, clang: &Path, arguments: &[String], level: Option<&str>, scratch: &Path) -> Result<Job> {
-        let (flags, inputs) = arguments.split_at(arguments.iter().position(|word| word == "--").unwrap_or(arguments.len()));
+        let (flags, inputs) =
+            arguments.split_at(arguments.iter().position(|word| word == "--").unwrap_or(arguments.len()));
         // The driver applies these edits after it has expanded the response files.
         let mut edits = vec!["#".to_string()];
         loop {
             let mut command = Command::new(clang);
             command.args(["-###", "-O2"]).args(flags).args(level);
-            command.args(["-c", "-w", "-fno-lto", "-gline-tables-only", "-fno-color-diagnostics", "-canonical-prefixes"]);
+            command.args([
+                "-c",
+                "-w",
+                "-fno-lto",
+                "-gline-tables-only",
+                "-fno-color-diagnostics",
+                "-canonical-prefixes",
+            ]);
             // Even under `-###` the driver deletes the file of the last `-MJ`.
             command.arg("-MJ").arg(scratch.join("entry.json")).args(inputs);
             command.env("CCC_OVERRIDE_OPTIONS", edits.join(" ")).env("TMPDIR", scratch).current_dir(&self.directory);
@@ -171,7 +180,8 @@ impl Compilation {
                 true => format!("s/^{}.*/-w/", regex::escape(&word)),
                 false => format!("x{word}"),
             };
-            let is_flag = |word: &String| word.starts_with('-') && !word.contains(' ') && !["-MJ", "-###"].contains(&&**word);
+            let is_flag =
+                |word: &String| word.starts_with('-') && !word.contains(' ') && !["-MJ", "-###"].contains(&&**word);
             let removals = refused_words(&output).into_iter().filter(is_flag).map(removal);
             let new: Vec<String> = removals.filter(|edit| !edits.contains(edit)).collect();
             if new.is_empty() {
@@ -193,7 +203,8 @@ impl Compilation {
         job.include_headers_as_source(&self.directory);
         // The kept switches hold two actions, which would take the place of ours.
         let is_action = |name: &str| name.starts_with("-fixit") || name == "-fsyntax-only";
-        job.options.retain(|option| option.len() <= 2 && KEPT_OPTION.is_match(&option.join(" ")) && !is_action(&option[0]));
+        job.options
+            .retain(|option| option.len() <= 2 && KEPT_OPTION.is_match(&option.join(" ")) && !is_action(&option[0]));
         loop {
             let mut command = Command::new(&job.program);
             command.arg("-cc1").args(job.options.iter().flatten());

@@ -195,7 +195,10 @@ impl Corpus {
                 Input::Compilation(list, entry) => {
                     let changed = std::fs::metadata(entry.source()).and_then(|file| file.modified()).ok();
                     let key = (format!("{entry:?}"), list.to_string_lossy(), clang.to_string_lossy(), changed);
-                    (entry.source(), store.remember("harvest", &key, || fragments(list, &entry.run(clang, store.folder())?)))
+                    (
+                        entry.source(),
+                        store.remember("harvest", &key, || fragments(list, &entry.run(clang, store.folder())?)),
+                    )
                 }
             };
             let mut corpus = corpus_now();

@@ -6,7 +6,7 @@ use super::expand::{Mistake, mistake, shorthand};
 use super::widths::{Widths, can_fit};
 use super::{Bound, Expr, MAX_TERMS, Pattern, Rule, Source, Variable};
 use crate::term::sexp::{self, Sexp};
-use crate::term::{MAX_WIDTH, Op, Signature};
+use crate::term::{Flags, MAX_WIDTH, Op, Signature};
 
 type Checked<T> = Result<T, Mistake>;
 
@@ -60,6 +60,27 @@ fn is_name(word: &str) -> bool {
         && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
 }
 
+/// The condition that says what `flag` promises of `(op ?x ?y)`, or of the cast `(op ?w ?x)`.
+fn condition_for(op: Op, flag: &str) -> Option<String> {
+    let text = match (op, flag) {
+        (Op::Add | Op::Sub | Op::Mul, "nuw" | "nsw") => {
+            return Some(format!("(not ({} ?x ?y))", op.overflow(flag == "nsw")?.name()));
+        }
+        (Op::Shl, "nuw") => "(eq (lshr (shl ?x ?y) ?y) ?x)",
+        (Op::Shl, "nsw") => "(eq (ashr (shl ?x ?y) ?y) ?x)",
+        (Op::Trunc, "nuw") => "(fits-unsigned ?x ?w)",
+        (Op::Trunc, "nsw") => "(fits-signed ?x ?w)",
+        (Op::LShr | Op::AShr, "exact") => "(disjoint ?x (mask ?y))",
+        (Op::UDiv, "exact") => "(eq (urem ?x ?y) 0)",
+        (Op::SDiv, "exact") => "(eq (srem ?x ?y) 0)",
+        (Op::Or, "disjoint") => "(disjoint ?x ?y)",
+        (Op::ZExt, "nneg") => "(nonnegative ?x)",
+        (_, "samesign") if op.is_comparison() => "(nonnegative (xor ?x ?y))",
+        _ => return None,
+    };
+    Some(text.into())
+}
+
 #[derive(Default)]
 struct Checker {
     widths: Widths,
@@ -95,6 +116,11 @@ impl Checker {
 
     fn width(&mut self, sexp: &Sexp) -> Checked<usize> {
         if let Some(("width", [variable])) = sexp::call(sexp) {
+            if self.on_left && self.find_variable(variable).is_none() {
+                let name = sexp::show(variable);
+                let way_out = format!("name the width `?w` here, and add `if (= ?w (width {name}))`");
+                return Err(mistake(sexp, format!("`(width {name})` stands before the first `{name}`; {way_out}")));
+            }
             return Ok(self.variables[self.variable(variable)?].width);
         }
         let word = sexp::show(sexp);
@@ -180,6 +206,14 @@ impl Checker {
         let (op, swapped) = Op::spelled(plain.unwrap_or(name))
             .filter(|&(op, _)| op != Op::Freeze && (plain.is_none() || op.is_cast() || op.neutral().is_some()))
             .ok_or_else(|| mistake(sexp, format!("unknown operator `{name}` with {} operand(s)", operands.len())))?;
+        let is_flag = |word: &&str| Flags(u8::MAX).to_string().split_whitespace().any(|flag| flag == *word);
+        if let Some((at, flag)) = operands.iter().find_map(|at| Some((at, sexp::atom(at).filter(is_flag)?))) {
+            let condition = condition_for(op, flag).map_or(String::new(), |text| format!(", such as `if {text}`"));
+            return Err(mistake(
+                at,
+                format!("a rule has no flags; state what `{flag}` promises as a condition{condition}"),
+            ));
+        }
         let named = usize::from(op.names_width());
         if operands.len() != op.arity() + named {
             let width = if op.names_width() { "a width and " } else { "" };

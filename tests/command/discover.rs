@@ -124,7 +124,9 @@ fn commands_for_other_compilers_keep_their_meaning() {
     assert!(harvest("gcc ../src/a.c -c -mllvm -openmp-opt-disable").contains(r#""function":"f""#));
     assert!(harvest("ccache /usr/bin/g++ -c ../src/a.c").contains(r#""function":"_Z1fhh""#));
     assert!(harvest("powerpc64-linux-gnu-gcc-12 -c ../src/a.c").contains(r#""layout":"E-"#));
-    harvest("musl-gcc -Werror -fno-tree-loop-im -mrecord-mcount -mtune=intel -fsanitize=bounds-strict -c -- ../src/a.c");
+    harvest(
+        "musl-gcc -Werror -fno-tree-loop-im -mrecord-mcount -mtune=intel -fsanitize=bounds-strict -c -- ../src/a.c",
+    );
 }
 
 #[test]

@@ -51,3 +51,13 @@ fn stored_files_still_open() {
         ""
     );
 }
+
+#[test]
+fn a_flag_or_an_early_width_gets_advice_that_works() {
+    let scratch = Scratch::new();
+    let prove = |rule: &str, status, text| scratch.write("my.rules", rule).ends("uncast prove my.rules", status, text);
+    prove("(r (ult (add nuw ?x ?y) ?x) => false)", 2, "such as `if (not (uadd.overflow ?x ?y))`");
+    prove("(r (ult (add ?x ?y) ?x) => false if (not (uadd.overflow ?x ?y)))", 0, "1 rules are proved");
+    prove("(r (trunc (width ?x) (zext ?v ?x)) => ?x)", 2, "stands before the first `?x`");
+    prove("(r (trunc ?w (zext ?v ?x)) => ?x if (= ?w (width ?x)))", 0, "1 rules are proved");
+}

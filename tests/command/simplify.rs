@@ -14,7 +14,10 @@ fn a_listing_is_read_without_joining_different_functions() {
     let headings: Vec<&str> = shown.lines().filter(|line| line.starts_with("line")).collect();
     assert_eq!(headings, ["lines 40-42", "lines 51-58"]);
     assert!(shown.contains("%wider = sext i8 %byte to i64") && shown.contains("; %9 is i1 true"));
-    assert!(shown.ends_with("2 fragments improve. 5 lines could not be used.\n"), "{shown}");
+    assert!(
+        shown.ends_with("unused lines: 1, 43, 50, 59, 301\n2 fragments improve. 5 lines could not be used.\n"),
+        "{shown}"
+    );
 }
 
 #[test]
@@ -40,11 +43,11 @@ fn why_names_the_obstacle() {
 }
 
 #[test]
-fn only_the_full_effort_looks_for_casts_below_code_that_stays_alive() {
+fn the_full_effort_takes_over_unless_the_fast_one_was_asked_for() {
     let scratch = Scratch::new();
     scratch.write("deep", "%w = zext i8 %x to i32\n%s = add i32 %w, %y\nstore i32 %s, ptr %p\n%r = sub i32 %s, %y");
-    scratch.ends("uncast simplify --why deep", 0, "needs --effort full");
-    scratch.ends("uncast simplify --effort full deep", 0, "1 fragment improves");
+    scratch.ends("uncast simplify --effort fast --why deep", 0, "needs --effort full");
+    scratch.ends("uncast simplify deep", 0, "1 fragment improves");
 }
 
 #[test]
@@ -56,4 +59,36 @@ fn the_drawing_marks_the_chosen_term() {
         |marked| drawing.lines().filter(|line| line.contains("[label=") && line.contains("gold") == marked).count();
     assert_eq!((labels(true), labels(false) >= 2), (2, true));
     assert!(scratch.read("graph.svg").contains("a\\&lt;b:8"));
+}
+
+#[test]
+fn the_sides_of_a_diff_and_its_check_lines_are_separate_programs() {
+    let diff = "--- a/t.ll\n+++ b/t.ll\n@@ -1,4 +1,4 @@\n\
+        \x20; CHECK-LABEL: @f(\n\
+        \x20; CHECK-NEXT:    [[A:%.*]] = sext i8 [[X:%.*]] to i16\n\
+        +; CHECK-NEXT:    [[B:%.*]] = sext i16 [[A]] to i32\n\
+        \x20  %a = zext i8 %x to i16\n\
+        -  %b = zext i16 %a to i32\n\
+        +  %b = zext i16 %a to i64\n";
+    let scratch = Scratch::new();
+    let shown = scratch.write("diff", diff).ok("uncast simplify diff").out;
+    for after in ["%b = zext i8 %x to i32", "%b = zext i8 %x to i64", "%B = sext i8 %X to i32", "unused lines: 1-4"] {
+        assert!(shown.contains(after), "{shown}");
+    }
+    assert_eq!(scratch.write("diff", diff.replace('\n', "\r")).ok("uncast simplify diff").out, shown);
+}
+
+#[test]
+fn an_assumption_holds_in_its_own_block() {
+    let casts = "%t = trunc i32 %x to i8\n%z = zext i8 %t to i32\n";
+    let assumption = "%c = icmp ult i32 %x, 200\ntail call void @llvm.assume(i1 %c)\n";
+    for (text, holds) in [
+        (format!("{assumption}{casts}"), true),
+        (format!("{casts}{assumption}"), true),
+        (format!("{casts}call void @may_exit()\n{assumption}"), false),
+        (format!("{assumption}br label %end\nelse:\n{casts}"), false),
+    ] {
+        let shown = Scratch::new().write("text", &text).ok("uncast simplify text").out;
+        assert_eq!(shown.contains("; %z is i32 %x"), holds, "{text}{shown}");
+    }
 }
