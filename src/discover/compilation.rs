@@ -165,8 +165,9 @@ impl Compilation {
                 "-fno-color-diagnostics",
                 "-canonical-prefixes",
             ]);
-            // Even under `-###` the driver deletes the file of the last `-MJ`.
-            command.arg("-MJ").arg(scratch.join("entry.json")).args(inputs);
+            // Even under `-###` the driver acts on these three options, each time on the last of its kind.
+            command.arg("-MJ").arg(scratch.join("entry.json")).arg("-gen-reproducer=off");
+            command.arg("--serialize-diagnostics").arg(scratch.join("diagnostics")).args(inputs);
             command.env("CCC_OVERRIDE_OPTIONS", edits.join(" ")).env("TMPDIR", scratch).current_dir(&self.directory);
             let output = child::run(&mut command, b"").with_context(|| format!("in {}", self.directory.display()))?;
             if output.status.success() {
