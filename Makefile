@@ -1,5 +1,6 @@
 PREFIX ?= /usr/local
 FUZZ_CASES ?= 1000000
+FUZZ_SEED ?= 0
 CSMITH_PROGRAMS ?= 1000
 
 BUILD_PACKAGES = g++ pkg-config libz3-dev llvm-22-dev libclang-22-dev
@@ -52,7 +53,8 @@ bench: build test-packages
 	cargo bench -q --bench evaluator
 
 fuzz: test-packages
-	UNCAST_FUZZ_CASES=$(FUZZ_CASES) cargo test --lib --locked -- fuzz enumeration --include-ignored --nocapture
+	UNCAST_FUZZ_CASES=$(FUZZ_CASES) UNCAST_FUZZ_SEED=$(FUZZ_SEED) \
+		cargo test --release --lib --locked -- fuzz enumeration --include-ignored --nocapture
 
 test-programs: build test-packages
 	python3 scripts/check_programs.py

@@ -30,6 +30,8 @@ mod discover;
 mod extract;
 mod facts;
 mod fragment;
+#[cfg(all(test, feature = "llvm"))]
+mod fuzz;
 #[cfg(feature = "llvm")]
 mod llvm;
 mod machine;

@@ -27,6 +27,11 @@ pub fn fuzz_cases() -> usize {
     std::env::var("UNCAST_FUZZ_CASES").map_or(3000, |count| count.parse().expect("a number"))
 }
 
+/// The seed of the first random module, so that a failure can be repeated and a long run can cover new ground.
+pub fn first_fuzz_seed() -> u64 {
+    std::env::var("UNCAST_FUZZ_SEED").map_or(0, |seed| seed.parse().expect("a number"))
+}
+
 /// `text` with a few words or characters removed, repeated, or replaced by others.
 pub fn mutated(rng: &mut Rng, text: &str) -> String {
     const ODD: [&str; 14] =

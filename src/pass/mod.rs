@@ -2,8 +2,6 @@
 
 mod change;
 mod editor;
-#[cfg(test)]
-mod fuzz;
 pub mod host;
 mod phi;
 mod prices;

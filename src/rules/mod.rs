@@ -5,6 +5,8 @@
 mod certificate;
 mod check;
 mod expand;
+#[cfg(test)]
+mod firing_tests;
 mod instance;
 mod library;
 mod pattern;

@@ -42,8 +42,17 @@ define i8 @narrow_sum(i8 %x, i8 %y) {
   ret i8 %t
 }
 
-; A second use keeps the wide sum alive, so narrowing it would only add work.
-define i8 @keep_sum_with_other_use(i32 %a, i32 %b) {
+; Truncating the other operand instead of the sum saves the extension.
+define i8 @narrow_sum_of_wide(i8 %x, i32 %b) {
+  %a = zext i8 %x to i32
+  %s = add i32 %a, %b
+  %t = trunc i32 %s to i8
+  ret i8 %t
+}
+
+; A second use keeps the wide sum and the extension alive, so the same change would only add work.
+define i8 @keep_sum_with_other_use(i8 %x, i32 %b) {
+  %a = zext i8 %x to i32
   %s = add i32 %a, %b
   call void (...) @use(i32 %s)
   %t = trunc i32 %s to i8
