@@ -141,8 +141,7 @@ impl Checker<'_> {
         let likeliest: Vec<Term> = matched.map(|(read, options)| read.unwrap_or(options[0])).collect();
         let run = encode(dag, &question.source, Some(&likeliest))?;
         let query = [&assertions[..], &[mismatch(dag, &run, &target)]].concat();
-        if normal::is_unsat(dag, &query) {
-            self.queries.iter_mut().for_each(|queries| queries.push(script(dag, &query)));
+        if self.is_unsat_without_solver(dag, &query) {
             return Ok(());
         }
         let (mut tries, mut differences) = (first_tries(&options), Vec::new());
@@ -158,6 +157,9 @@ impl Checker<'_> {
                 } else {
                     difference(dag, run, &target)
                 });
+            }
+            if differences.len() > 1 && self.is_unsat_without_solver(dag, &assertions) {
+                return Ok(());
             }
             let source = source.expect("every round has a try");
             let [old, new] = [&source, &target]
@@ -260,6 +262,12 @@ impl Checker<'_> {
             Answer::Unsat => Ok(None),
             Answer::Unknown => Err(Stop::Unknown(OUT_OF_BUDGET)),
         }
+    }
+
+    fn is_unsat_without_solver(&mut self, dag: &Dag, query: &[Term]) -> bool {
+        let is_unsat = normal::is_unsat(dag, query, self.budget);
+        self.queries.iter_mut().filter(|_| is_unsat).for_each(|queries| queries.push(script(dag, query)));
+        is_unsat
     }
 
     /// Whether `query` is unsatisfiable, if the budget is enough to tell.

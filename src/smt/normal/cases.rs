@@ -3,23 +3,27 @@
 use std::collections::BTreeMap;
 
 use super::integers::{Atom, Integers};
-use super::interval::{Interval, Number};
+use super::interval::Interval;
 use super::sum::Sum;
 use super::terms::Descriptions;
+use crate::smt::Budget;
 use crate::smt::dag::{Dag, Node, Term};
 use crate::term::{Algebra, Basic, Int};
 
 /// An assumption can sharpen terms that were described before it was met, so the query is read again. Bounds that
 /// creep towards each other would never stop.
 const MAX_READINGS_OF_A_CASE: usize = 3;
-/// Four clamps that the two sides write differently make 81 cases.
-const MAX_READINGS: usize = 256;
+/// Describing a term takes as long as about ten of Z3's units of work. Cases get a fifth of the solver's budget.
+const UNITS_PER_TERM: usize = 50;
+/// As many as a shift of 64 bits has.
+const MAX_SHIFT_AMOUNTS: i128 = 64;
 
 /// Whether the assertions cannot hold together. `false` only means that this could not be shown.
-pub fn is_unsat(dag: &Dag, assertions: &[Term]) -> bool {
+pub fn is_unsat(dag: &Dag, assertions: &[Term], budget: Budget) -> bool {
     let literals = literals(dag, assertions);
     let terms = dag.reachable(&literals.iter().map(|literal| literal.0).collect::<Vec<_>>());
-    let mut search = Search { descriptions: Descriptions::new(dag, &terms), terms, literals, readings: 0 };
+    let readings = budget.units as usize / UNITS_PER_TERM / terms.len().max(1);
+    let mut search = Search { descriptions: Descriptions::new(dag, &terms), terms, literals, readings };
     if search.refutes(Open::new()) {
         return true;
     }
@@ -28,7 +32,6 @@ pub fn is_unsat(dag: &Dag, assertions: &[Term]) -> bool {
     search.descriptions.integers.atoms.iter().any(has_long_factor) && {
         search.descriptions.integers = Integers::default();
         search.descriptions.integers.distributes = true;
-        search.readings = 0;
         search.refutes(Open::new())
     }
 }
@@ -61,6 +64,7 @@ struct Search<'a> {
     descriptions: Descriptions<'a>,
     terms: Vec<Term>,
     literals: Vec<(Term, bool)>,
+    /// How many more times the terms may be read before no further case is split.
     readings: usize,
 }
 
@@ -68,10 +72,7 @@ impl Search<'_> {
     /// Whether the literals contradict each other and the present assumptions.
     fn refutes(&mut self, mut open: Open) -> bool {
         for _ in 0..MAX_READINGS_OF_A_CASE {
-            self.readings += 1;
-            if self.readings > MAX_READINGS {
-                return false;
-            }
+            self.readings = self.readings.saturating_sub(1);
             let lessons = self.descriptions.integers.lessons;
             self.read(&mut open);
             if self.descriptions.integers.is_contradictory {
@@ -79,6 +80,9 @@ impl Search<'_> {
             } else if self.descriptions.integers.lessons == lessons {
                 break;
             }
+        }
+        if self.readings == 0 {
+            return false;
         }
         // The last literal is the one that compares the results.
         let Some(test) = open.values().rev().find_map(|sum| self.descriptions.integers.undecided_test(sum)) else {
@@ -117,24 +121,31 @@ impl Integers {
         self.test_in(sum, &mut seen)
     }
 
+    /// A sum whose sign halves the interval of `sum`, if that holds from two to `most` values.
+    fn bisection(&self, sum: &Sum, most: i128) -> Option<Sum> {
+        let interval = self.interval(sum);
+        let span = interval.span().filter(|&span| span > 0 && span < most)?;
+        sum.minus(&(interval.high - span / 2).into())
+    }
+
     fn test_in(&self, sum: &Sum, seen: &mut [bool]) -> Option<Sum> {
         let is_undecided = |test: &Sum| matches!(self.interval(test), Interval { low, high } if low < 0 && high >= 0);
         sum.summands.iter().find_map(|&(id, _)| {
             if std::mem::replace(&mut seen[id], true) {
                 return None;
             }
-            let (atom, interval) = &self.atoms[id];
             // A test's operands come first, because what is assumed of a sum is lost when its atoms are simplified.
-            let own = || Sum::atom(id).minus(&interval.high.into()).filter(|_| interval.span() == Some(Number::ONE));
-            match atom {
+            match &self.atoms[id].0 {
                 Atom::IsNonnegative(a) | Atom::PositivePart(a) => {
                     self.test_in(a, seen).or_else(|| Some(a.clone()).filter(is_undecided))
                 }
-                Atom::Floor(a, _) | Atom::PowerOfTwo(a) => self.test_in(a, seen),
+                Atom::Floor(a, _) => self.test_in(a, seen),
+                // A shift by a constant is linear, and a variable one has few amounts.
+                Atom::PowerOfTwo(a) => self.test_in(a, seen).or_else(|| self.bisection(a, MAX_SHIFT_AMOUNTS)),
                 Atom::Product(a, b) | Atom::Bitwise(_, a, b) | Atom::Quotient(a, b) => {
                     self.test_in(a, seen).or_else(|| self.test_in(b, seen))
                 }
-                Atom::Opaque(_) => own(),
+                Atom::Opaque(_) => self.bisection(&Sum::atom(id), 2),
             }
         })
     }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::interval::{Interval, Number};
-use super::sum::{AtomId, Sum};
+use super::sum::{AtomId, Sum, Summands};
 use crate::smt::dag::Term;
 use crate::term::Basic;
 
@@ -33,7 +33,7 @@ pub struct Integers {
     pub(super) atoms: Vec<(Atom, Interval)>,
     ids: FxHashMap<Atom, AtomId>,
     /// The intervals of sums of several atoms, by their base, where they are tighter than those of the atoms show.
-    bounds: FxHashMap<Sum, Interval>,
+    bounds: FxHashMap<Summands, Interval>,
     /// Atoms that an assumed equation expresses in earlier atoms.
     solved: FxHashMap<AtomId, Sum>,
     /// Remembers the residue of an atom modulo two to the power of a number of bits.
@@ -55,8 +55,10 @@ impl Integers {
             self.atoms.push((atom.clone(), Interval::ALL));
             self.atoms.len() - 1
         });
-        let sum = self.bounded(Sum::atom(id), interval);
-        self.solved.get(&id).filter(|_| sum.as_constant().is_none()).cloned().unwrap_or(sum)
+        let known = self.atoms[id].1.intersection(interval);
+        self.is_contradictory |= known.is_empty();
+        self.atoms[id].1 = if known.is_empty() { interval } else { known };
+        known.single().map(Sum::from).or_else(|| self.solved.get(&id).cloned()).unwrap_or_else(|| Sum::atom(id))
     }
 
     /// The interval of the sum that follows from those of its atoms alone.
@@ -67,10 +69,14 @@ impl Integers {
 
     pub fn interval(&self, sum: &Sum) -> Interval {
         let recorded = || {
-            let (factor, base) = (sum.summands.len() > 1).then(|| sum.factored())??;
-            Some(self.bounds.get(&base)?.scaled(factor).plus(Interval::exactly(sum.constant)))
+            let (factor, base) = sum.factored()?;
+            Some(self.bounds.get(&base.summands)?.scaled(factor).plus(Interval::exactly(sum.constant)))
         };
-        self.interval_of_parts(sum).intersection(recorded().unwrap_or(Interval::ALL))
+        match sum.summands[..] {
+            [] => Interval::exactly(sum.constant),
+            [_] => self.interval_of_parts(sum),
+            _ => self.interval_of_parts(sum).intersection(recorded().unwrap_or(Interval::ALL)),
+        }
     }
 
     /// Records that the sum lies in `interval`. Returns all that is now known of it, and whether that is news.
@@ -86,7 +92,7 @@ impl Integers {
         let of_base = if factor == 1 { of_base } else { of_base.unscaled(factor) };
         let known = match base.summands[..] {
             [(atom, Number::ONE)] => &mut self.atoms[atom].1,
-            _ => self.bounds.entry(base).or_insert(Interval::ALL),
+            _ => self.bounds.entry(base.summands).or_insert(Interval::ALL),
         };
         let tighter = known.intersection(of_base);
         if tighter.is_empty() {

@@ -8,6 +8,16 @@ pub fn power_of_two(bits: u32) -> Option<Number> {
     (bits < Number::BITS - 1).then(|| Number::ONE << bits)
 }
 
+/// `a * b`, unless it might overflow. The library's checked product divides, which is many times slower.
+pub fn product(a: Number, b: Number) -> Option<Number> {
+    (magnitude_bits(a) + magnitude_bits(b) < Number::BITS - 1).then(|| a.wrapping_mul(b))
+}
+
+/// The least `n` such that the number lies from `-2^n` to `2^n - 1`.
+fn magnitude_bits(number: Number) -> u32 {
+    Number::BITS - if number < 0 { !number } else { number }.leading_zeros()
+}
+
 /// The integers from `low` to `high`, both included. The least and the greatest [`Number`] stand for no bound.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Interval {
@@ -51,9 +61,8 @@ impl Interval {
 
     /// The narrowest type that holds all its values: a width, and whether it is signed.
     pub fn narrowest_type(self) -> (u32, bool) {
-        let bits = |n: Number| Number::BITS - if n < 0 { !n } else { n }.leading_zeros();
         let signed = self.low < 0;
-        (bits(self.low).max(bits(self.high)) + u32::from(signed), signed)
+        (magnitude_bits(self.low).max(magnitude_bits(self.high)) + u32::from(signed), signed)
     }
 
     pub fn intersection(self, other: Interval) -> Interval {
@@ -65,6 +74,7 @@ impl Interval {
     }
 
     /// The interval between two ends computed from `self` and `other`, unless they lack a bound or an end overflowed.
+    #[inline]
     fn computed(self, other: Interval, a: Option<Number>, b: Option<Number>) -> Interval {
         match a.zip(b) {
             Some((a, b)) if self.is_bounded() && other.is_bounded() => Interval { low: a.min(b), high: a.max(b) },
@@ -84,7 +94,7 @@ impl Interval {
         if factor == 1 {
             return self;
         }
-        self.computed(self, self.low.checked_mul(factor), self.high.checked_mul(factor))
+        self.computed(self, product(self.low, factor), product(self.high, factor))
     }
 
     pub fn times(self, other: Interval) -> Interval {

@@ -1,7 +1,7 @@
 //! Exact operations on integers. Each gives its result in one form, however the operands were written.
 
 use super::integers::{Atom, Integers};
-use super::interval::{Interval, Number, power_of_two};
+use super::interval::{Interval, Number, power_of_two, product};
 use super::sum::Sum;
 use crate::term::Basic;
 
@@ -9,6 +9,8 @@ use crate::term::Basic;
 const MAX_DISTRIBUTED_PRODUCTS: usize = 36;
 /// Each run of ones in a mask costs two atoms. A mask with more runs is a pattern, not a set of fields.
 const MAX_FIELDS: u32 = 4;
+/// Each floor is related to so many others of the same sum with another constant, or the work would be quadratic.
+const MAX_SIBLINGS: usize = 3;
 
 impl Integers {
     /// `a + factor * b`
@@ -22,22 +24,22 @@ impl Integers {
             return self.add(&Sum::default(), factor, other);
         }
         let interval = self.interval(a).times(self.interval(b));
-        let product = if self.distributes && a.summands.len() * b.summands.len() <= MAX_DISTRIBUTED_PRODUCTS {
+        let result = if self.distributes && a.summands.len() * b.summands.len() <= MAX_DISTRIBUTED_PRODUCTS {
             let rest_of_a = Sum { constant: Number::ZERO, ..a.clone() };
-            let mut product = b.scaled(a.constant)?.plus_multiple(b.constant, &rest_of_a)?;
+            let mut sum = b.scaled(a.constant)?.plus_multiple(b.constant, &rest_of_a)?;
             for (&(x, of_x), &(y, of_y)) in a.summands.iter().flat_map(|x| b.summands.iter().map(move |y| (x, y))) {
                 let part = self.product_atom(Sum::atom(x), Sum::atom(y));
-                product = product.plus_multiple(of_x.checked_mul(of_y)?, &part)?;
+                sum = sum.plus_multiple(product(of_x, of_y)?, &part)?;
             }
-            product
+            sum
         } else {
             let [(of_a, a), (of_b, b)] = [a, b].map(|sum| match sum.summands[..] {
                 [(atom, coefficient)] if sum.constant == 0 => (coefficient, Sum::atom(atom)),
                 _ => (Number::ONE, sum.clone()),
             });
-            self.product_atom(a, b).scaled(of_a.checked_mul(of_b)?)?
+            self.product_atom(a, b).scaled(product(of_a, of_b)?)?
         };
-        Some(self.bounded(product, interval))
+        Some(self.bounded(result, interval))
     }
 
     fn product_atom(&mut self, a: Sum, b: Sum) -> Sum {
@@ -68,9 +70,32 @@ impl Integers {
             let excess = rest.minus(&(of_rest.high << shift).into())?;
             self.is_nonnegative(&excess)?.offset(of_rest.low)?
         } else {
-            self.atom(Atom::Floor(rest, shift), of_rest)
+            self.floor_atom(rest, shift, of_rest)?
         };
         Some(self.bounded(whole.plus(&fraction)?, interval))
+    }
+
+    /// The floors of two sums that differ by a constant differ by a constant too, if the remainder of either is known
+    /// well enough. That is how a test of alignment bears on rounding.
+    fn floor_atom(&mut self, sum: Sum, shift: u32, interval: Interval) -> Option<Sum> {
+        let own = self.atom(Atom::Floor(sum.clone(), shift), interval);
+        let siblings = self.atoms.iter().enumerate().filter_map(|(id, (atom, _))| match atom {
+            Atom::Floor(other, by) if *by == shift && other.summands == sum.summands && *other != sum => {
+                Some((Sum::atom(id), other.clone()))
+            }
+            _ => None,
+        });
+        let siblings: Vec<_> = siblings.take(MAX_SIBLINGS).collect();
+        if siblings.is_empty() {
+            return Some(own);
+        }
+        for (floor, other) in siblings {
+            for (from, to, dividend) in [(&floor, &own, &sum), (&own, &floor, &other)] {
+                let excess = self.interval(&dividend.plus_multiple(-power_of_two(shift)?, from)?);
+                self.assume(&to.minus(from)?, excess.shifted_right(shift));
+            }
+        }
+        Some(self.atom(Atom::Floor(sum, shift), interval))
     }
 
     /// If just one summand is a plain [`Atom::Floor`], a sum and a shift whose floor is the whole of `sum`.

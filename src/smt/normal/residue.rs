@@ -59,7 +59,11 @@ impl Integers {
     pub fn wrap(&mut self, sum: &Sum, bits: u32, signed: bool) -> Option<Sum> {
         let (window, modulus) = (Interval::of_type(bits, signed)?, power_of_two(bits)?);
         let moved_into_window = |this: &Integers, sum: &Sum| {
-            let turns = this.interval(sum).minus(Interval::exactly(window.low)).shifted_right(bits).single()?;
+            let interval = this.interval(sum);
+            if window.hull(interval) == window {
+                return Some(sum.clone());
+            }
+            let turns = interval.minus(Interval::exactly(window.low)).shifted_right(bits).single()?;
             sum.plus_multiple(-modulus, &turns.into())
         };
         if let Some(exact) = moved_into_window(self, sum) {

@@ -2,17 +2,26 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::interval::{Number, power_of_two};
+use super::interval::{Number, power_of_two, product};
 
 /// Names an [`Atom`](super::integers::Atom). An atom is made of atoms with smaller numbers only.
 pub type AtomId = usize;
 
+pub type Summands = SmallVec<[(AtomId, Number); 2]>;
+
 /// A constant plus multiples of atoms.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Sum {
     /// Each atom with its coefficient, in ascending order of atoms. No coefficient is zero.
-    pub summands: SmallVec<[(AtomId, Number); 2]>,
+    pub summands: Summands,
     pub constant: Number,
+}
+
+/// Copies the summands at once, which the derived method does not.
+impl Clone for Sum {
+    fn clone(&self) -> Sum {
+        Sum { summands: SmallVec::from_slice(&self.summands), constant: self.constant }
+    }
 }
 
 impl From<Number> for Sum {
@@ -36,7 +45,7 @@ impl Sum {
 
     /// `self + factor * other`
     pub fn plus_multiple(&self, factor: Number, other: &Sum) -> Option<Sum> {
-        let scaled = |number: Number| if factor == 1 { Some(number) } else { number.checked_mul(factor) };
+        let scaled = |number: Number| if factor == 1 { Some(number) } else { product(number, factor) };
         let mut sum = self.offset(scaled(other.constant)?)?;
         for &(atom, coefficient) in &other.summands {
             match sum.summands.binary_search_by_key(&atom, |summand| summand.0) {
@@ -61,7 +70,7 @@ impl Sum {
     }
 
     pub fn offset(&self, by: Number) -> Option<Sum> {
-        Some(Sum { summands: self.summands.clone(), constant: self.constant.checked_add(by)? })
+        Some(Sum { constant: self.constant.checked_add(by)?, ..self.clone() })
     }
 
     /// `-1 - self`, which has every bit flipped, and is nonnegative just where `self` is not.
@@ -71,8 +80,10 @@ impl Sum {
 
     /// Applies `change` to the constant and to each coefficient.
     pub fn map(&self, change: impl Fn(Number) -> Number) -> Sum {
-        let summands = self.summands.iter().map(|&(atom, coefficient)| (atom, change(coefficient)));
-        Sum { summands: summands.filter(|summand| summand.1 != 0).collect(), constant: change(self.constant) }
+        let mut sum = Sum { constant: change(self.constant), ..self.clone() };
+        sum.summands.iter_mut().for_each(|summand| summand.1 = change(summand.1));
+        sum.summands.retain(|summand| summand.1 != 0);
+        sum
     }
 
     /// The sum that is congruent modulo `2^bits` and has the smallest coefficients. A tie goes to the positive one.

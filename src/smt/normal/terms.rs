@@ -207,8 +207,12 @@ impl<'a> Descriptions<'a> {
 
     /// `And`, `Or` or `Xor` of two sums that are zero or one.
     fn connective(&mut self, op: Basic, x: &Sum, y: &Sum) -> Option<Sum> {
-        match x.plus(y)?.as_constant() {
-            Some(Number::ONE) => Some(Sum::small((op != Basic::And).into())),
+        let (x, y) = (x.min(y), x.max(y));
+        match (op, x.as_constant()) {
+            (Basic::And, Some(Number::ZERO)) | (Basic::Or, Some(Number::ONE)) => Some(x.clone()),
+            (Basic::Xor, Some(Number::ONE)) => x.minus(y),
+            (_, Some(Number::ZERO | Number::ONE)) => Some(y.clone()),
+            _ if x.plus(y)? == Sum::small(1) => Some(Sum::small((op != Basic::And).into())),
             _ => self.integers.bitwise(op, x, y),
         }
     }

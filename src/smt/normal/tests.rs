@@ -13,6 +13,9 @@ use crate::smt::{Budget, Verdict, prove};
 use crate::term::{Algebra, Basic, Int, Word};
 use crate::testing::{fuzz_cases, random_int};
 
+/// That of the fast effort, except that Z3 is given no arithmetic.
+const BUDGET: Budget = Budget { gates: 0, ..Budget::units(300_000) };
+
 fn unsigned(number: Int) -> Number {
     Number::from_le_bytes(number.word.to_le_bytes())
 }
@@ -96,7 +99,7 @@ fn only_queries_without_a_solution_are_refuted() {
     let (mut rng, mut refuted) = (Rng::with_seed(8), 0);
     for case in 0..fuzz_cases() {
         let (dag, assertions) = random_query(&mut rng);
-        if assertions.iter().all(|&term| dag.constant(term).is_none()) && is_unsat(&dag, &assertions) {
+        if assertions.iter().all(|&term| dag.constant(term).is_none()) && is_unsat(&dag, &assertions, BUDGET) {
             assert!(!has_solution(&dag, &assertions), "case {case}");
             refuted += 1;
         }
@@ -128,7 +131,7 @@ fn is_proved_if(may_be_undef: bool, source: &str, target: &str) -> bool {
     }
     rewrite.results = other.root_values().map(|root| moved[root.index()]).collect();
     assert!(rewrite.fits(&fragment), "{target}");
-    matches!(prove(&fragment, &rewrite, Budget { gates: 0, ..Budget::units(1) }), Verdict::Valid(_))
+    matches!(prove(&fragment, &rewrite, BUDGET), Verdict::Valid(_))
 }
 
 /// `kernel` with `W` as its width, and `A`, `B` and `C` as bytes extended to it.
@@ -184,6 +187,8 @@ fn idioms_are_proved() {
             "(trunc 16 (lshr (mul (zext 64 x:16) (zext 64 y:16)) 16))",
             "(trunc nuw 16 (lshr (mul nuw (zext 32 x:16) (zext 32 y:16)) 16))",
         ),
+        ("(sub x:32 (select (eq (and x 7) 0) 8 (and x 7)))", "(and (add x:32 -1) -8)"),
+        ("(shl (zext 64 (shl nuw 1 x:32)) 3)", "(shl nuw 8 (zext 64 x:32))"),
         (&repacked, "(and x:32 0xffffff)"),
         ("(trunc 8 (lshr (or (or (shl A 16) C) (shl B 8)) 8))", "(add b:8 (and a:8 (and c:8 0)))"),
         ("(xor (zext 32 (trunc 8 x:32)) (zext 32 (trunc 8 y:32)))", "(and (xor x:32 y:32) 255)"),
