@@ -114,12 +114,13 @@ pub fn random_fragment(rng: &mut Rng) -> Fragment {
             values.push(value);
         }
         let flags = op.allowed_flags() & Flags(rng.u8(..) & rng.u8(..));
-        values.push(Value { kept: rng.u8(..5) == 0, ..Value::instruction(op, flags, Type::int(width, count), &args) });
+        let hints = crate::fragment::Hints { kept: rng.u8(..5) == 0, ..Default::default() };
+        values.push(Value { hints, ..Value::instruction(op, flags, Type::int(width, count), &args) });
     }
     let root = ValueId::new(values.len() - 1);
-    values[root.index()].kept = false;
+    values[root.index()].hints.kept = false;
     let tests = (0..root.index()).filter(|&at| !vector && values[at].width() == 1 && values[at].inst().is_some());
     let mut conditions: Vec<_> = tests.map(|at| Condition { value: ValueId::new(at), holds: rng.bool() }).collect();
     conditions.retain(|_| rng.u8(..4) == 0);
-    Fragment { values, roots: vec![Root { value: root, conditions }] }
+    Fragment::new(values, vec![Root { value: root, conditions }])
 }

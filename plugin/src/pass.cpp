@@ -1,5 +1,7 @@
 // Registers the pass with LLVM's pass builder, and hands its remarks to the compiler.
 
+#include <llvm/Analysis/BlockFrequencyInfo.h>
+#include <llvm/Analysis/BranchProbabilityInfo.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
@@ -36,7 +38,8 @@ struct UncastPass : PassInfoMixin<UncastPass> {
   PreservedAnalyses run(Function &function, FunctionAnalysisManager &) {
     if (!uncast_host_run(host.get(), &function))
       return PreservedAnalyses::all();
-    return PreservedAnalyses::allInSet<CFGAnalyses>();
+    // The edges stay, but the two successors of a branch may have changed places.
+    return PreservedAnalyses::allInSet<CFGAnalyses>().abandon<BranchProbabilityAnalysis>().abandon<BlockFrequencyAnalysis>();
   }
 };
 

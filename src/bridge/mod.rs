@@ -1,8 +1,13 @@
 //! Between LLVM's IR and fragments: lifting and splicing. Trusted.
 
-pub mod guards;
-pub mod lift;
+mod guards;
+mod lift;
 mod pair;
-pub mod splice;
+mod placement;
+mod splice;
 
+pub use guards::{Guard, Guards};
+pub use lift::{Outline, Site, lift, member};
 pub use pair::{Pair, PairVerdict};
+pub use placement::Placement;
+pub use splice::{Permit, Splicer};

@@ -1,55 +1,130 @@
-//! Builds the instructions of a proved rewrite in the IR. Trusted.
+//! Puts proved rewrites into the IR, and erases the code that they leave dead. Trusted.
+//!
+//! Nothing else can change IR: every call that does takes a [`Permit`], which only this file can make.
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::fragment::Def;
-use crate::llvm::Analyses;
-use crate::llvm::Draft;
-use crate::llvm::Val;
+use super::lift::Use;
+use super::{Placement, Site};
+use crate::fragment::{Def, ValueId};
+use crate::llvm::{Analyses, Editor, Val};
 use crate::smt::Proved;
 
-/// The value of each result, built so that it can be used before the instruction at its `places`.
+/// The right to change IR.
+pub struct Permit(());
+
+/// Splices rewrites whose sites were all lifted from the same state of a function.
 ///
-/// `values` is the IR that the proved fragment was lifted from. New instructions take their source
-/// location from `origins`, and a vector its lanes from the first of those. `None` if something cannot
-/// stand where it is needed.
-pub fn build(
-    draft: &mut Draft,
-    analyses: &Analyses,
-    (proved, values): (&Proved, &[Option<Val>]),
-    places: &[Val],
-    origins: &[Val],
-) -> Option<Vec<Val>> {
-    let (fragment, rewrite) = (proved.fragment(), proved.rewrite());
-    let cones: Vec<_> = rewrite.results.iter().map(|&result| rewrite.cone(fragment, &[result])).collect();
-    let mut built: Vec<Option<Val>> = values.iter().copied().chain(rewrite.values.iter().map(|_| None)).collect();
-    for id in rewrite.cone(fragment, &rewrite.results) {
-        if built[id.index()].is_some() {
-            continue;
-        }
-        let value = rewrite.get(fragment, id);
-        let ty = origins[0].ty().resized(value.width(), value.is_vector());
-        built[id.index()] = Some(match &value.def {
-            Def::Input { .. } => return None,
-            Def::Constant(lanes) => ty.constant(lanes),
-            Def::Inst(inst) => {
-                let users: SmallVec<[usize; 2]> = (0..places.len()).filter(|&root| cones[root].contains(&id)).collect();
-                let place = users.iter().map(|&root| places[root]).reduce(|a, b| analyses.common_dominator(a, b))?;
-                let args: SmallVec<[Val; 3]> = inst.args.iter().map(|arg| built[arg.index()]).collect::<Option<_>>()?;
-                // Shared code runs on more paths than any one root does.
-                let is_speculated = users.iter().any(|&root| places[root] != place);
-                let is_deeper = users.iter().any(|&root| analyses.is_deeper(place, places[root]));
-                let has_room = place.block()?.first_place().is_some();
-                if (is_speculated && inst.op.is_division()) || is_deeper || !has_room {
-                    return None;
-                }
-                args.iter().all(|&arg| analyses.dominates(arg, place)).then_some(())?;
-                draft.instruction((inst.op, inst.flags), ty, &args, place, origins[users[0]])
-            }
-        });
+/// They may overlap. Each replaces values by refinements of them and erases nothing, so the proofs of the others
+/// still hold.
+pub struct Splicer<'a> {
+    analyses: &'a Analyses,
+    /// The rewrites to splice, and the instructions before which they put something.
+    accepted: Vec<Placement<'a>>,
+    places: FxHashSet<Val>,
+    editor: Editor,
+    /// What took over the uses of each root so far.
+    successors: FxHashMap<Val, Val>,
+    /// Where to start looking for dead code.
+    unused: Vec<Val>,
+}
+
+impl<'a> Splicer<'a> {
+    pub fn new(analyses: &'a Analyses) -> Splicer<'a> {
+        let (accepted, places, successors, unused) = Default::default();
+        Splicer { analyses, accepted, places, editor: Editor::new(Permit(())), successors, unused }
     }
-    let usable = |(result, &place): (&crate::fragment::ValueId, &Val)| {
-        built[result.index()].filter(|&value| value == place || analyses.dominates(value, place))
-    };
-    rewrite.results.iter().zip(places).map(usable).collect()
+
+    /// Takes on the rewrite of `site`, if its code can stand there and `is_wanted` agrees. The IR changes in
+    /// [`Splicer::apply`].
+    pub fn splice(&mut self, proved: &'a Proved, site: &'a Site, is_wanted: impl FnOnce(&Placement) -> bool) -> bool {
+        let placement = Placement::new(self.analyses, proved, site);
+        let is_first = |placement: &Placement| placement.tops().all(|top| !self.places.contains(&top));
+        let Some(placement) = placement.filter(is_first).filter(is_wanted) else { return false };
+        self.places.extend(placement.places());
+        self.accepted.push(placement);
+        true
+    }
+
+    /// Makes the changes, and returns the new instructions.
+    pub fn apply(&mut self) -> Vec<Val> {
+        std::mem::take(&mut self.accepted).iter().flat_map(|placement| self.build(placement)).collect()
+    }
+
+    fn current(&self, mut value: Val) -> Val {
+        while let Some(&successor) = self.successors.get(&value) {
+            value = successor;
+        }
+        value
+    }
+
+    fn build(&mut self, placement: &Placement) -> Vec<Val> {
+        let (site, fragment, rewrite) = (placement.site, placement.proved.fragment(), placement.proved.rewrite());
+        let old_phi = |index: usize| site.values()[fragment.phis[index].value.index()];
+        let (like, mut made) = (site.values()[fragment.roots[0].value.index()].ty(), Vec::new());
+        let mut built: Vec<Option<Val>> = site.values().iter().map(|&value| Some(self.current(value))).collect();
+        for (index, (value, place)) in rewrite.values.iter().zip(&placement.places).enumerate() {
+            let ty = like.of(value.ty);
+            built.push(match &value.def {
+                Def::Constant(lanes) => Some(ty.constant(lanes)),
+                Def::Input { .. } => Some(self.editor.phi(ty, old_phi(index))),
+                Def::Inst(inst) => place.map(|place| {
+                    let args: SmallVec<[Val; 3]> = inst.args.iter().filter_map(|arg| built[arg.index()]).collect();
+                    let origin =
+                        if fragment.phis.is_empty() && site.values().contains(&place) { place } else { site.anchor() };
+                    self.editor.instruction(inst.op, inst.flags, ty, &args, place, origin)
+                }),
+            });
+            made.extend(built[built.len() - 1].filter(|value| value.is_instruction()));
+        }
+        let built = |id: ValueId| built[id.index()].expect("a result is placed");
+        let phis = 0..if rewrite.relation.is_some() { fragment.phis.len() } else { 0 };
+        for index in phis.clone() {
+            let result_from = |from| {
+                let is_edge = |&root: &usize| matches!(site.uses[root], Use::Edge(block) if block == from);
+                built(rewrite.results[fragment.phis[index].edges.clone().find(is_edge).expect("every edge is a root")])
+            };
+            self.editor.connect(built(fragment.new_phi(index)), old_phi(index), result_from);
+            self.unused.push(old_phi(index));
+        }
+        for (&used, &result) in site.uses.iter().zip(&rewrite.results) {
+            match used {
+                Use::Replaces(old) => self.replace(old, built(result), &made),
+                Use::Branch(branch) if let Some(cases) = rewrite.cases(fragment) => {
+                    self.unused.extend(branch.operands().next());
+                    self.editor.retarget(branch, built(result), &cases);
+                }
+                Use::Branch(_) | Use::Edge(_) => {}
+            }
+        }
+        for index in phis {
+            let phi = built(fragment.new_phi(index));
+            rewrite.merged(fragment, index).into_iter().for_each(|only| self.replace(phi, built(only), &made));
+        }
+        self.unused.extend(&made);
+        made
+    }
+
+    fn replace(&mut self, old: Val, new: Val, made: &[Val]) {
+        let new = self.current(new);
+        if old != new && !self.successors.contains_key(&old) {
+            if made.contains(&new) {
+                self.editor.take_name(new, old);
+            }
+            self.editor.replace_uses(old, new);
+            self.successors.insert(old, new);
+            self.unused.push(old);
+        }
+    }
+
+    /// Asks to erase `value` at the end, if it is pure and nothing uses it then.
+    pub fn discard(&mut self, value: Val) {
+        self.unused.push(value);
+    }
+
+    /// Erases the dead code. Returns its handles, which may only be compared.
+    pub fn finish(self) -> FxHashSet<Val> {
+        self.editor.sweep(self.unused)
+    }
 }

@@ -1,7 +1,6 @@
 //! `uncast opt`
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail, ensure};
 
@@ -9,7 +8,7 @@ use super::settings::{Search, Threads, progress_bar, ticker};
 use super::{Status, files, report};
 use crate::llvm::{Function, Measure, Module, Target};
 use crate::optimize::Cache;
-use crate::pass::{Pass, PriceTable, Statistics};
+use crate::pass::{Pass, Statistics};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Cost {
@@ -71,7 +70,11 @@ fn summary([casts, instructions]: report::Counts, counts: Statistics, too_wide: 
     let mut summary =
         format!("casts {} -> {}, instructions {} -> {}; ", casts[0], casts[1], instructions[0], instructions[1]);
     summary += &format!("rewrites: {} proved, {} refuted, {} unknown", counts.proved, counts.refuted, counts.unknown);
-    for (count, what) in [(counts.refused_by_target, "dearer on the target"), (too_wide, "casts too wide to touch")] {
+    for (count, what) in [
+        (counts.refused_by_target, "dearer on the target"),
+        (too_wide, "casts too wide to touch"),
+        (counts.over_budget, "fragments past the budget"),
+    ] {
         summary.extend((count > 0).then(|| format!("; {count} {what}")));
     }
     summary
@@ -107,17 +110,18 @@ impl Opt {
                 extra.display()
             );
         }
-        let (mut optimizer, mut model) = (self.search.optimizer()?, String::new());
+        let optimizer = self.search.optimizer()?;
         let module = files::read_module(&self.input)?;
         let (all, target) = (module.functions(), self.target(&module)?);
-        if self.cost != Cost::Instructions {
-            (optimizer, model) = (optimizer.with_cost_model(PriceTable::new(&target)), target.describe());
-        }
-        let (before, bar, optimizer) = (census(&all), progress_bar("fragments", 0), Arc::new(optimizer));
-        let mut pass = Pass::new(optimizer.clone(), target);
+        let mut pass = if self.cost == Cost::Instructions {
+            Pass::new(optimizer, target)
+        } else {
+            Pass::priced(optimizer, target)
+        };
+        let (before, bar, optimizer) = (census(&all), progress_bar("fragments", 0), pass.searches.optimizer.clone());
         pass.searches.pool = Some(self.threads.pool_with_this_thread()?);
         pass.searches.progress = Some(ticker(&bar));
-        pass.searches.cache = self.cache.as_ref().map(|path| Cache::open(path, &optimizer, &model));
+        pass.searches.cache = self.cache.as_ref().map(|path| Cache::open(path, &optimizer, ""));
         pass.max_changes = self.max_rewrites.unwrap_or(usize::MAX);
         pass.changes = (self.report.is_some() || self.proofs.is_some()).then(Vec::new);
         let changed = pass.run(&self.chosen(&all)?);

@@ -6,8 +6,6 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::files;
-use crate::extract::Cost;
-use crate::fragment::Rewrite;
 use crate::optimize::{Optimizer, Origin};
 use crate::pass::{Change, Named, Statistics};
 
@@ -27,9 +25,6 @@ fn describe(optimizer: &Optimizer, change: &Change) -> Value {
     {
         rules.extend((!rules.contains(&rule)).then_some(rule));
     }
-    let cost = |rewrite: &dyn Fn(&Named) -> Rewrite| {
-        change.parts.iter().map(|part| Cost::of(&part.fragment, &rewrite(part), optimizer.model()).price).sum::<u32>()
-    };
     json!({
         "function": change.function,
         "location": change.location.as_ref().map(|(file, line, column)| json!({ "file": file, "line": line, "column": column })),
@@ -38,7 +33,7 @@ fn describe(optimizer: &Optimizer, change: &Change) -> Value {
         "origin": change.origin,
         "rules": rules,
         "facts": gather(&|part| part.printer().facts()),
-        "cost": { "before": cost(&|part| Rewrite::identity(&part.fragment)), "after": cost(&|part| part.rewrite.clone()) },
+        "cost": { "before": change.costs[0].price, "after": change.costs[1].price },
     })
 }
 

@@ -66,8 +66,8 @@ fn cases(optimizer: &Optimizer, win: &Win) -> Vec<(&'static str, &'static str, W
             inst.flags = inst.flags | inst.op.allowed_flags().each().next().unwrap_or(Flags::NONE);
         }
     });
-    let mut used = edited(win, |value| value.kept |= value.inst().is_some());
-    used.fragment.values[win.root().index()].kept = false;
+    let mut used = edited(win, |value| value.hints.kept |= value.inst().is_some());
+    used.fragment.values[win.root().index()].hints.kept = false;
     let mut vector = edited(win, |value| value.ty.lanes = crate::term::LaneCount::Any);
     vector.rewrite.values.iter_mut().for_each(|value| value.ty.lanes = crate::term::LaneCount::Any);
     let mut cases = vec![("fold", "The fold.", win.clone())];

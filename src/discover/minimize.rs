@@ -28,7 +28,7 @@ impl Win {
 
     /// The instructions that are there anyway.
     pub fn kept(&self) -> impl Iterator<Item = ValueId> {
-        self.fragment.ids().filter(|&id| self.fragment[id].kept)
+        self.fragment.ids().filter(|&id| self.fragment[id].hints.kept)
     }
 
     /// In instructions.
@@ -84,7 +84,7 @@ impl Win {
                 .unwrap_or_else(|| ValueId::new(id.index() - old.values.len() + fragment.values.len()))
         };
         let values = rewrite.values.iter().map(|value| value.with_operands(renumber)).collect();
-        Win { rewrite: Rewrite { values, results: vec![renumber(rewrite.results[0])] }, fragment }
+        Win { rewrite: Rewrite::new(values, vec![renumber(rewrite.results[0])]), fragment }
     }
 
     /// The same win with an input in the place of the instruction `id`.
@@ -93,7 +93,7 @@ impl Win {
         // No operand may turn dead, or alive, because its user is gone.
         let alive = self.fragment.alive();
         old.operands().iter().for_each(|arg| {
-            win.fragment.values[arg.index()].kept = alive.contains(*arg) && self.fragment[*arg].inst().is_some()
+            win.fragment.values[arg.index()].hints.kept = alive.contains(*arg) && self.fragment[*arg].inst().is_some()
         });
         let def = Def::Input { may_be_undef: false, may_be_poison: true };
         win.fragment.values[id.index()] = Value { promises, ..Value::new(old.ty, def) };
@@ -114,7 +114,7 @@ impl Win {
                 alive
                     .iter()
                     .filter(|&id| fragment[id].inst().is_some())
-                    .for_each(|id| win.fragment.values[id.index()].kept = true);
+                    .for_each(|id| win.fragment.values[id.index()].hints.kept = true);
             });
         }
         for id in fragment.ids().rev().filter(|&id| fragment[id].inst().is_some() && id != self.root()) {
@@ -123,8 +123,8 @@ impl Win {
         for (at, value) in fragment.values.iter().enumerate() {
             (0..value.promises.len())
                 .for_each(|index| change(&|win| _ = win.fragment.values[at].promises.remove(index)));
-            if value.kept {
-                change(&|win| win.fragment.values[at].kept = false);
+            if value.hints.kept {
+                change(&|win| win.fragment.values[at].hints.kept = false);
             }
             for (may_be_undef, may_be_poison) in [(true, true), (false, true)] {
                 if matches!(value.def, Def::Input { may_be_undef: undef, may_be_poison: poison } if (undef, poison) < (may_be_undef, may_be_poison))

@@ -18,8 +18,8 @@ pub fn turned_back(it: &Instruction) -> bool {
     }
 }
 
-/// How much LLVM would rather spell it otherwise, from 0 to 3. It only breaks ties.
-pub fn distaste(it: &Instruction) -> u32 {
+/// How far it is from the spelling that LLVM prefers, from 0 to 3. It only breaks ties.
+pub fn uncanonical(it: &Instruction) -> u32 {
     let has_constant = it.is_constant(0) || it.is_constant(1);
     match it.op {
         Op::Ule | Op::Sle if has_constant => 3,

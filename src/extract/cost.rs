@@ -1,157 +1,83 @@
-//! The price of instructions.
+//! What code costs, and the one order in which code is better than other code.
 
 use std::iter::Sum;
 
 use super::canonical::turned_back;
+use super::{CostModel, Instruction};
 use crate::fragment::{Fragment, Rewrite, ValueId};
-use crate::term::{Int, Op};
-
-/// An instruction, as a [`CostModel`] sees it.
-#[derive(Clone, Copy, Debug)]
-pub struct Instruction {
-    pub(crate) op: Op,
-    pub(crate) width: u32,
-    pub(crate) operand_width: u32,
-    /// The first lane of each constant operand.
-    pub(crate) constants: [Option<Int>; 3],
-}
-
-impl Instruction {
-    /// The operator.
-    pub fn op(&self) -> Op {
-        self.op
-    }
-
-    /// The width of the result.
-    pub fn width(&self) -> u32 {
-        self.width
-    }
-
-    /// The width of the last operand: what a cast casts, or a comparison compares.
-    pub fn operand_width(&self) -> u32 {
-        self.operand_width
-    }
-
-    /// Whether the operand at `index` is a constant.
-    pub fn is_constant(&self, index: usize) -> bool {
-        self.constants.get(index).is_some_and(Option::is_some)
-    }
-
-    /// Whether the operand at `index` is the constant `number`.
-    pub fn is(&self, index: usize, number: i64) -> bool {
-        self.constants.get(index).copied().flatten().is_some_and(|known| known == Int::small(number, known.width))
-    }
-
-    pub(crate) fn of(fragment: &Fragment, rewrite: &Rewrite, id: ValueId) -> Option<Instruction> {
-        let value = rewrite.get(fragment, id);
-        let (op, args) = (value.op()?, value.operands());
-        let constant = |at: usize| Some(rewrite.get(fragment, *args.get(at)?)).filter(|arg| arg.is_constant());
-        let constants = std::array::from_fn(|at| constant(at).map(|arg| arg.filled(0)));
-        Some(Instruction {
-            op,
-            width: value.width(),
-            operand_width: rewrite.get(fragment, args[args.len() - 1]).width(),
-            constants,
-        })
-    }
-
-    /// A `select` of 1 or -1 and 0 is an extension in disguise.
-    fn is_cast(&self) -> bool {
-        self.op.is_cast()
-            || (self.op == Op::Select && self.width > 1 && self.is(2, 0) && (self.is(1, 1) || self.is(1, -1)))
-    }
-
-    /// How much dearer than a cast the instruction is to a machine, whatever its price.
-    fn bulk(&self) -> u32 {
-        match self.op {
-            op if op.is_division() => self.width.div_ceil(16),
-            Op::Mul => self.width / 128,
-            Op::Select => 2 * u32::from(!self.is_cast()),
-            Op::AShr => 2,
-            _ => 0,
-        }
-    }
-
-    /// A new instruction also pays for what LLVM would make of it.
-    pub(crate) fn cost(&self, model: &dyn CostModel, is_new: bool) -> Cost {
-        let price = model.price(self).min(MAX_PRICE);
-        let surcharge = if is_new && turned_back(self) { 2 * price.max(1) } else { 0 };
-        Cost { price: price + surcharge, instructions: 1, casts: self.is_cast().into(), bulk: self.bulk() }
-    }
-}
+use crate::term::Op;
 
 /// Keeps the sum over a fragment far from overflow.
 const MAX_PRICE: u32 = 1 << 16;
 
-/// Prices instructions. A rewrite must lower the sum of the prices; at an equal sum, it must have fewer
-/// instructions or fewer casts.
-///
-/// ```
-/// use uncast::{CostModel, Effort, Instruction, Op, Optimizer};
-///
-/// struct SlowMultiplier;
-///
-/// impl CostModel for SlowMultiplier {
-///     fn price(&self, instruction: &Instruction) -> u32 {
-///         if instruction.op() == Op::Mul { 10 } else { 1 }
-///     }
-/// }
-///
-/// let optimizer = Optimizer::new(Effort::Fast).with_cost_model(SlowMultiplier);
-/// let improvement = optimizer.optimize(&"(mul x:32 8)".parse()?).expect("a shift is cheaper");
-/// assert_eq!(improvement.to_string(), "(shl x0:32 3)");
-/// # Ok::<(), uncast::FragmentError>(())
-/// ```
-pub trait CostModel: Send + Sync {
-    /// The price of one instruction, in any unit, up to 65,536.
-    fn price(&self, instruction: &Instruction) -> u32;
-}
-
-/// The default model: every instruction costs one.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct InstructionCount;
-
-impl CostModel for InstructionCount {
-    fn price(&self, _: &Instruction) -> u32 {
-        1
-    }
-}
-
-/// Ordered by its fields in turn.
+/// Code is better than other code if its cost is less. Costs are ordered by their fields in turn.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Cost {
+    /// What the cost model charges.
     pub price: u32,
     pub instructions: u32,
+    /// One for each cast, and more for each instruction that is a poor trade for a cast.
     pub casts: u32,
-    pub bulk: u32,
+    /// The width of each vector instruction and of each value that a loop or a `switch` holds in a register.
+    pub bits: u32,
+}
+
+impl Instruction {
+    /// What it adds to [`Cost::casts`].
+    fn casts(&self) -> u32 {
+        let is_extension = self.width > 1 && self.is(2, 0) && (self.is(1, 1) || self.is(1, -1));
+        match self.op {
+            op if op.is_cast() => 1,
+            op if op.is_division() => self.width.div_ceil(16),
+            Op::Mul => self.width / 128,
+            Op::Select if is_extension => 1,
+            Op::Select | Op::AShr => 2,
+            _ => 0,
+        }
+    }
+
+    /// A new instruction also pays for what InstCombine would expand it to.
+    pub(crate) fn cost(&self, model: &dyn CostModel, is_new: bool) -> Cost {
+        let price = model.price(self).min(MAX_PRICE);
+        let surcharge = if is_new && turned_back(self) { 2 * price.max(1) } else { 0 };
+        let bits = if self.lanes.is_vector() { self.width.max(self.operand_width) } else { 0 };
+        Cost { price: price + surcharge, instructions: 1, casts: self.casts(), bits }
+    }
 }
 
 impl Cost {
-    /// Fewer casts alone are a gain only if nothing bulkier stands in for them.
-    pub fn beats(self, other: Cost) -> bool {
-        if self.ties(other) { self.casts < other.casts && self.bulk <= other.bulk } else { self < other }
-    }
-
-    /// Whether they differ in nothing but casts and bulk.
-    pub fn ties(self, other: Cost) -> bool {
-        (self.price, self.instructions) == (other.price, other.instructions)
-    }
-
-    /// Of the instructions that stand only for the sake of the rewrite's results.
+    /// Of the instructions and phis that stand only for the sake of the rewrite's results.
     pub fn of(fragment: &Fragment, rewrite: &Rewrite, model: &dyn CostModel) -> Cost {
-        Cost::of_values(fragment, rewrite, rewrite.needed(fragment), model)
-    }
-
-    pub fn of_values(
-        fragment: &Fragment,
-        rewrite: &Rewrite,
-        ids: impl IntoIterator<Item = ValueId>,
-        model: &dyn CostModel,
-    ) -> Cost {
-        let cost = |id: ValueId| {
+        let instruction = |id: ValueId| {
             Some(Instruction::of(fragment, rewrite, id)?.cost(model, id.index() >= fragment.values.len()))
         };
-        ids.into_iter().filter_map(cost).sum()
+        let is_in_loop = !fragment.phis.is_empty() && fragment.has_cycle();
+        let phi = |index: usize| {
+            let value = match rewrite.relation {
+                None => fragment.phis[index].value,
+                Some(_) if rewrite.merged(fragment, index).is_some() => return None,
+                Some(_) => fragment.new_phi(index),
+            };
+            let bits = if is_in_loop { rewrite.get(fragment, value).width() } else { 0 };
+            Some(Cost { instructions: 1, bits, ..Cost::default() })
+        };
+        let tested = rewrite.results.iter().filter(|_| !fragment.cases.is_empty());
+        let branch = tested.map(|&id| Cost { bits: rewrite.get(fragment, id).width(), ..Cost::default() });
+        let phis = (0..fragment.phis.len()).filter_map(phi).map(|cost| Cost { price: model.phi_price(), ..cost });
+        rewrite.needed(fragment).into_iter().filter_map(instruction).chain(phis).chain(branch).sum()
+    }
+
+    /// The cost without the fields that only break ties.
+    pub fn without_ties(self) -> Cost {
+        Cost { casts: 0, bits: 0, ..self }
+    }
+
+    /// The cost as one number in the same order, with a last tie-breaker below it. Sums of up to a fragment's worth
+    /// of these numbers are in the order of the sums of their costs.
+    pub(super) fn packed(self, tie_breaker: u32) -> u64 {
+        [(self.instructions, 8), (self.casts, 9), (self.bits, 15), (tie_breaker, 9)]
+            .into_iter()
+            .fold(self.price.into(), |packed, (field, bits)| (packed << bits) + u64::from(field))
     }
 }
 
@@ -161,7 +87,7 @@ impl Sum for Cost {
             price: a.price + b.price,
             instructions: a.instructions + b.instructions,
             casts: a.casts + b.casts,
-            bulk: a.bulk + b.bulk,
+            bits: a.bits + b.bits,
         })
     }
 }

@@ -4,6 +4,8 @@ mod canonical;
 mod cost;
 mod dag;
 mod flags;
+mod model;
 
-pub use cost::{Cost, CostModel, Instruction, InstructionCount};
+pub use cost::Cost;
 pub use dag::Extractor;
+pub use model::{CostModel, Instruction, InstructionCount};

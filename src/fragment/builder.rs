@@ -87,7 +87,7 @@ impl Builder {
 
     /// Says that `value` has a use outside the fragment: it is free to reuse, and will not go away.
     pub fn keep(&mut self, value: ValueId) -> Result<(), FragmentError> {
-        self.get(value)?.kept = true;
+        self.get(value)?.hints.kept = true;
         Ok(())
     }
 
@@ -102,8 +102,8 @@ impl Builder {
 
     /// The fragment that computes `root`.
     pub fn finish(mut self, root: ValueId) -> Result<Fragment, FragmentError> {
-        self.get(root)?.kept = false;
-        Ok(Fragment { values: self.values, roots: vec![Root { value: root, conditions: self.conditions }] })
+        self.get(root)?.hints.kept = false;
+        Ok(Fragment::new(self.values, vec![Root { value: root, conditions: self.conditions }]))
     }
 
     pub(crate) fn int(&mut self, value: Int) -> Result<ValueId, FragmentError> {

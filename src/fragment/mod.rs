@@ -4,6 +4,7 @@ mod builder;
 mod evaluate;
 mod expression;
 mod print;
+mod relation;
 mod rewrite;
 mod sample;
 mod steer;
@@ -13,9 +14,10 @@ pub use builder::{Builder, FragmentError};
 pub use evaluate::{Point, Run, evaluate};
 pub use expression::{parse_expression, show_expression, show_lane};
 pub use print::Printer;
+pub use relation::{Phi, Relation};
 pub use rewrite::Rewrite;
 pub use sample::{Sampler, random_int};
-pub use value::{Def, Inst, Lane, Promise, Value, ValueId, ValueSet, distinct_lanes};
+pub use value::{Def, Hints, Inst, Lane, Promise, Value, ValueId, ValueSet, distinct_lanes};
 
 use serde::{Deserialize, Serialize};
 
@@ -44,9 +46,26 @@ pub struct Fragment {
     /// Operands come before their users.
     pub(crate) values: Vec<Value>,
     pub(crate) roots: Vec<Root>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) phis: Vec<Phi>,
+    /// If the one root is what a `switch` or a `br` tests: the values that it is tested for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) cases: Vec<crate::term::Word>,
+    /// Names the processor whose prices apply, or is zero.
+    #[serde(default)]
+    pub(crate) processor: u64,
 }
 
 impl Fragment {
+    pub(crate) fn new(values: Vec<Value>, roots: Vec<Root>) -> Fragment {
+        Fragment { values, roots, ..Fragment::default() }
+    }
+
+    /// Whether it is straight-line code with one root.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.roots.len() == 1 && self.phis.is_empty() && self.cases.is_empty()
+    }
+
     pub(crate) fn ids(&self) -> impl DoubleEndedIterator<Item = ValueId> + use<> {
         (0..self.values.len()).map(ValueId::new)
     }
@@ -69,7 +88,7 @@ impl Fragment {
     /// The values that stay whatever becomes of the roots.
     pub(crate) fn alive(&self) -> ValueSet {
         let conditions = self.roots.iter().flat_map(|root| &root.conditions).map(|condition| condition.value);
-        self.cone(self.ids().filter(|&id| self[id].kept || self[id].inst().is_none()).chain(conditions))
+        self.cone(self.ids().filter(|&id| self[id].hints.kept || self[id].inst().is_none()).chain(conditions))
     }
 
     /// The instructions that only the roots need.
@@ -109,7 +128,7 @@ impl Fragment {
         value::lanes(&self.values)
     }
 
-    /// Whether it is well-typed and has one root. A fragment from a file may be anything.
+    /// Whether it is well-typed and plain. A fragment from a file may be anything.
     pub(crate) fn is_sound(&self) -> bool {
         let is_sound = |(at, value): (usize, &Value)| {
             let has_lanes = !matches!(&value.def, Def::Constant(lanes) if lanes.is_empty());
@@ -121,7 +140,8 @@ impl Fragment {
         };
         self.values.len() <= MAX_VALUES
             && self.values.iter().enumerate().all(is_sound)
-            && matches!(&self.roots[..], [root] if is_rooted(root))
+            && self.is_plain()
+            && is_rooted(&self.roots[0])
     }
 
     /// The fragment of an inner value of the one root. What the rest still needs of it stays alive.
@@ -129,7 +149,7 @@ impl Fragment {
         let mut inner = Fragment { roots: vec![Root { value: id, ..self.roots[0].clone() }], ..self.clone() };
         let below = self.cone([id]);
         for &operand in (self.dying() - below).iter().flat_map(|user| self[user].operands()) {
-            inner.values[operand.index()].kept |= operand != id && below.contains(operand);
+            inner.values[operand.index()].hints.kept |= operand != id && below.contains(operand);
         }
         inner
     }

@@ -99,7 +99,7 @@ impl<'a> Printer<'a> {
         let (mut parameters, mut body) = (Vec::new(), Vec::new());
         let conditions = fragment.roots.iter().flat_map(|root| &root.conditions);
         let kept: Vec<ValueId> =
-            fragment.ids().filter(|&id| fragment[id].kept && fragment[id].inst().is_some()).collect();
+            fragment.ids().filter(|&id| fragment[id].hints.kept && fragment[id].inst().is_some()).collect();
         for id in fragment.ids().filter(|&id| fragment[id].is_input()) {
             parameters.push(self.parameter(id, &mut body));
         }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Def, Fragment, Value, ValueId};
+use super::{Def, Fragment, MAX_VALUES, Relation, Value, ValueId};
 use crate::term::{Flags, Op};
 
 /// A proposal. Nothing is known of it until it is proved.
@@ -12,12 +12,19 @@ pub struct Rewrite {
     pub values: Vec<Value>,
     /// One for each root.
     pub results: Vec<ValueId>,
+    /// Set if it replaces the fragment's phis, or changes what its branch tests.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub relation: Option<Relation>,
 }
 
 impl Rewrite {
+    pub fn new(values: Vec<Value>, results: Vec<ValueId>) -> Rewrite {
+        Rewrite { values, results, relation: None }
+    }
+
     /// The rewrite that changes nothing.
     pub fn identity(fragment: &Fragment) -> Rewrite {
-        Rewrite { values: Vec::new(), results: fragment.root_values().collect() }
+        Rewrite::new(Vec::new(), fragment.root_values().collect())
     }
 
     pub fn get<'a>(&'a self, fragment: &'a Fragment, id: ValueId) -> &'a Value {
@@ -31,6 +38,15 @@ impl Rewrite {
             self.values.len() - 1
         });
         ValueId::new(fragment.values.len() + index)
+    }
+
+    /// Adds the values of another rewrite of the same fragment, and returns what its results are here.
+    pub fn append(&mut self, fragment: &Fragment, other: &Rewrite) -> Vec<ValueId> {
+        let mut moved: Vec<ValueId> = fragment.ids().collect();
+        for value in &other.values {
+            moved.push(self.push(fragment, value.with_operands(|operand| moved[operand.index()])));
+        }
+        other.results.iter().map(|result| moved[result.index()]).collect()
     }
 
     /// The same rewrite without the new values that no result needs.
@@ -108,20 +124,33 @@ impl Rewrite {
     /// Whether it is well-typed and fits the fragment. A rewrite from a cache may be anything.
     pub fn fits(&self, fragment: &Fragment) -> bool {
         let all = self.joined(fragment);
+        let new_phis = if self.relation.is_some() { fragment.phis.len() } else { 0 };
         let is_sound = |at: usize| {
-            let value = &all[at];
+            let (value, is_new_phi) = (&all[at], at < fragment.values.len() + new_phis);
             super::builder::check_width(value.width()).is_ok()
                 && value.promises.is_empty()
+                && (value.is_input() || !is_new_phi)
                 && match &value.def {
-                    Def::Input { .. } => false,
+                    Def::Input { .. } => is_new_phi,
                     Def::Constant(lanes) => lanes.len() == 1 || (value.is_vector() && lanes.len() == fragment.lanes()),
                     Def::Inst(inst) => inst.op != Op::Freeze && value.is_well_typed(&all[..at]),
                 }
         };
-        let same_type =
-            |(root, result): (ValueId, &ValueId)| all.get(result.index()).is_some_and(|v| v.ty == fragment[root].ty);
-        (fragment.values.len()..all.len()).all(is_sound)
+        let has_its_type = |(index, result): (usize, &ValueId)| {
+            let wanted = match (&self.relation, fragment.phi_of_edge(index)) {
+                (Some(_), Some(phi)) => fragment.new_phi(phi),
+                (Some(_), None) if fragment.phis.is_empty() => *result,
+                _ => fragment.roots[index].value,
+            };
+            all.get(result.index()).is_some_and(|value| value.ty == all[wanted.index()].ty)
+        };
+        (new_phis..=2 * MAX_VALUES).contains(&self.values.len())
+            && (fragment.values.len()..all.len()).all(is_sound)
             && self.results.len() == fragment.roots.len()
-            && fragment.root_values().zip(&self.results).all(same_type)
+            && self.results.iter().enumerate().all(has_its_type)
+            && match &self.relation {
+                Some(relation) => self.relation_fits(fragment, relation, &all),
+                None => fragment.phis.is_empty() && fragment.cases.is_empty(),
+            }
     }
 }

@@ -81,22 +81,29 @@ pub enum Def {
     Inst(Inst),
 }
 
+/// What the price of a rewrite depends on, but not its proof.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Hints {
+    /// Whether something outside the fragment keeps the instruction alive.
+    pub kept: bool,
+    /// Whether it is a load, into which a target may fold an extension.
+    #[serde(default)]
+    pub loaded: bool,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Value {
     #[serde(flatten)]
     pub ty: Type,
-    /// Whether something outside the fragment keeps the instruction alive.
-    pub kept: bool,
-    /// Whether it is a cast for which the target charges nothing where it stands.
-    #[serde(default)]
-    pub free: bool,
+    #[serde(flatten)]
+    pub hints: Hints,
     pub def: Def,
     pub promises: Vec<Promise>,
 }
 
 impl Value {
     pub fn new(ty: Type, def: Def) -> Value {
-        Value { ty, kept: false, free: false, def, promises: Vec::new() }
+        Value { ty, hints: Hints::default(), def, promises: Vec::new() }
     }
 
     pub fn instruction(op: Op, flags: Flags, ty: Type, args: &[ValueId]) -> Value {

@@ -2,8 +2,6 @@
 
 use std::ffi::c_void;
 
-use rustc_hash::FxHashSet;
-
 use super::ffi::{self, call};
 use super::ir::{Block, Function, Val};
 use crate::fragment::{Def, Promise, Value};
@@ -12,23 +10,23 @@ use crate::term::{Type, Word, mask};
 pub struct Analyses {
     raw: *mut c_void,
     pub function: Function,
-    /// What earlier changes made or fed. Code around these is searched even if no cast is left in it.
-    pub touched: FxHashSet<Val>,
-    /// Instructions that are roots of their own, since the proof for their user was too hard.
-    pub split: FxHashSet<Val>,
-    /// After the first round, the only instructions whose fragments can have changed.
-    pub unsettled: Option<FxHashSet<Val>>,
+    may_assume: bool,
 }
 
 impl Analyses {
     pub fn new(function: Function) -> Analyses {
-        Analyses {
-            raw: call!(ffi::uncast_analyses(function.0.0)),
-            function,
-            touched: FxHashSet::default(),
-            split: FxHashSet::default(),
-            unsettled: None,
-        }
+        let raw = call!(ffi::uncast_analyses(function.0.0));
+        Analyses { raw, function, may_assume: call!(ffi::uncast_may_assume(raw)) }
+    }
+
+    /// Whether the function calls `llvm.assume`.
+    pub fn may_assume(&self) -> bool {
+        self.may_assume
+    }
+
+    /// An estimate of how often the block runs, for each time that the function does.
+    pub fn frequency(&self, block: Block) -> f64 {
+        call!(ffi::uncast_frequency(self.raw, block.0))
     }
 
     pub fn is_reachable(&self, block: Block) -> bool {
@@ -80,8 +78,8 @@ impl Analyses {
     }
 
     /// Drops what was cached about values, which the next changes will outdate.
-    pub fn forget_ranges(&self) {
-        call!(ffi::uncast_forget_ranges(self.raw));
+    pub fn forget_facts(&self) {
+        call!(ffi::uncast_forget_facts(self.raw));
     }
 }
 

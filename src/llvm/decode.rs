@@ -11,7 +11,6 @@ use super::ir::Val;
 use crate::fragment::Promise;
 use crate::term::{Flags, Op, Word};
 
-/// In the order in which the shim numbers them.
 pub(super) const CASTS: [(Opcode, Op); 3] =
     [(Opcode::LLVMZExt, Op::ZExt), (Opcode::LLVMSExt, Op::SExt), (Opcode::LLVMTrunc, Op::Trunc)];
 pub(super) const BINARY: [(Opcode, Op); 13] = [

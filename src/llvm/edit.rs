@@ -1,5 +1,6 @@
-//! Makes and erases instructions. Trusted.
+//! Makes, connects and erases instructions.
 
+use llvm_sys::LLVMOpcode;
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMValueRef;
 use rustc_hash::FxHashSet;
@@ -8,14 +9,14 @@ use smallvec::SmallVec;
 use super::decode::{BINARY, CASTS, INTRINSICS, PREDICATES};
 use super::ffi::{self, call};
 use super::ir::{Block, Ty, Val};
+use crate::bridge::Permit;
 use crate::fragment::Lane;
 use crate::term::{Flags, Op, Signature, Word};
 
-impl Ty {
-    pub fn zero(self) -> Val {
-        self.constant(&[Lane::Int(Word::ZERO)])
-    }
+/// A cycle of unused instructions that is larger than this is left to LLVM.
+const MAX_DEAD_CYCLE: usize = 128;
 
+impl Ty {
     /// An integer constant of this type, from one lane or from all.
     pub fn constant(self, lanes: &[Lane]) -> Val {
         let scalar = self.resized(self.width().expect("an integer type"), false).0;
@@ -33,123 +34,135 @@ impl Ty {
     }
 }
 
-/// New instructions that nothing old uses yet. Dropping the draft erases them again.
-#[derive(Default)]
-pub struct Draft {
-    pub instructions: Vec<Val>,
-    declarations: Vec<Val>,
-}
+/// The only handle through which IR changes.
+pub struct Editor(());
 
-impl Draft {
-    fn make(&mut self, kind: u32, code: usize, ty: Ty, args: &[Val], before: Val) -> Val {
-        let args: SmallVec<[LLVMValueRef; 3]> = args.iter().map(|arg| arg.0).collect();
-        self.instructions.push(Val(call!(ffi::uncast_instruction(kind, code as u32, ty.0, args.as_ptr(), before.0))));
-        self.instructions[self.instructions.len() - 1]
+impl Editor {
+    pub fn new(_: Permit) -> Editor {
+        Editor(())
     }
 
     /// Puts an instruction before `before`, with the source location of `origin`.
-    pub fn instruction(&mut self, (op, flags): (Op, Flags), ty: Ty, args: &[Val], before: Val, origin: Val) -> Val {
-        let first = self.instructions.len();
-        let position = |table: &[(_, Op)]| table.iter().position(|known| known.1 == op);
-        let made = match (position(&CASTS), position(&BINARY), PREDICATES.iter().find(|known| known.1 == op)) {
-            (Some(code), ..) => self.make(0, code, ty, args, before),
-            (_, Some(code), _) => self.make(1, code, ty, args, before),
-            (.., Some(&(predicate, ..))) => self.make(2, predicate as usize, ty, args, before),
-            _ if op == Op::Select => self.make(3, 0, ty, args, before),
-            _ => self.intrinsic(op, flags, ty, args, before),
+    pub fn instruction(&self, op: Op, flags: Flags, ty: Ty, args: &[Val], before: Val, origin: Val) -> Val {
+        assert!(args.len() == op.arity() && before.is_instruction() && origin.is_instruction());
+        let insert = |made: LLVMValueRef| {
+            call!(ffi::uncast_insert(made, before.0, origin.0));
+            made
+        };
+        let opcode = |table: &[(LLVMOpcode, Op)]| table.iter().find(|known| known.1 == op).map(|known| known.0);
+        let made = match (opcode(&CASTS), opcode(&BINARY), PREDICATES.iter().find(|known| known.1 == op)) {
+            (Some(opcode), ..) => insert(call!(ffi::uncast_cast(opcode, args[0].0, ty.0))),
+            (_, Some(opcode), _) => insert(call!(ffi::uncast_binary(opcode, args[0].0, args[1].0))),
+            (.., Some(&(predicate, ..))) => insert(call!(ffi::uncast_compare(predicate, args[0].0, args[1].0))),
+            _ if op == Op::Select => insert(call!(ffi::uncast_select(args[0].0, args[1].0, args[2].0))),
+            _ if op.is_overflow() => {
+                let pair = insert(intrinsic_call(op, flags, ty, args, before));
+                insert(call!(ffi::uncast_overflow_bit(pair)))
+            }
+            _ => insert(intrinsic_call(op, flags, ty, args, before)),
         };
         for flag in flags.each() {
             call!(match flag {
-                Flags::NUW => LLVMSetNUW(made.0, 1),
-                Flags::NSW => LLVMSetNSW(made.0, 1),
-                Flags::EXACT => LLVMSetExact(made.0, 1),
-                Flags::DISJOINT => LLVMSetIsDisjoint(made.0, 1),
-                Flags::NNEG => LLVMSetNNeg(made.0, 1),
-                Flags::SAMESIGN => LLVMSetICmpSameSign(made.0, 1),
+                Flags::NUW => LLVMSetNUW(made, 1),
+                Flags::NSW => LLVMSetNSW(made, 1),
+                Flags::EXACT => LLVMSetExact(made, 1),
+                Flags::DISJOINT => LLVMSetIsDisjoint(made, 1),
+                Flags::NNEG => LLVMSetNNeg(made, 1),
+                Flags::SAMESIGN => LLVMSetICmpSameSign(made, 1),
                 _ => {}
             });
         }
-        self.instructions[first..].iter().for_each(|fresh| call!(ffi::uncast_inherit(fresh.0, origin.0)));
-        made
+        Val(made)
     }
 
-    fn intrinsic(&mut self, op: Op, flags: Flags, ty: Ty, args: &[Val], before: Val) -> Val {
-        let id = INTRINSICS.iter().find(|known| known.1 == op).expect("no rewrite makes a freeze").0;
-        let mut types = [ty.0, args[0].ty().0];
-        let types = &mut types[usize::from(op.signature() != Signature::ThreeWay)..];
-        let module = call!(LLVMGetGlobalParent(LLVMGetBasicBlockParent(LLVMGetInstructionParent(before.0))));
-        let last = call!(LLVMGetLastFunction(module));
-        let callee = call!(LLVMGetIntrinsicDeclaration(module, id, types.as_mut_ptr(), types.len()));
-        self.declarations.extend((call!(LLVMGetLastFunction(module)) != last).then_some(Val(callee)));
-        let mut args: SmallVec<[LLVMValueRef; 3]> = args.iter().map(|arg| arg.0).collect();
-        if op.allowed_flags() == Flags::EDGE_IS_POISON {
-            args.push(ty.resized(1, false).constant(&[Lane::Int(Word::from(flags == Flags::EDGE_IS_POISON))]).0);
+    /// A phi beside `old`, which [`Editor::connect`] must complete.
+    pub fn phi(&self, ty: Ty, old: Val) -> Val {
+        assert!(old.is_phi());
+        let phi = call!(ffi::uncast_phi(ty.0));
+        call!(ffi::uncast_insert(phi, old.0, old.0));
+        Val(phi)
+    }
+
+    /// Gives `phi` the edges of `old`, with the value that `value_from` gives for each predecessor.
+    pub fn connect(&self, phi: Val, old: Val, value_from: impl Fn(Block) -> Val) {
+        for (_, mut from) in old.incoming() {
+            let mut value = value_from(from);
+            assert!(phi.is_phi() && value.ty() == phi.ty());
+            call!(LLVMAddIncoming(phi.0, &mut value.0, &mut from.0, 1));
         }
-        let made = Val(call!(ffi::uncast_call(callee, args.as_ptr(), args.len() as u32, before.0)));
-        self.instructions.push(made);
-        if op.is_overflow() { self.make(4, 1, ty, &[made], before) } else { made }
     }
 
-    /// A phi beside `old`, with one value for each of its edges.
-    pub fn phi(&mut self, old: Val, values: &[Val]) -> Val {
-        assert_eq!(old.incoming().len(), values.len());
-        let phi = self.make(5, values.len(), values[0].ty(), &[], old);
-        for (&(mut value), (_, Block(mut block))) in values.iter().zip(old.incoming()) {
-            call!(LLVMAddIncoming(phi.0, &mut value.0, &mut block, 1));
+    /// Makes a `switch` or a `br` test `operand` against `cases`, which take the places of [`Val::cases`].
+    pub fn retarget(&self, branch: Val, operand: Val, cases: &[Word]) {
+        assert!(branch.cases().is_some_and(|(_, old)| old.len() == cases.len()));
+        let cases: Vec<LLVMValueRef> = cases.iter().map(|&case| operand.ty().constant(&[Lane::Int(case)]).0).collect();
+        call!(ffi::uncast_retarget(branch.0, operand.0, cases.as_ptr()));
+    }
+
+    /// Gives `new` the name of `old`, unless it has one.
+    pub fn take_name(&self, new: Val, old: Val) {
+        if new.name().is_empty() {
+            call!(ffi::uncast_take_name(new.0, old.0));
         }
-        call!(ffi::uncast_inherit(phi.0, old.0));
-        phi
     }
 
-    /// Keeps the new instructions, and lets each second value take the place of each first.
-    pub fn replace(mut self, replacements: &[(Val, Val)]) {
-        for &(old, new) in replacements.iter().filter(|(old, new)| old != new) {
-            assert_eq!(old.ty(), new.ty());
-            if self.instructions.contains(&new) && new.name().is_empty() {
-                call!(ffi::uncast_take_name(new.0, old.0));
+    pub fn replace_uses(&self, old: Val, new: Val) {
+        assert_eq!(old.ty(), new.ty());
+        call!(LLVMReplaceAllUsesWith(old.0, new.0));
+    }
+
+    /// Erases the pure instructions among `candidates`, and below them, whose results nothing can observe. Returns
+    /// their handles, which may only be compared.
+    pub fn sweep(self, mut candidates: Vec<Val>) -> FxHashSet<Val> {
+        let (mut erased, mut phis) = (FxHashSet::default(), Vec::new());
+        loop {
+            while let Some(value) = candidates.pop() {
+                if erased.contains(&value) {
+                    continue;
+                } else if value.users().next().is_none() && is_pure(value) {
+                    candidates.extend(value.operands().filter(|operand| operand.is_instruction()));
+                    erased.insert(value);
+                    call!(ffi::uncast_salvage_and_erase(value.0));
+                } else if value.is_phi() {
+                    phis.push(value);
+                }
             }
-            call!(LLVMReplaceAllUsesWith(old.0, new.0));
-        }
-        self.instructions.clear();
-        self.declarations.clear();
-    }
-}
-
-impl Drop for Draft {
-    fn drop(&mut self) {
-        self.instructions.iter().rev().for_each(|fresh| call!(LLVMInstructionEraseFromParent(fresh.0)));
-        self.declarations.iter().for_each(|unused| call!(LLVMDeleteFunction(unused.0)));
-    }
-}
-
-impl Val {
-    /// The value of each case. Nothing unless it is a `switch`.
-    pub fn cases(self) -> impl Iterator<Item = Val> {
-        let is_switch = self.opcode() == Some(llvm_sys::LLVMOpcode::LLVMSwitch);
-        let count = if is_switch { call!(LLVMGetNumSuccessors(self.0)) } else { 0 };
-        (1..count).map(move |index| Val(call!(LLVMGetSwitchCaseValue(self.0, index))))
-    }
-
-    /// Makes a `switch` test `condition` against `cases`, one for each that it has.
-    pub fn set_switch(self, condition: Val, cases: &[Val]) {
-        assert!(self.cases().count() == cases.len() && cases.iter().all(|case| case.ty() == condition.ty()));
-        call!(LLVMSetOperand(self.0, 0, condition.0));
-        (1..).zip(cases).for_each(|(index, case)| call!(LLVMSetSwitchCaseValue(self.0, index, case.0)));
-    }
-}
-
-/// Erases the pure integer instructions among `candidates`, and below them, that have no use.
-/// Returns their handles, which may only be compared.
-pub fn sweep(mut candidates: Vec<Val>) -> FxHashSet<Val> {
-    let mut erased = FxHashSet::default();
-    while let Some(value) = candidates.pop() {
-        let is_pure =
-            || value.decode().is_some() || value.is_pair() || (value.is_phi() && value.ty().width().is_some());
-        if !erased.contains(&value) && value.users().next().is_none() && is_pure() {
-            candidates.extend(value.operands().filter(|operand| operand.is_instruction()));
-            erased.insert(value);
-            call!(ffi::uncast_salvage_and_erase(value.0));
+            let Some(phi) = phis.pop() else { return erased };
+            if let Some(cycle) = (!erased.contains(&phi)).then(|| dead_cycle(phi)).flatten() {
+                call!(LLVMReplaceAllUsesWith(phi.0, LLVMGetPoison(phi.ty().0)));
+                candidates.extend(cycle);
+            }
         }
     }
-    erased
+}
+
+fn is_pure(value: Val) -> bool {
+    value.decode().is_some() || value.is_pair() || (value.is_phi() && value.ty().width().is_some())
+}
+
+/// `phi` and everything that is computed from it, if all of that is pure and so cannot be observed.
+fn dead_cycle(phi: Val) -> Option<Vec<Val>> {
+    let (mut reached, mut next) = (vec![phi], 0);
+    while let Some(&value) = reached.get(next) {
+        for user in value.users() {
+            (is_pure(user) && reached.len() < MAX_DEAD_CYCLE).then_some(())?;
+            reached.extend((!reached.contains(&user)).then_some(user));
+        }
+        next += 1;
+    }
+    is_pure(phi).then_some(reached)
+}
+
+/// A call of the intrinsic for `op`, declared in the module of `beside` and not yet inserted.
+fn intrinsic_call(op: Op, flags: Flags, ty: Ty, args: &[Val], beside: Val) -> LLVMValueRef {
+    let id = INTRINSICS.iter().find(|known| known.1 == op).expect("no rewrite makes a freeze").0;
+    let mut types = [ty.0, args[0].ty().0];
+    let types = &mut types[usize::from(op.signature() != Signature::ThreeWay)..];
+    let module = call!(LLVMGetGlobalParent(LLVMGetBasicBlockParent(LLVMGetInstructionParent(beside.0))));
+    let callee = call!(LLVMGetIntrinsicDeclaration(module, id, types.as_mut_ptr(), types.len()));
+    let mut args: SmallVec<[LLVMValueRef; 3]> = args.iter().map(|arg| arg.0).collect();
+    if op.allowed_flags() == Flags::EDGE_IS_POISON {
+        args.push(ty.resized(1, false).constant(&[Lane::Int(Word::from(flags == Flags::EDGE_IS_POISON))]).0);
+    }
+    call!(ffi::uncast_call(callee, args.as_ptr(), args.len() as u32))
 }

@@ -6,6 +6,10 @@ use llvm_sys::prelude::{
     LLVMBasicBlockRef as Block, LLVMContextRef, LLVMModuleRef, LLVMTypeRef, LLVMValueRef as Value,
 };
 
+use llvm_sys::{LLVMIntPredicate, LLVMOpcode};
+
+use super::Measure;
+
 pub type Words = [u64; 4];
 type Append = unsafe extern "C" fn(*mut c_void, *const c_char, usize);
 type Opaque = *mut c_void;
@@ -31,6 +35,28 @@ pub struct Attributes {
     pub has_others: bool,
 }
 
+#[repr(C)]
+pub struct Question {
+    pub opcode: LLVMOpcode,
+    pub intrinsic: u32,
+    pub arity: u32,
+    pub width: u32,
+    pub operand_width: u32,
+    pub lanes: u32,
+    pub is_scalable: bool,
+    pub has_constant: bool,
+    pub reads_load: bool,
+}
+
+#[repr(C)]
+#[allow(dead_code, reason = "only the C++ side makes them")]
+pub enum Element {
+    Number,
+    Poison,
+    Undef,
+    Other,
+}
+
 unsafe extern "C" {
     pub fn uncast_parse(
         context: LLVMContextRef,
@@ -47,7 +73,9 @@ unsafe extern "C" {
 
     pub fn uncast_analyses(function: Value) -> Opaque;
     pub fn uncast_dispose_analyses(analyses: Opaque);
-    pub fn uncast_forget_ranges(analyses: Opaque);
+    pub fn uncast_forget_facts(analyses: Opaque);
+    pub fn uncast_frequency(analyses: Opaque, block: Block) -> f64;
+    pub fn uncast_may_assume(analyses: Opaque) -> bool;
     pub fn uncast_is_reachable(analyses: Opaque, block: Block) -> bool;
     pub fn uncast_dominates(analyses: Opaque, value: Value, place: Value) -> bool;
     pub fn uncast_edge_dominates(analyses: Opaque, from: Block, to: Block) -> bool;
@@ -57,7 +85,7 @@ unsafe extern "C" {
     pub fn uncast_known(analyses: Opaque, value: Value, place: Value, known: &mut Known);
     pub fn uncast_is_well_defined(value: Value) -> bool;
 
-    pub fn uncast_element(constant: Value, lane: c_int, number: &mut Words) -> c_int;
+    pub fn uncast_element(constant: Value, lane: c_int, number: &mut Words) -> Element;
     pub fn uncast_splat(vector: LLVMTypeRef, element: Value) -> Value;
     pub fn uncast_attributes(owner: Value, index: u32, found: &mut Attributes);
     pub fn uncast_returns(instruction: Value) -> bool;
@@ -65,17 +93,25 @@ unsafe extern "C" {
     pub fn uncast_is_noreturn(function: Value) -> bool;
     pub fn uncast_is_optnone(function: Value) -> bool;
     pub fn uncast_first_place(block: Block) -> Value;
-    pub fn uncast_instruction(kind: u32, code: u32, result: LLVMTypeRef, args: *const Value, before: Value) -> Value;
-    pub fn uncast_call(callee: Value, args: *const Value, count: u32, before: Value) -> Value;
-    pub fn uncast_inherit(fresh: Value, old: Value);
+
+    pub fn uncast_cast(opcode: LLVMOpcode, operand: Value, result: LLVMTypeRef) -> Value;
+    pub fn uncast_binary(opcode: LLVMOpcode, left: Value, right: Value) -> Value;
+    pub fn uncast_compare(predicate: LLVMIntPredicate, left: Value, right: Value) -> Value;
+    pub fn uncast_select(condition: Value, yes: Value, no: Value) -> Value;
+    pub fn uncast_overflow_bit(pair: Value) -> Value;
+    pub fn uncast_phi(ty: LLVMTypeRef) -> Value;
+    pub fn uncast_call(callee: Value, args: *const Value, count: u32) -> Value;
+    pub fn uncast_insert(made: Value, before: Value, origin: Value);
+    pub fn uncast_retarget(terminator: Value, operand: Value, cases: *const Value);
     pub fn uncast_take_name(fresh: Value, old: Value);
     pub fn uncast_salvage_and_erase(instruction: Value);
 
     pub fn uncast_machine(triple: *const c_char) -> Opaque;
     pub fn uncast_dispose_machine(machine: Opaque);
-    pub fn uncast_prices(machine: Opaque, function: Value) -> Opaque;
-    pub fn uncast_dispose_prices(prices: Opaque);
-    pub fn uncast_price(prices: Opaque, instruction: Value, latency: bool) -> i64;
+    pub fn uncast_same_architecture(a: *const c_char, b: *const c_char) -> bool;
+    pub fn uncast_processor(machine: Opaque, attributes: *const c_char) -> Opaque;
+    pub fn uncast_dispose_processor(processor: Opaque);
+    pub fn uncast_price(processor: Opaque, question: &Question, measure: Measure) -> i64;
 }
 
 /// The result of `call`, and the bytes that it appended.
@@ -99,7 +135,7 @@ pub unsafe fn slice<'a>(data: *const c_char, size: usize) -> &'a [u8] {
 ///
 /// This is sound because a handle is only made from a live object of a module that outlives it, because
 /// the calling method has checked the object's kind, and because nothing is erased while handles to it are
-/// in use: `sweep` erases between rounds, and a refused splice erases only what it has just made.
+/// in use: `sweep` erases only between rounds.
 macro_rules! call {
     ($call:expr) => {
         // SAFETY: see the macro's documentation.

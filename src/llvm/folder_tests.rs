@@ -31,10 +31,7 @@ fn cases(op: Op, flags: Flags) -> Vec<Fragment> {
         for mut values in operands {
             let args: Vec<ValueId> = (0..values.len()).map(ValueId::new).collect();
             values.push(Value::instruction(op, flags, crate::term::Type::scalar(width), &args));
-            all.push(Fragment {
-                values,
-                roots: vec![Root { value: ValueId::new(args.len()), conditions: Vec::new() }],
-            });
+            all.push(Fragment::new(values, vec![Root { value: ValueId::new(args.len()), conditions: Vec::new() }]));
         }
     }
     all

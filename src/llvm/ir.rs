@@ -79,6 +79,11 @@ impl Ty {
         self.any_width().filter(|&width| width <= MAX_WIDTH)
     }
 
+    /// The type that `ty` stands for in a fragment that has a value of this type.
+    pub fn of(self, ty: Type) -> Ty {
+        self.resized(ty.width(), ty.lanes.is_vector())
+    }
+
     /// The integer of `width` bits, in as many lanes as this type has if `vector` is set.
     pub fn resized(self, width: u32, vector: bool) -> Ty {
         let scalar = call!(LLVMIntTypeInContext(LLVMGetTypeContext(self.0), width));
@@ -108,6 +113,12 @@ impl Block {
     pub fn successors(self) -> impl ExactSizeIterator<Item = Block> {
         let end = self.terminator();
         (0..call!(LLVMGetNumSuccessors(end.0))).map(move |index| Block(call!(LLVMGetSuccessor(end.0, index))))
+    }
+
+    /// If it ends in a conditional `br`: the condition, and where control goes if that is true and if it is false.
+    pub fn branch(self) -> Option<(Val, [Block; 2])> {
+        let end = Some(self.terminator()).filter(|end| end.opcode() == Some(LLVMOpcode::LLVMBr))?;
+        Some((end.tested()?, [0, 1].map(|index| Block(call!(LLVMGetSuccessor(end.0, index))))))
     }
 
     /// The first instruction before which other code than a phi may stand.
@@ -158,6 +169,29 @@ impl Val {
 
     pub fn is_cast(self) -> bool {
         matches!(self.opcode(), Some(LLVMOpcode::LLVMZExt | LLVMOpcode::LLVMSExt | LLVMOpcode::LLVMTrunc))
+    }
+
+    pub fn is_load(self) -> bool {
+        self.opcode() == Some(LLVMOpcode::LLVMLoad)
+    }
+
+    /// The operand of a `switch` or of a conditional `br`.
+    pub fn tested(self) -> Option<Val> {
+        match self.opcode()? {
+            LLVMOpcode::LLVMSwitch => self.operands().next(),
+            LLVMOpcode::LLVMBr if call!(LLVMIsConditional(self.0)) != 0 => Some(Val(call!(LLVMGetCondition(self.0)))),
+            _ => None,
+        }
+    }
+
+    /// That operand, and the values that it is tested for. A `br` tests for `true`.
+    pub fn cases(self) -> Option<(Val, Vec<Word>)> {
+        let tested = self.tested()?;
+        if self.opcode() == Some(LLVMOpcode::LLVMBr) {
+            return Some((tested, vec![Word::ONE]));
+        }
+        let case = |index| Val(call!(LLVMGetSwitchCaseValue(self.0, index))).number();
+        Some((tested, (1..call!(LLVMGetNumSuccessors(self.0))).map(case).collect::<Option<_>>()?))
     }
 
     /// `None` unless it is an instruction.
@@ -220,10 +254,10 @@ impl Val {
         let element = |lane: i32| {
             let mut number = ffi::Words::default();
             match call!(ffi::uncast_element(self.0, lane, &mut number)) {
-                0 => Some(Lane::Int(Word::from_limbs(number))),
-                1 => Some(Lane::Poison),
-                2 => Some(Lane::Undef),
-                _ => None,
+                ffi::Element::Number => Some(Lane::Int(Word::from_limbs(number))),
+                ffi::Element::Poison => Some(Lane::Poison),
+                ffi::Element::Undef => Some(Lane::Undef),
+                ffi::Element::Other => None,
             }
         };
         self.ty().width().filter(|_| self.is_constant())?;
@@ -304,6 +338,13 @@ impl Function {
 
     pub fn signature(self) -> Ty {
         Ty(call!(LLVMGlobalGetValueType(self.0.0)))
+    }
+
+    pub fn string_attribute(self, name: &str) -> Option<String> {
+        let (index, mut size) = (llvm_sys::LLVMAttributeFunctionIndex, 0);
+        let found = call!(LLVMGetStringAttributeAtIndex(self.0.0, index, name.as_ptr().cast(), name.len() as u32));
+        (!found.is_null())
+            .then(|| text(call!(ffi::slice(LLVMGetStringAttributeValue(found, &mut size), size as usize))))
     }
 
     pub fn is_optnone(self) -> bool {

@@ -13,7 +13,7 @@ mod target;
 
 pub use analyses::Analyses;
 pub use decode::Decoded;
-pub use edit::{Draft, sweep};
+pub use edit::Editor;
 pub use ir::{Attributes, Block, DebugLocation, Function, Val};
 pub use module::{Module, exit_at_once};
-pub use target::{Measure, Prices, Target};
+pub use target::{Measure, Priced, Target};

@@ -38,6 +38,13 @@ fn triple(module: LLVMModuleRef) -> String {
     call!(CStr::from_ptr(LLVMGetTarget(module))).to_string_lossy().into()
 }
 
+impl Function {
+    /// Of the module that holds it.
+    pub fn triple(self) -> String {
+        triple(call!(LLVMGetGlobalParent(self.0.0)))
+    }
+}
+
 impl Module {
     /// Reads text or bitcode, and verifies it. Errors call it `name`.
     pub fn parse(name: &str, bytes: &[u8]) -> Result<Module, String> {
@@ -78,11 +85,6 @@ impl Module {
 
     pub fn layout(&self) -> String {
         call!(CStr::from_ptr(LLVMGetDataLayoutStr(self.raw))).to_string_lossy().into()
-    }
-
-    /// Of the module that holds `function`.
-    pub fn triple_of(function: Function) -> String {
-        triple(call!(LLVMGetGlobalParent(function.0.0)))
     }
 
     pub fn to_bytes(&self, bitcode: bool) -> Vec<u8> {

@@ -1,28 +1,62 @@
-//! What the module's target charges for code.
+//! What a target charges for instructions.
 
-use std::cell::OnceCell;
 use std::ffi::{CString, c_void};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use llvm_sys::LLVMOpcode;
+use rustc_hash::FxHashMap;
+
+use super::decode::{BINARY, CASTS, INTRINSICS};
 use super::ffi::{self, call};
-use super::ir::{Function, Val};
-use crate::bridge::lift::Lifted;
+use super::ir::Function;
+use crate::term::{LaneCount, Op};
+
+/// The attributes by which a function chooses its processor.
+const PROCESSOR_ATTRIBUTES: [&str; 5] =
+    ["target-cpu", "tune-cpu", "target-features", "prefer-vector-width", "min-legal-vector-width"];
 
 /// Which of LLVM's cost models to ask.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(C)]
 pub enum Measure {
     Size,
     Latency,
+    Throughput,
 }
 
-/// LLVM's description of a target. It is made on first use.
+/// An instruction, as far as its price depends on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Priced {
+    pub op: Op,
+    pub width: u32,
+    pub operand_width: u32,
+    pub lanes: LaneCount,
+    /// Whether the last operand is a constant.
+    pub has_constant: bool,
+    /// Whether it is a cast of a load.
+    pub reads_load: bool,
+}
+
+/// LLVM's description of a target, which any thread may ask. Its parts are made on first use.
 pub struct Target {
     triple: CString,
     pub measure: Measure,
-    machine: OnceCell<*mut c_void>,
+    state: Mutex<State>,
 }
 
+#[derive(Default)]
+struct State {
+    /// Null if LLVM has no such target.
+    machine: Option<*mut c_void>,
+    /// The attributes of each processor, and LLVM's description of it.
+    processors: FxHashMap<u64, (CString, Option<*mut c_void>)>,
+}
+
+// SAFETY: the objects belong to no module or thread, and the mutex lets one thread at a time use them.
+unsafe impl Send for State {}
+
 impl Target {
-    /// `triple` may also be the usual name of an architecture.
+    /// `triple` may also be the usual name of an architecture, or empty.
     pub fn new(triple: &str, measure: Measure) -> Target {
         let triple = match &*triple.to_lowercase() {
             "x86-64" | "x64" => "x86_64",
@@ -30,87 +64,82 @@ impl Target {
             "amdgpu" | "amdgcn" => "amdgcn-amd-amdhsa",
             _ => triple,
         };
-        Target { triple: CString::new(triple).unwrap_or_default(), measure, machine: OnceCell::new() }
+        Target { triple: CString::new(triple).unwrap_or_default(), measure, state: Mutex::default() }
     }
 
-    fn machine(&self) -> Option<*mut c_void> {
-        let make = || {
-            if self.triple.is_empty() { std::ptr::null_mut() } else { call!(ffi::uncast_machine(self.triple.as_ptr())) }
-        };
-        Some(*self.machine.get_or_init(make)).filter(|machine| !machine.is_null())
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Names the prices, for a cache.
-    pub fn describe(&self) -> String {
-        format!("{:?} on {:?}", self.measure, self.triple)
+    fn machine(&self, state: &mut State) -> Option<*mut c_void> {
+        let make = || call!(ffi::uncast_machine(self.triple.as_ptr()));
+        self.is_named().then(|| *state.machine.get_or_insert_with(make)).filter(|machine| !machine.is_null())
+    }
+
+    pub fn is_named(&self) -> bool {
+        !self.triple.is_empty()
     }
 
     /// Whether LLVM has a back end for it.
     pub fn is_known(&self) -> bool {
-        self.machine().is_some()
+        self.machine(&mut self.state()).is_some()
     }
 
-    /// A function's attributes choose the processor.
-    pub fn prices(&self, function: Function) -> Prices<'_> {
-        Prices { target: self, function, raw: OnceCell::new() }
-    }
-}
-
-impl Drop for Target {
-    fn drop(&mut self) {
-        if let Some(&machine) = self.machine.get() {
-            call!(ffi::uncast_dispose_machine(machine));
-        }
-    }
-}
-
-pub struct Prices<'a> {
-    target: &'a Target,
-    function: Function,
-    raw: OnceCell<*mut c_void>,
-}
-
-impl Prices<'_> {
-    fn raw(&self) -> Option<*mut c_void> {
-        let machine = self.target.machine()?;
-        Some(*self.raw.get_or_init(|| call!(ffi::uncast_prices(machine, self.function.0.0))))
+    /// Names the processor that `function` is compiled for, by a number that is the same in every run. It is zero
+    /// without a target. A function of another architecture gets the target's plainest processor.
+    pub fn processor(&self, function: Function) -> u64 {
+        let own = CString::new(function.triple()).unwrap_or_default();
+        let is_own = own == self.triple || call!(ffi::uncast_same_architecture(own.as_ptr(), self.triple.as_ptr()));
+        let line = |&name: &&str| Some(format!("{name}={}\n", function.string_attribute(name)?));
+        let attributes: String = PROCESSOR_ATTRIBUTES.iter().filter(|_| is_own).filter_map(line).collect();
+        let hash =
+            blake3::Hasher::new().update(self.triple.as_bytes_with_nul()).update(attributes.as_bytes()).finalize();
+        let number = u64::from_le_bytes(std::array::from_fn(|at| hash.as_bytes()[at]));
+        self.state().processors.entry(number).or_insert_with(|| (CString::new(attributes).unwrap_or_default(), None));
+        if self.is_named() { number } else { 0 }
     }
 
-    /// `None` without a target, or if it cannot price the instruction.
-    pub fn price(&self, instruction: Val) -> Option<u32> {
-        let raw = self.raw().filter(|_| instruction.is_instruction())?;
-        call!(ffi::uncast_price(raw, instruction.0, self.target.measure == Measure::Latency)).try_into().ok()
+    fn ask<T>(&self, processor: u64, question: impl FnOnce(*mut c_void) -> T) -> Option<T> {
+        let mut state = self.state();
+        let machine = self.machine(&mut state)?;
+        let (attributes, made) = state.processors.entry(processor).or_default();
+        Some(question(*made.get_or_insert_with(|| call!(ffi::uncast_processor(machine, attributes.as_ptr())))))
     }
 
-    /// Tells the search which casts cost nothing, so that it proves less that [`Prices::is_dearer`] would refuse.
-    pub fn mark_free(&self, Lifted { fragment, values }: &mut Lifted) {
-        for id in fragment.dying().iter().filter(|_| self.target.measure == Measure::Size) {
-            let cast = values[id.index()].filter(|_| fragment[id].is_cast() && !fragment[id].is_vector());
-            fragment.values[id.index()].free = cast.and_then(|cast| self.price(cast)) == Some(0);
-        }
-    }
-
-    /// Whether the target would rather have the instructions `old` than `new`.
-    pub fn is_dearer(&self, new: &[Val], old: &[Val]) -> bool {
-        let total = |instructions: &[Val]| instructions.iter().map(|&each| self.price(each)).sum::<Option<u32>>();
-        // LLVM prices all divisions alike, but a wider one needs a longer constant or many more cycles.
-        let widest = |instructions: &[Val]| {
-            instructions
-                .iter()
-                .filter_map(|each| each.decode())
-                .filter(|it| it.op.is_division())
-                .map(|it| it.width)
-                .max()
+    /// `None` if LLVM does not know the target, or cannot price the instruction.
+    pub fn price(&self, processor: u64, it: Priced, measure: Measure) -> Option<u32> {
+        let intrinsic = INTRINSICS.iter().find(|known| known.1 == it.op).map_or(0, |known| known.0);
+        let opcode = match CASTS.iter().chain(&BINARY).find(|known| known.1 == it.op) {
+            Some(&(opcode, _)) => opcode,
+            None if intrinsic != 0 => LLVMOpcode::LLVMCall,
+            None if it.op.is_comparison() => LLVMOpcode::LLVMICmp,
+            None if it.op == Op::Select => LLVMOpcode::LLVMSelect,
+            None => return Some(0),
         };
-        let costs_more = || total(new).is_none_or(|new| total(old).is_some_and(|old| new > old));
-        !new.is_empty() && self.raw().is_some() && (widest(new) > widest(old) || costs_more())
+        let (lanes, is_scalable) = match it.lanes {
+            LaneCount::Scalar | LaneCount::Any => (0, false),
+            LaneCount::Fixed(count) => (count, false),
+            LaneCount::Scalable(count) => (count, true),
+        };
+        let (Priced { width, operand_width, has_constant, reads_load, .. }, arity) = (it, it.op.arity() as u32);
+        let question = ffi::Question {
+            opcode,
+            intrinsic,
+            arity,
+            width,
+            operand_width,
+            lanes,
+            is_scalable,
+            has_constant,
+            reads_load,
+        };
+        self.ask(processor, |raw| call!(ffi::uncast_price(raw, &question, measure)))?.try_into().ok()
     }
 }
 
-impl Drop for Prices<'_> {
+impl Drop for State {
     fn drop(&mut self) {
-        if let Some(&raw) = self.raw.get() {
-            call!(ffi::uncast_dispose_prices(raw));
-        }
+        self.processors.values().filter_map(|(_, raw)| *raw).for_each(|raw| call!(ffi::uncast_dispose_processor(raw)));
+        self.machine.into_iter().for_each(|machine| call!(ffi::uncast_dispose_machine(machine)));
     }
 }

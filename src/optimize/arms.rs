@@ -6,11 +6,8 @@
 use super::Optimizer;
 use crate::extract::{Cost, Extractor};
 use crate::fragment::{Condition, Fragment, Rewrite, Root, ValueId, ValueSet};
-use crate::saturate::{Graph, Limits, Trace};
+use crate::saturate::{Graph, Trace};
 use crate::term::{Flags, Op};
-
-/// The arms searched in one fragment, nearest to the root first.
-const MAX_ARMS: usize = 8;
 
 struct Arm {
     user: ValueId,
@@ -58,24 +55,26 @@ impl Arm {
 }
 
 impl Optimizer {
-    pub(super) fn search_arms(&self, graph: &mut Graph, mut trace: Option<&mut Trace>) {
-        let fragment = graph.fragment;
-        let limits = Limits { iterations: self.limits.iterations.min(5), nodes: self.limits.nodes / 3 };
-        for arm in arms(fragment).filter(|arm| arm.is_promising(fragment)).take(MAX_ARMS) {
+    /// Searches the arms nearest to the root first. Returns the work that it took.
+    pub(super) fn search_arms(&self, graph: &mut Graph, mut trace: Option<&mut Trace>) -> u64 {
+        let (fragment, mut work) = (graph.fragment, 0);
+        for arm in arms(fragment).filter(|arm| arm.is_promising(fragment)).take(self.tuning.arms) {
             let (user, value) = (&fragment[arm.user], fragment[arm.user].operands()[arm.position]);
             let outer = if let [root] = &fragment.roots[..] { &root.conditions[..] } else { &[] };
             let conditions = [outer, &[arm.condition]].concat();
             let wanted = fragment.cone(arm.values(fragment).chain(conditions.iter().map(|condition| condition.value)));
-            let inner = Fragment { values: fragment.values.clone(), roots: vec![Root { value, conditions }] };
+            let inner = Fragment { roots: vec![Root { value, conditions }], ..fragment.clone() };
             let mut own = Graph::new(&inner, wanted);
-            own.saturate(self.matcher(), limits, trace.as_deref_mut());
+            own.saturate(self.matcher(), self.tuning.egraph_of_arm, trace.as_deref_mut());
+            work += own.work();
             let mut args: Vec<_> = user.operands().iter().map(|&arg| graph.class(arg)).collect();
             let stands_in =
                 |other: &usize| own.is_contradictory() || own.class(user.operands()[*other]) == own.class(value);
             let simpler = if let Some(other) = arm.other.filter(stands_in) {
                 args[other]
             } else {
-                let best = Extractor::new(&own, self.model(), inner.alive(), &[]).rewrite(&[own.class(value)]);
+                let best = Extractor::new(&own, self.model(), inner.alive(), ValueSet::default(), &[])
+                    .rewrite(&[own.class(value)]);
                 let cost = |rewrite: &Rewrite| Cost::of(&inner, rewrite, self.model());
                 // A value that the condition needs looks free here, but may die with it.
                 let gains = |best: &Rewrite| {
@@ -87,5 +86,6 @@ impl Optimizer {
             };
             graph.equate(graph.class(arm.user), simpler);
         }
+        work
     }
 }

@@ -22,7 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 pub type Key = [u8; 16];
 
 #[derive(Serialize, Deserialize)]
-pub struct Entry(Option<(Rewrite, Origin)>, usize, usize);
+pub struct Entry(Option<(Rewrite, Origin)>, usize, usize, #[serde(default)] bool, #[serde(default)] u64);
 
 impl Entry {
     fn new(outcome: &Outcome) -> Entry {
@@ -30,22 +30,23 @@ impl Entry {
             outcome.improvement.as_ref().map(|found| (found.proved.rewrite().clone(), found.origin)),
             outcome.refuted,
             outcome.unknown,
+            outcome.refused,
+            outcome.work,
         )
     }
 
     /// `None` unless the rewrite, if there is one, is a gain and is proved as it stands.
     pub fn confirm(self, optimizer: &Optimizer, fragment: &Fragment) -> Option<Outcome> {
-        let Entry(found, refuted, unknown) = self;
+        let Entry(found, refuted, unknown, refused, work) = self;
         let improvement = match found {
             None => None,
             Some((rewrite, origin)) => {
                 let mut judge = Judge::new(fragment, optimizer).repeating();
-                (rewrite.fits(fragment) && judge.would_gain(&rewrite) && judge.consider(rewrite.clone(), origin))
-                    .then_some(())?;
+                (judge.consider(rewrite.clone(), origin)).then_some(())?;
                 Some(judge.outcome.improvement.filter(|found| *found.proved.rewrite() == rewrite)?)
             }
         };
-        Some(Outcome { improvement, refuted, unknown })
+        Some(Outcome { improvement, refuted, unknown, refused, work })
     }
 }
 
@@ -93,14 +94,7 @@ impl Cache {
     /// `model` names the optimizer's cost model. A cache that cannot be used holds nothing.
     pub fn open(path: &Path, optimizer: &Optimizer, model: &str) -> Cache {
         let mut settings = blake3::Hasher::new();
-        settings.update(
-            format!(
-                "{}\n{:?}\n{model}\n",
-                env!("CARGO_PKG_VERSION"),
-                (optimizer.effort, optimizer.limits, optimizer.breaks_ties)
-            )
-            .as_bytes(),
-        );
+        settings.update(format!("{}\n{:?}\n{model}\n", env!("CARGO_PKG_VERSION"), optimizer.settings()).as_bytes());
         optimizer.rules().0.iter().for_each(|rule| _ = settings.update(rule.text.as_bytes()).update(b"\n"));
         let mut cache = Cache {
             path: path.into(),

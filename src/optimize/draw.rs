@@ -11,7 +11,7 @@ impl Optimizer {
     pub(crate) fn draw(&self, fragment: &Fragment, chosen: &Rewrite, name: impl Fn(ValueId) -> String) -> String {
         let (mut graph, _) = self.saturated(fragment, None);
         let cone = chosen.cone(fragment, &chosen.results);
-        let classes = graph.insert(&Rewrite { values: chosen.values.clone(), results: cone.clone() });
+        let classes = graph.insert(&Rewrite::new(chosen.values.clone(), cone.clone()));
         for (root, result) in fragment.root_values().zip(&chosen.results) {
             graph.equate(graph.class(root), classes[cone.partition_point(|id| id < result)]);
         }

@@ -57,9 +57,9 @@ impl Optimizer {
             reasons.push("proof: the solver could not decide a cheaper form within its budget".into());
         }
         let mut alone = fragment.clone();
-        alone.values.iter_mut().for_each(|value| value.kept = false);
+        alone.values.iter_mut().for_each(|value| value.hints.kept = false);
         if alone != *fragment && self.optimize(&alone).is_some() {
-            let kept = fragment.cone(fragment.root_values()).iter().filter(|&id| fragment[id].kept);
+            let kept = fragment.cone(fragment.root_values()).iter().filter(|&id| fragment[id].hints.kept);
             let names: Vec<String> = kept.map(name).collect();
             reasons.push(format!("outside use: it would fold if nothing else used {}", names.join(" and ")));
         }
@@ -78,7 +78,7 @@ impl Optimizer {
             Stop::Iterations => reasons.push("limit: the e-graph reached its limit of iterations".into()),
             Stop::Saturated | Stop::Contradiction => {}
         }
-        if !best.beats(cost(fragment)) {
+        if best >= cost(fragment) {
             reasons.push(format!(
                 "cost: no form that was found costs less than the {} of the original",
                 cost(fragment).price

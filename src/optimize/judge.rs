@@ -1,8 +1,9 @@
-//! Keeps the cheapest proposal that is proved. Evaluation refutes most wrong ones before Z3 is asked.
+//! Keeps the cheapest proposal that is proved. Evaluation refutes most wrong ones before the prover is asked.
 
+use super::phis::Transposed;
 use super::repair::repair;
 use super::{Improvement, Optimizer, Origin, Outcome};
-use crate::extract::{Cost, CostModel};
+use crate::extract::Cost;
 use crate::fragment::{Fragment, Point, Rewrite, Sampler};
 use crate::smt::{Budget, Verdict, prove};
 
@@ -10,14 +11,14 @@ use crate::smt::{Budget, Verdict, prove};
 const POINTS: usize = 24;
 /// Each repair drops a flag or guards an operand, so few are ever needed.
 const MAX_REPAIRS: usize = 6;
-/// Few rewrites save so many instructions, so each can have the whole budget.
-const LARGE_GAIN: u32 = 3;
+/// What a proof is charged, and what one that fails is charged for each gate that it was allowed.
+const WORK_PER_PROOF: u64 = 2000;
+const WORK_PER_GATE: u64 = 100;
 
 pub(super) struct Judge<'a> {
     fragment: &'a Fragment,
-    model: &'a dyn CostModel,
+    optimizer: &'a Optimizer,
     budget: Budget,
-    breaks_ties: bool,
     before: Cost,
     /// Sampled when first needed, and then joined by each counterexample.
     pub points: Vec<Point>,
@@ -26,9 +27,9 @@ pub(super) struct Judge<'a> {
 
 impl<'a> Judge<'a> {
     pub fn new(fragment: &'a Fragment, optimizer: &'a Optimizer) -> Judge<'a> {
-        let (model, budget, breaks_ties) = (optimizer.model(), optimizer.effort.budget(), optimizer.breaks_ties);
-        let before = Cost::of(fragment, &Rewrite::identity(fragment), model);
-        Judge { fragment, model, budget, breaks_ties, before, points: Vec::new(), outcome: Outcome::default() }
+        let before = Cost::of(fragment, &Rewrite::identity(fragment), optimizer.model());
+        let budget = optimizer.tuning.proof;
+        Judge { fragment, optimizer, budget, before, points: Vec::new(), outcome: Outcome::default() }
     }
 
     /// For a rewrite that an earlier run proved.
@@ -41,61 +42,68 @@ impl<'a> Judge<'a> {
         self.outcome.improvement.as_ref().map_or(self.before, |best| best.after)
     }
 
-    pub fn is_cheaper(&self, rewrite: &Rewrite) -> bool {
-        let cost = Cost::of(self.fragment, rewrite, self.model);
-        cost.beats(self.best()) && (self.breaks_ties || !cost.ties(self.before))
-    }
-
-    /// The target would refuse more arithmetic in the place of its free casts.
-    pub fn would_gain(&self, rewrite: &Rewrite) -> bool {
-        let fragment = self.fragment;
-        let (cost, free) = (Cost::of(fragment, rewrite, self.model), fragment.values.iter().filter(|value| value.free));
-        let is_affordable = |free| free == 0 || cost.instructions - cost.casts + free <= self.before.instructions;
-        self.is_cheaper(rewrite) && is_affordable(free.count() as u32)
-    }
-
-    /// A rewrite that saves casts but no instruction is worth less of the solver's time. So is a small gain in
-    /// the company of facts, which make each query unlike all others.
-    fn budget_for(&self, rewrite: &Rewrite) -> Budget {
-        let (fragment, after) = (self.fragment, Cost::of(self.fragment, rewrite, self.model));
-        let is_small = self.before.instructions < after.instructions + LARGE_GAIN;
-        let has_facts = fragment.roots.iter().any(|root| !root.conditions.is_empty())
-            || fragment.values.iter().any(|value| !value.promises.is_empty());
-        Budget {
-            gates: self.budget.gates / if after.ties(self.before) || (has_facts && is_small) { 4 } else { 1 },
-            ..self.budget
+    /// Whether `rewrite` is better than the best so far: it costs less, and it does not raise the price that is
+    /// meant as a limit. This is the one place that decides it.
+    pub fn is_gain(&mut self, rewrite: &Rewrite) -> bool {
+        let Judge { fragment, optimizer, .. } = *self;
+        let cost = Cost::of(fragment, rewrite, optimizer.model());
+        if cost >= self.best() || (!optimizer.breaks_ties && cost.without_ties() == self.before.without_ties()) {
+            return false;
         }
+        let is_refused = optimizer.limit.as_deref().is_some_and(|limit| {
+            Cost::of(fragment, rewrite, limit).price > Cost::of(fragment, &Rewrite::identity(fragment), limit).price
+        });
+        self.outcome.refused |= is_refused;
+        !is_refused
+    }
+
+    /// The solver's own count of its work depends on what it did before, so a proof is charged by its verdict.
+    fn prove(&mut self, rewrite: &Rewrite) -> Verdict {
+        let verdict = prove(self.fragment, rewrite, self.budget);
+        let is_unknown = matches!(verdict, Verdict::Unknown);
+        self.outcome.work += WORK_PER_PROOF + if is_unknown { WORK_PER_GATE * self.budget.gates } else { 0 };
+        verdict
     }
 
     /// Returns whether `rewrite`, or a repair of it, is the new best.
-    pub fn consider(&mut self, mut rewrite: Rewrite, origin: Origin) -> bool {
-        let fragment = self.fragment;
-        if !rewrite.fits(fragment) {
+    pub fn consider(&mut self, rewrite: Rewrite, origin: Origin) -> bool {
+        self.consider_in(None, rewrite, origin)
+    }
+
+    /// The same for a rewrite of the straight-line form in which a fragment with phis is searched.
+    pub fn consider_in(&mut self, transposed: Option<&Transposed>, mut rewrite: Rewrite, origin: Origin) -> bool {
+        let (fragment, searched) = (self.fragment, transposed.map_or(self.fragment, |it| &it.fragment));
+        let whole = |rewrite: &Rewrite| transposed.map_or_else(|| rewrite.clone(), |it| it.restore(fragment, rewrite));
+        if !whole(&rewrite).fits(fragment) || !self.is_gain(&whole(&rewrite)) {
             return false;
-        } else if self.points.is_empty() {
-            self.points = Sampler::new(fragment).with_poison(POINTS);
+        } else if transposed.is_some() || self.points.is_empty() {
+            self.points = Sampler::new(searched).with_poison(POINTS);
         }
+        // The evaluator knows no relations.
+        let can_evaluate = rewrite.relation.is_none();
         let mut is_refuted = true;
         for _ in 0..MAX_REPAIRS {
-            let failing = self.points.iter().rev().find(|point| rewrite.fails_at(fragment, point)).cloned();
-            let point = match failing.ok_or_else(|| prove(fragment, &rewrite, self.budget_for(&rewrite))) {
+            let failing = self.points.iter().rev().find(|point| can_evaluate && rewrite.fails_at(searched, point));
+            let point = match failing.cloned().ok_or_else(|| self.prove(&whole(&rewrite))) {
                 Ok(point) => Some(point),
                 Err(Verdict::Valid(proved)) => {
-                    let after = Cost::of(fragment, &rewrite, self.model);
+                    let after = Cost::of(fragment, proved.rewrite(), self.optimizer.model());
                     self.outcome.improvement = Some(Improvement { proved, origin, before: self.before, after });
                     return true;
                 }
                 Err(Verdict::Invalid(counterexample)) => {
-                    counterexample.point().inspect(|point| self.points.push(point.clone()))
+                    counterexample.and_then(|found| found.point()).inspect(|point| self.points.push(point.clone()))
                 }
                 Err(Verdict::Unknown) => {
                     is_refuted = false;
                     None
                 }
             };
-            let repaired =
-                point.map_or_else(|| Some(rewrite.without_flags(fragment)), |point| repair(fragment, &rewrite, &point));
-            match repaired.filter(|repaired| *repaired != rewrite && self.would_gain(repaired)) {
+            let repaired = match point {
+                Some(point) => repair(searched, &rewrite, &point),
+                None => can_evaluate.then(|| rewrite.without_flags(searched)),
+            };
+            match repaired.filter(|repaired| *repaired != rewrite && self.is_gain(&whole(repaired))) {
                 Some(repaired) => rewrite = repaired,
                 None => break,
             }

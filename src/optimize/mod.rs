@@ -4,9 +4,12 @@ mod arms;
 #[cfg(feature = "llvm")]
 mod cache;
 mod draw;
+mod effort;
 mod explain;
 mod improvement;
 mod judge;
+mod phis;
+mod relations;
 mod repair;
 mod search;
 #[cfg(feature = "llvm")]
@@ -15,65 +18,45 @@ mod synthesis;
 
 #[cfg(feature = "llvm")]
 pub use cache::Cache;
+pub use effort::{Allowance, Effort, Reach, Tuning};
 pub use improvement::{Improvement, Step};
 #[cfg(feature = "llvm")]
-pub use searches::{Searches, thread_pool};
+pub use searches::{Payer, Searches, thread_pool};
 
 use std::sync::{Arc, OnceLock};
 
 use crate::extract::{CostModel, InstructionCount};
 use crate::fragment::{Fragment, Rewrite};
 use crate::rules::Rules;
-use crate::saturate::{Limits, Matcher};
+use crate::saturate::Matcher;
 use crate::smt::{self, Budget, Proved, Verdict};
-
-/// How hard to look.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Effort {
-    /// Rules only, within limits that suit every build.
-    #[default]
-    Fast,
-    /// Larger e-graphs, and then synthesis of what no rule says.
-    Full,
-}
-
-impl Effort {
-    fn limits(self) -> Limits {
-        match self {
-            Effort::Fast => Limits { iterations: 10, nodes: 100 },
-            Effort::Full => Limits { iterations: 14, nodes: 600 },
-        }
-    }
-
-    /// Nearly all proofs take a hundredth of the units. The few with more gates would take most of the time.
-    pub(crate) fn budget(self) -> Budget {
-        match self {
-            Effort::Fast => Budget { gates: 384, ..Budget::units(300_000) },
-            Effort::Full => Budget { gates: 12_000, ..Budget::units(500_000) },
-        }
-    }
-}
 
 /// What proposed a rewrite.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Origin {
-    /// A cast moved out of a phi or a `switch`.
+    /// A change of phis, or of what a branch tests.
     ControlFlow,
     Rules,
     Synthesis,
 }
 
+/// What the search of one fragment came to.
 #[derive(Clone, Debug, Default)]
 pub struct Outcome {
     pub improvement: Option<Improvement>,
     /// Proposals that a counterexample stopped, and that the solver could not decide.
     pub refuted: usize,
     pub unknown: usize,
+    /// Whether a proposal was cheaper, but raised the price that is meant as a limit.
+    pub refused: bool,
+    /// An estimate of the time taken, in tenths of a microsecond, that is the same in every run.
+    pub work: u64,
 }
 
 impl Outcome {
+    const NOTHING: Outcome = Outcome { improvement: None, refuted: 0, unknown: 0, refused: false, work: 0 };
+
     pub fn is_undecided(&self) -> bool {
         self.improvement.is_none() && self.unknown > 0
     }
@@ -81,33 +64,30 @@ impl Outcome {
 
 /// Finds cheaper code for fragments, and proves it. The result depends on nothing but the fragment and
 /// the optimizer's settings.
+#[derive(Clone)]
 pub struct Optimizer {
     effort: Effort,
-    limits: Limits,
-    /// Whether fewer casts are a gain where the price and the number of instructions stay the same.
+    pub(crate) tuning: Tuning,
+    /// Whether fewer casts or bits are a gain where the price and the number of instructions stay the same.
     breaks_ties: bool,
     model: Arc<dyn CostModel>,
-    /// The shipped rules are read on first use.
-    rules: OnceLock<Rules>,
-    matcher: OnceLock<Matcher>,
+    /// A second model, whose price no rewrite may raise.
+    limit: Option<Arc<dyn CostModel>>,
+    /// The shipped rules are read only if someone asks for their names or text.
+    rules: Arc<OnceLock<Rules>>,
+    matcher: Arc<OnceLock<Matcher>>,
 }
 
 impl Optimizer {
     /// With the shipped rules, counting instructions.
     pub fn new(effort: Effort) -> Optimizer {
-        Optimizer {
-            effort,
-            limits: effort.limits(),
-            breaks_ties: true,
-            model: Arc::new(InstructionCount),
-            rules: OnceLock::new(),
-            matcher: OnceLock::new(),
-        }
+        let (model, (rules, matcher)) = (Arc::new(InstructionCount), Default::default());
+        Optimizer { effort, tuning: effort.tuning(), breaks_ties: true, model, limit: None, rules, matcher }
     }
 
     /// Uses `rules` in place of the shipped ones.
     pub fn with_rules(self, rules: Rules) -> Optimizer {
-        Optimizer { rules: rules.into(), matcher: OnceLock::new(), ..self }
+        Optimizer { rules: Arc::new(rules.into()), matcher: Arc::default(), ..self }
     }
 
     /// Prices instructions by `model`.
@@ -121,8 +101,31 @@ impl Optimizer {
     }
 
     /// Takes one step of the rules at a time, and only if it gains. It shows what the e-graph is worth.
-    pub(crate) fn greedy(self) -> Optimizer {
-        Optimizer { limits: Limits { iterations: 1, ..self.limits }, ..self }
+    pub(crate) fn greedy(mut self) -> Optimizer {
+        let tuning = &mut self.tuning;
+        for limits in [&mut tuning.egraph, &mut tuning.egraph_beside_kept, &mut tuning.egraph_of_arm] {
+            limits.iterations = 1;
+        }
+        self
+    }
+
+    pub(crate) fn with_limit(self, limit: impl CostModel + 'static) -> Optimizer {
+        Optimizer { limit: Some(Arc::new(limit)), ..self }
+    }
+
+    /// What to search with once the budget of this effort is spent, if anything.
+    pub(crate) fn fallback(&self) -> Option<Optimizer> {
+        (self.effort == Effort::Full).then(|| Optimizer {
+            effort: Effort::Fast,
+            tuning: Effort::Fast.tuning(),
+            ..self.clone()
+        })
+    }
+
+    /// All that an outcome depends on, beside the fragment and the rules.
+    pub(crate) fn settings(&self) -> String {
+        let limit = self.limit.as_ref().map(|limit| limit.name());
+        format!("{:?}", (self.tuning, self.breaks_ties, self.model.name(), limit))
     }
 
     /// For code that InstCombine has been over, which has its own choice among equally long forms.
@@ -148,15 +151,11 @@ impl Optimizer {
 
     /// The proof of a rewrite as an SMT-LIB script.
     pub(crate) fn queries(&self, fragment: &Fragment, rewrite: &Rewrite) -> Option<String> {
-        smt::queries(fragment, rewrite, self.effort.budget())
+        smt::queries(fragment, rewrite, self.tuning.proof)
             .or_else(|| smt::queries(fragment, rewrite, Budget::units(u32::MAX)))
     }
 
     pub(crate) fn prove(&self, fragment: &Fragment, rewrite: &Rewrite) -> Option<Proved> {
-        if let Verdict::Valid(proved) = smt::prove(fragment, rewrite, self.effort.budget()) {
-            Some(proved)
-        } else {
-            None
-        }
+        if let Verdict::Valid(proved) = smt::prove(fragment, rewrite, self.tuning.proof) { Some(proved) } else { None }
     }
 }

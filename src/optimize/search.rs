@@ -1,70 +1,60 @@
 //! Saturates a fragment, and offers what the e-graph holds to the judge, cheapest first.
 
 use super::judge::Judge;
-use super::{Effort, Optimizer, Origin, Outcome};
-use crate::extract::{Cost, CostModel, Extractor};
+use super::relations::peeled_branch;
+use super::{Optimizer, Origin, Outcome};
+use crate::extract::{Cost, Extractor};
 use crate::fragment::{Fragment, Lane, Rewrite, Sampler, Value, ValueId, ValueSet};
 use crate::saturate::{Graph, Id, Limits, Node, Stop, Trace};
 use crate::term::Word;
 
-/// How often a term that failed is set aside for the next best.
-const MAX_BANS: usize = 3;
-/// Twice as many find a hundredth more.
-const NODES_PER_INSTRUCTION: usize = 10;
-/// More find next to nothing.
-const ITERATIONS_BESIDE_KEPT: u32 = 4;
-/// Beside so many instructions that stay, further iterations would take an eighth of a run for one rewrite in thirty.
-const CROWD: usize = 3;
-const ITERATIONS_IN_CROWD: u32 = 2;
-
 impl Optimizer {
     pub(crate) fn search(&self, fragment: &Fragment) -> Outcome {
         let mut judge = Judge::new(fragment, self);
-        if !fragment.dying().is_empty() && !is_plainly_best(fragment, self.model(), self.breaks_ties) {
-            let (mut graph, _) = self.saturated(fragment, None);
+        if !fragment.cases.is_empty() {
+            peeled_branch(fragment).map(|rewrite| judge.consider(rewrite, Origin::ControlFlow));
+        } else if !fragment.phis.is_empty() {
+            self.search_phis(fragment, &mut judge);
+        } else if !fragment.dying().is_empty() && !self.is_plainly_best(fragment) {
+            let mut graph = Graph::new(fragment, fragment.ids().collect());
+            judge.outcome.work += self.saturate(&mut graph, None).1;
             self.offer(&graph, &mut judge, Origin::Rules);
-            if self.effort == Effort::Full {
-                self.synthesize(&mut graph, &mut judge);
+            if let Some(limits) = self.tuning.synthesis {
+                self.synthesize(&mut graph, &mut judge, limits);
             }
+            judge.outcome.work += graph.work();
         }
         judge.outcome
     }
 
-    pub(super) fn saturated<'f>(&self, fragment: &'f Fragment, mut trace: Option<&mut Trace>) -> (Graph<'f>, Stop) {
+    pub(super) fn saturated<'f>(&self, fragment: &'f Fragment, trace: Option<&mut Trace>) -> (Graph<'f>, Stop) {
         let mut graph = Graph::new(fragment, fragment.ids().collect());
-        if !trace.as_ref().is_some_and(|trace| trace.rules_alone) {
-            graph.drop_unread_bits();
-        }
-        self.search_arms(&mut graph, trace.as_deref_mut());
-        let stop = graph.saturate(self.matcher(), self.limits_for(fragment), trace);
+        let (stop, _) = self.saturate(&mut graph, trace);
         (graph, stop)
     }
 
-    /// Code that stays anyway fills the e-graph without any gain, so at fast effort the room follows what can die.
-    fn limits_for(&self, fragment: &Fragment) -> Limits {
-        if self.effort != Effort::Fast {
-            return self.limits;
+    /// Returns why it stopped, and the work done in other e-graphs than this one.
+    pub(super) fn saturate(&self, graph: &mut Graph, mut trace: Option<&mut Trace>) -> (Stop, u64) {
+        let (fragment, mut limits) = (graph.fragment, self.tuning.egraph);
+        if !trace.as_ref().is_some_and(|trace| trace.rules_alone) {
+            graph.drop_unread_bits();
         }
-        let has_kept = fragment.values.iter().any(|value| value.kept);
-        let is_crowded = fragment.alive().iter().filter(|&id| fragment[id].inst().is_some()).count() >= CROWD;
-        if !(has_kept || is_crowded) {
-            return self.limits;
+        let work = self.search_arms(graph, trace.as_deref_mut());
+        if fragment.alive().iter().any(|id| fragment[id].inst().is_some()) {
+            let Limits { iterations, nodes } = self.tuning.egraph_beside_kept;
+            limits = Limits { iterations, nodes: limits.nodes.min(nodes * (2 + fragment.dying().len())) };
         }
-        let room = if has_kept { NODES_PER_INSTRUCTION * (2 + fragment.dying().len()) } else { usize::MAX };
-        let iterations = if is_crowded { ITERATIONS_IN_CROWD } else { ITERATIONS_BESIDE_KEPT };
-        Limits { nodes: self.limits.nodes.min(room), iterations: self.limits.iterations.min(iterations) }
+        (graph.saturate(self.matcher(), limits, trace), work)
     }
 
+    /// A term that is refuted or refused is set aside for the next best, by banning its last node.
     pub(super) fn offer(&self, graph: &Graph, judge: &mut Judge, origin: Origin) {
         let mut banned = Vec::new();
-        for _ in 0..=MAX_BANS {
+        for _ in 0..self.tuning.attempts {
             let Some((rewrite, nodes)) = self.cheapest(graph, &banned) else { return };
-            let is_settled =
-                !judge.is_cheaper(&rewrite) || (judge.would_gain(&rewrite) && judge.consider(rewrite, origin));
-            if is_settled || judge.outcome.unknown > 0 {
-                return;
-            }
-            let Some(&last) = nodes.last() else { return };
+            let is_cheaper = Cost::of(graph.fragment, &rewrite, self.model()) < judge.best();
+            let is_settled = !is_cheaper || judge.consider(rewrite, origin) || judge.outcome.unknown > 0;
+            let Some(&last) = nodes.last().filter(|_| !is_settled) else { return };
             banned.push(last);
         }
     }
@@ -76,7 +66,7 @@ impl Optimizer {
             return Some((zeros(fragment), Vec::new()));
         }
         let roots: Vec<Id> = fragment.root_values().map(|root| graph.class(root)).collect();
-        let extract = |free| Extractor::new(graph, self.model(), free, banned).rewrite(&roots);
+        let extract = |free| Extractor::new(graph, self.model(), free, ValueSet::default(), banned).rewrite(&roots);
         // Choosing for one class at a time cannot see that a shared value is paid for by its other users.
         let second = Some(shared(fragment)).filter(|shared| !shared.is_empty());
         let candidates = [Some(fragment.alive()), second.map(|shared| shared | fragment.alive())];
@@ -86,17 +76,24 @@ impl Optimizer {
             .filter_map(extract)
             .min_by_key(|(rewrite, _)| Cost::of(fragment, rewrite, self.model()))
     }
+
+    /// Unless it is a cast that another instruction may replace, a lone instruction can only give way to a constant or
+    /// to a value at hand.
+    fn is_plainly_best(&self, fragment: &Fragment) -> bool {
+        let cost = Cost::of(fragment, &Rewrite::identity(fragment), self.model());
+        let has_tie = self.breaks_ties && (cost.casts, cost.bits) != (0, 0);
+        fragment.is_plain()
+            && fragment.lanes() == 1
+            && (cost.price, cost.instructions) == (1, 1)
+            && !has_tie
+            && is_needed(fragment)
+    }
 }
 
-/// Unless it is a cast that another instruction may replace, a lone instruction can only give way to a constant
-/// or to a value at hand, and a few runs usually show that it is neither.
-fn is_plainly_best(fragment: &Fragment, model: &dyn CostModel, breaks_ties: bool) -> bool {
+/// Whether a few runs show that the root is no constant, and no other value of the fragment.
+fn is_needed(fragment: &Fragment) -> bool {
     const RUNS: usize = 12;
-    let cost = Cost::of(fragment, &Rewrite::identity(fragment), model);
-    let casts = if breaks_ties && !fragment.values.iter().any(|value| value.free) { cost.casts } else { 0 };
-    let ([root], (1, 1, 0), 1) = (&fragment.roots[..], (cost.price, cost.instructions, casts), fragment.lanes()) else {
-        return false;
-    };
+    let root = &fragment.roots[0];
     let is_rival = |&id: &ValueId| id != root.value && fragment[id].width() == fragment[root.value].width();
     let (mut rivals, mut sampler): (Vec<ValueId>, _) =
         (fragment.ids().filter(is_rival).collect(), Sampler::new(fragment));

@@ -1,4 +1,4 @@
-//! Searches each distinct fragment once, several at a time.
+//! Searches each distinct fragment once, several at a time, and within a budget if there is one.
 
 use std::sync::Arc;
 
@@ -9,8 +9,8 @@ use super::cache::{Cache, Entry};
 use super::{Optimizer, Outcome};
 use crate::fragment::Fragment;
 
-/// So many outcomes go to the cache at a time, and a killed run loses no more.
-const BATCH: usize = 1024;
+/// How many searches each thread gets at a time. A killed run loses no more from its cache.
+const BATCH_PER_THREAD: usize = 64;
 
 pub struct Searches {
     pub optimizer: Arc<Optimizer>,
@@ -21,7 +21,23 @@ pub struct Searches {
     pub cache: Option<Cache>,
     indices: FxHashMap<Arc<Fragment>, usize>,
     fragments: Vec<Arc<Fragment>>,
-    outcomes: Vec<Outcome>,
+    outcomes: Vec<Option<Outcome>>,
+}
+
+/// Decides which searches take place. Each is requested on behalf of an account.
+pub trait Payer {
+    fn can_pay(&self, account: usize) -> bool;
+    fn pay(&mut self, account: usize, work: u64);
+}
+
+struct Unlimited;
+
+impl Payer for Unlimited {
+    fn can_pay(&self, _: usize) -> bool {
+        true
+    }
+
+    fn pay(&mut self, _: usize, _: u64) {}
 }
 
 impl Searches {
@@ -30,63 +46,94 @@ impl Searches {
         Searches { optimizer: optimizer.into(), pool: None, progress: None, cache: None, indices, fragments, outcomes }
     }
 
-    /// The index at which the outcome will be after the next [`Searches::run`].
-    pub fn request(&mut self, mut fragment: Fragment) -> usize {
-        self.indices.get(&fragment).copied().unwrap_or_else(|| {
-            fragment.values.shrink_to_fit();
-            self.fragments.push(Arc::new(fragment));
-            self.indices.insert(self.fragments[self.len() - 1].clone(), self.len() - 1);
-            self.len() - 1
+    /// The index at which the outcome will be, once the fragment is searched.
+    pub fn request(&mut self, fragment: impl Into<Arc<Fragment>>) -> usize {
+        *self.indices.entry(fragment.into()).or_insert_with_key(|fragment| {
+            self.fragments.push(fragment.clone());
+            self.outcomes.push(None);
+            self.fragments.len() - 1
         })
     }
 
+    /// Searches every fragment that was requested.
     pub fn run(&mut self) {
-        while self.outcomes.len() < self.len() {
-            let (done, optimizer, progress, count) =
-                (self.outcomes.len(), &*self.optimizer, self.progress.as_deref(), self.len());
-            let pending = &self.fragments[done..if self.cache.is_some() { count.min(done + BATCH) } else { count }];
-            let keys: Vec<_> =
-                self.cache.iter().flat_map(|cache| pending.iter().map(|fragment| cache.key(fragment))).collect();
-            let mut entries = self.cache.as_mut().map(|cache| cache.load(&keys)).unwrap_or_default();
-            entries.resize_with(pending.len(), || None);
-            let search = |(fragment, entry): (&Arc<Fragment>, Option<Entry>)| {
-                let cached = entry.and_then(|entry| entry.confirm(optimizer, fragment));
-                let (is_new, outcome) = (cached.is_none(), cached.unwrap_or_else(|| optimizer.search(fragment)));
-                progress.inspect(|progress| progress(count));
-                (is_new, outcome)
-            };
-            let outcomes: Vec<(bool, Outcome)> = match &self.pool {
-                Some(pool) => pool.install(|| pending.par_iter().zip(entries).with_max_len(1).map(search).collect()),
-                None => pending.iter().zip(entries).map(search).collect(),
-            };
-            let new: Vec<_> = keys
-                .into_iter()
-                .zip(&outcomes)
-                .filter(|(_, (is_new, _))| *is_new)
-                .map(|(key, (_, outcome))| (key, outcome))
-                .collect();
-            self.cache.iter_mut().for_each(|cache| cache.store(&new));
-            self.outcomes.extend(outcomes.into_iter().map(|(_, outcome)| outcome));
+        let queue: Vec<_> = (0..self.fragments.len()).map(|index| (index, 0)).collect();
+        self.run_within(None, &queue, &mut Unlimited);
+    }
+
+    /// Goes through `queue`, a list of fragments with their accounts, and searches each one whose account can still
+    /// pay. `other` is an optimizer to use in place of the usual one; it has no cache. Returns how many it searched.
+    ///
+    /// Threads search ahead, but a result counts only if its turn comes in time, and one from the cache costs what its
+    /// search did. So neither changes which fragments have an outcome.
+    pub fn run_within(
+        &mut self,
+        other: Option<&Optimizer>,
+        mut queue: &[(usize, usize)],
+        payer: &mut dyn Payer,
+    ) -> usize {
+        let mut searched = 0;
+        let threads = self.pool.as_ref().map_or(1, rayon::ThreadPool::current_num_threads);
+        let batch_size = if threads > 1 || self.cache.is_some() { BATCH_PER_THREAD * threads } else { 1 };
+        while !queue.is_empty() {
+            let (mut batch, mut turns) = (Vec::new(), Vec::new());
+            while batch.len() < batch_size
+                && let Some(&(index, account)) = queue.split_off_first()
+            {
+                if self.outcomes[index].is_none() && payer.can_pay(account) {
+                    let position = batch.iter().position(|&other| other == index).unwrap_or(batch.len());
+                    batch.extend((position == batch.len()).then_some(index));
+                    turns.push((position, account));
+                }
+            }
+            let mut found: Vec<_> = self.search(other, &batch).into_iter().map(Some).collect();
+            for (position, account) in turns {
+                if let Some(outcome) = found[position].take_if(|_| payer.can_pay(account)) {
+                    payer.pay(account, outcome.work);
+                    self.outcomes[batch[position]] = Some(outcome);
+                    searched += 1;
+                }
+            }
         }
+        searched
     }
 
-    pub fn len(&self) -> usize {
-        self.fragments.len()
+    fn search(&mut self, other: Option<&Optimizer>, batch: &[usize]) -> Vec<Outcome> {
+        let (optimizer, progress) = (other.unwrap_or(&self.optimizer), self.progress.as_deref());
+        let (fragments, mut cache) = (&self.fragments, self.cache.as_mut().filter(|_| other.is_none()));
+        let keys: Vec<_> = cache.iter().flat_map(|cache| batch.iter().map(|&at| cache.key(&fragments[at]))).collect();
+        let mut entries = cache.as_mut().map(|cache| cache.load(&keys)).unwrap_or_default();
+        entries.resize_with(batch.len(), || None);
+        let search = |(&index, entry): (&usize, Option<Entry>)| {
+            let cached = entry.and_then(|entry| entry.confirm(optimizer, &fragments[index]));
+            let (is_new, outcome) = (cached.is_none(), cached.unwrap_or_else(|| optimizer.search(&fragments[index])));
+            progress.inspect(|progress| progress(fragments.len()));
+            (is_new, outcome)
+        };
+        let outcomes: Vec<(bool, Outcome)> = match &self.pool {
+            Some(pool) if batch.len() > 1 => {
+                pool.install(|| batch.par_iter().zip(entries).with_max_len(1).map(search).collect())
+            }
+            _ => batch.iter().zip(entries).map(search).collect(),
+        };
+        let new = keys.into_iter().zip(&outcomes).filter(|(_, (is_new, _))| *is_new);
+        let new: Vec<_> = new.map(|(key, (_, outcome))| (key, outcome)).collect();
+        cache.into_iter().for_each(|cache| cache.store(&new));
+        outcomes.into_iter().map(|(_, outcome)| outcome).collect()
     }
 
-    pub fn fragment(&self, index: usize) -> &Fragment {
+    pub fn fragment(&self, index: usize) -> &Arc<Fragment> {
         &self.fragments[index]
     }
 
+    /// Nothing is found for a fragment that was not searched.
     pub fn outcome(&self, index: usize) -> &Outcome {
-        &self.outcomes[index]
+        self.outcomes[index].as_ref().unwrap_or(const { &Outcome::NOTHING })
     }
 
-    /// How many proposals were refuted, and how many undecided.
-    pub fn failures(&self) -> (usize, usize) {
-        self.outcomes
-            .iter()
-            .fold((0, 0), |(refuted, unknown), outcome| (refuted + outcome.refuted, unknown + outcome.unknown))
+    /// One for each distinct fragment; `None` if it was not searched.
+    pub fn outcomes(&self) -> &[Option<Outcome>] {
+        &self.outcomes
     }
 }
 

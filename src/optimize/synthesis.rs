@@ -1,26 +1,18 @@
 //! Runs synthesis on a fragment and on its cuts, and feeds each proved find back into the e-graph.
 
+use super::effort::Synthesis;
 use super::judge::Judge;
 use super::{Optimizer, Origin};
 use crate::extract::Extractor;
-use crate::fragment::{Fragment, Rewrite, Sampler};
+use crate::fragment::{Fragment, Rewrite, Sampler, ValueSet};
 use crate::saturate::{Graph, Id};
 use crate::synth::{MAX_BATCH_WIDTH, MAX_NEW, Reply, Vectors, synthesize};
 
-/// How many classes of the e-graph are at hand as operands, and how many instructions each may need.
-const MAX_CLASSES: usize = 16;
-const MAX_CLASS_INSTRUCTIONS: usize = 2;
-/// The inner values searched in a large fragment, those nearest to the root first.
-const MAX_CUTS: usize = 6;
-/// How often one search starts over with another test vector, and how many guesses go to the solver.
-const MAX_RESTARTS: usize = 16;
-const MAX_GUESSES: usize = 8;
-
 impl Optimizer {
-    pub(super) fn synthesize(&self, graph: &mut Graph, judge: &mut Judge) {
+    pub(super) fn synthesize(&self, graph: &mut Graph, judge: &mut Judge, limits: Synthesis) {
         let fragment = graph.fragment;
         let ([root], false) = (&fragment.roots[..], graph.is_contradictory()) else { return };
-        let mut is_fed = self.synthesize_root(graph, fragment, judge);
+        let mut is_fed = self.synthesize_root(graph, fragment, judge, limits);
         if judge.best().instructions as usize > MAX_NEW && judge.outcome.unknown == 0 {
             let cuts = fragment
                 .ids()
@@ -28,31 +20,33 @@ impl Optimizer {
                 .filter(|&id| id != root.value && fragment.dying().contains(id))
                 .map(|id| fragment.cut(id));
             let has_cast = |inner: &Fragment| inner.cone(inner.root_values()).iter().any(|id| inner[id].is_cast());
-            for inner in cuts.filter(|inner| inner.dying().len() > 1 && has_cast(inner)).take(MAX_CUTS) {
-                is_fed |= self.synthesize_root(graph, &inner, &mut Judge::new(&inner, self));
+            for inner in cuts.filter(|inner| inner.dying().len() > 1 && has_cast(inner)).take(limits.inner_values) {
+                let mut own = Judge::new(&inner, self);
+                is_fed |= self.synthesize_root(graph, &inner, &mut own, limits);
+                judge.outcome.work += own.outcome.work;
             }
         }
         if is_fed {
-            graph.saturate(self.matcher(), self.limits.with_room(graph.size()), None);
+            graph.saturate(self.matcher(), self.tuning.egraph.with_room(graph.size()), None);
             self.offer(graph, judge, Origin::Synthesis);
         }
     }
 
     /// The cheapest terms of the e-graph's small classes, as values beside the fragment's.
-    fn library(&self, graph: &Graph) -> Rewrite {
-        let extractor = Extractor::new(graph, self.model(), graph.fragment.alive(), &[]);
+    fn library(&self, graph: &Graph, limits: Synthesis) -> Rewrite {
+        let extractor = Extractor::new(graph, self.model(), graph.fragment.alive(), ValueSet::default(), &[]);
         let old: Vec<Id> = graph.values().map(|(_, class)| class).collect();
         let is_small = |class: &Id| {
-            extractor.instructions(*class).is_some_and(|count| (1..=MAX_CLASS_INSTRUCTIONS).contains(&count))
+            extractor.instructions(*class).is_some_and(|count| (1..=limits.class_instructions).contains(&count))
         };
         let classes: Vec<Id> =
-            graph.classes().filter(|class| !old.contains(class) && is_small(class)).take(MAX_CLASSES).collect();
+            graph.classes().filter(|class| !old.contains(class) && is_small(class)).take(limits.classes).collect();
         let library = extractor.rewrite(&classes).map(|(rewrite, _)| rewrite).unwrap_or_default();
         library.without_flags(graph.fragment)
     }
 
     /// `fragment` is that of the graph, or a cut of it. Returns whether something was found.
-    fn synthesize_root(&self, graph: &mut Graph, fragment: &Fragment, judge: &mut Judge) -> bool {
+    fn synthesize_root(&self, graph: &mut Graph, fragment: &Fragment, judge: &mut Judge, limits: Synthesis) -> bool {
         let (root, before) = (fragment.roots[0].value, judge.best());
         // Where some instruction costs more than one, as many instructions can be cheaper.
         let bound = |judge: &Judge| {
@@ -61,13 +55,13 @@ impl Optimizer {
         if bound(judge).is_none() || fragment[root].width() > MAX_BATCH_WIDTH {
             return false;
         }
-        let library = if bound(judge) > Some(1) { self.library(graph) } else { Rewrite::default() };
+        let library = if bound(judge) > Some(1) { self.library(graph, limits) } else { Rewrite::default() };
         let mut vectors = Vectors::new(fragment, Sampler::new(fragment).within(|id| graph.facts(graph.class(id))));
         let (mut guesses, mut rejected) = (0, Vec::new());
-        for _ in 0..MAX_RESTARTS {
+        for _ in 0..limits.restarts {
             let (Some(most), mut wrong) = (bound(judge), None) else { break };
             let mut offer = |rewrite: Rewrite| {
-                if !judge.would_gain(&rewrite) || rejected.contains(&rewrite) {
+                if !judge.is_gain(&rewrite) || rejected.contains(&rewrite) {
                     return Reply::Next;
                 } else if let Some(point) = vectors.refuting(&rewrite) {
                     wrong = Some(point);
@@ -76,7 +70,7 @@ impl Optimizer {
                 guesses += 1;
                 if judge.consider(rewrite.clone(), Origin::Synthesis) {
                     return bound(judge).map_or(Reply::Stop, |most| Reply::Within(most as usize));
-                } else if guesses >= MAX_GUESSES || judge.outcome.unknown > 0 {
+                } else if guesses >= limits.guesses || judge.outcome.unknown > 0 {
                     return Reply::Stop;
                 }
                 wrong = vectors.refuting_among(&rewrite, &judge.points);

@@ -1,16 +1,18 @@
 //! Fragments and changes, described so that they outlive the IR.
 
-use super::editor::Part;
-use super::sites::{self, Site};
+use super::sites;
+use super::state::FunctionState;
+use crate::bridge::Site;
+use crate::extract::Cost;
 use crate::fragment::{Fragment, Printer, Rewrite};
-use crate::llvm::Analyses;
 use crate::llvm::{DebugLocation, Function, Val};
-use crate::optimize::{Effort, Origin};
+use crate::optimize::{Effort, Improvement, Origin};
+use crate::smt::obligations;
 
 /// The file, line and column.
 pub type Location = (String, u32, u32);
 
-/// A fragment and a rewrite of it, with the names that the IR gave its values.
+/// A straight-line fragment and a rewrite of it, with the names that the IR gave its values.
 pub struct Named {
     pub fragment: Fragment,
     pub rewrite: Rewrite,
@@ -18,9 +20,9 @@ pub struct Named {
 }
 
 impl Named {
-    fn new(fragment: Fragment, rewrite: Rewrite, values: &[Option<Val>]) -> Named {
+    fn new(fragment: Fragment, rewrite: Rewrite, values: impl Iterator<Item = Option<Val>>) -> Named {
         let is_named = |value: &Val| !value.is_constant() && !value.name().is_empty();
-        let names = values.iter().map(|value| value.filter(is_named).map(Val::reference).unwrap_or_default()).collect();
+        let names = values.map(|value| value.filter(is_named).map(Val::reference).unwrap_or_default()).collect();
         Named { fragment, rewrite, names }
     }
 
@@ -28,7 +30,7 @@ impl Named {
     pub fn sites(function: Function, effort: Effort) -> Vec<Named> {
         let mut found = Vec::new();
         harvest(function, effort, |fragment, values| {
-            found.push(Named::new(fragment.clone(), Rewrite::identity(&fragment), values))
+            found.push(Named::new(fragment.clone(), Rewrite::identity(&fragment), values.iter().copied()))
         });
         found.reverse();
         found
@@ -39,34 +41,46 @@ impl Named {
     }
 }
 
-/// Calls `found` with each fragment of one root, and the IR that it stands for.
+/// Calls `found` with each straight-line fragment of one root, and the IR that it stands for.
 pub fn harvest(function: Function, effort: Effort, mut found: impl FnMut(Fragment, &[Option<Val>])) {
-    sites::find(&Analyses::new(function), effort, |site| match site {
-        Site::Roots(lifted) if lifted.fragment.roots.len() == 1 => found(lifted.fragment, &lifted.values),
-        _ => {}
+    sites::find(&FunctionState::new(function, 0), effort.tuning().reach, |site| {
+        if site.fragment().is_plain() {
+            found((**site.fragment()).clone(), &site.values().iter().copied().map(Some).collect::<Vec<_>>());
+        }
     });
 }
 
 pub struct Change {
     pub function: String,
     pub location: Option<Location>,
-    /// The same as LLVM holds it, for as long as the context lives; or null.
     pub(super) debug_location: DebugLocation,
-    /// One rewrite, or one for each edge of a phi.
+    /// The rewrite, or for phis and branches what was proved of each root and each edge.
     pub parts: Vec<Named>,
     pub origin: Origin,
+    /// Before and after.
+    pub costs: [Cost; 2],
 }
 
 impl Change {
-    pub fn new(function: Function, root: Val, parts: &[Part], origin: Origin) -> Change {
-        let named =
-            |part: &Part| Named::new(part.proved.fragment().clone(), part.proved.rewrite().clone(), &part.values);
+    pub fn new(function: Function, site: &Site, improvement: &Improvement) -> Change {
+        let (fragment, rewrite, values) = (improvement.proved.fragment(), improvement.proved.rewrite(), site.values());
+        let parts = match rewrite.relation.as_ref().and_then(|_| obligations(fragment, rewrite)) {
+            None => vec![Named::new(fragment.clone(), rewrite.clone(), values.iter().copied().map(Some))],
+            Some(obligations) => {
+                let named = obligations.into_iter().map(|it| {
+                    let origins = it.origins.iter().map(|origin| values.get((*origin)?.index()).copied());
+                    Named::new(it.fragment, it.rewrite, origins)
+                });
+                named.collect()
+            }
+        };
         Change {
             function: function.0.name(),
-            location: root.location(),
-            debug_location: root.debug_location(),
-            parts: parts.iter().map(named).collect(),
-            origin,
+            location: site.anchor().location(),
+            debug_location: site.anchor().debug_location(),
+            parts,
+            origin: improvement.origin,
+            costs: [improvement.before, improvement.after],
         }
     }
 }

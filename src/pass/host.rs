@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::Pass;
 pub use crate::llvm::{DebugLocation, Function};
-use crate::llvm::{Measure, Module, Target};
+use crate::llvm::{Measure, Target};
 use crate::optimize::{Cache, Effort, Optimizer};
 use crate::rules::Rules;
 
@@ -83,7 +83,7 @@ impl Host {
     fn start(options: &Options, function: Function) -> Pass {
         let optimizer = options.rules.clone().into_iter().fold(Optimizer::new(options.effort), Optimizer::with_rules);
         let optimizer = if options.leaves_ties { optimizer.leaving_ties() } else { optimizer };
-        let mut pass = Pass::new(optimizer, Target::new(&Module::triple_of(function), Measure::Size));
+        let mut pass = Pass::new(optimizer, Target::new(&function.triple(), Measure::Size));
         let path = std::env::var_os("UNCAST_CACHE").filter(|path| !path.is_empty()).map(PathBuf::from);
         pass.searches.cache = path.map(|path| Cache::open(&path, &pass.searches.optimizer, ""));
         pass.searches.pool = options.jobs.and_then(|jobs| crate::optimize::thread_pool(jobs).build().ok());
@@ -130,6 +130,7 @@ impl Host {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::llvm::Module;
 
     /// Panics at the first remark.
     struct Faulty(Vec<String>);

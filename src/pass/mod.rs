@@ -1,13 +1,15 @@
 //! Optimizes functions: which sites, in which order, and at what prices.
 
+mod budget;
 mod change;
-mod editor;
+mod grow;
 pub mod host;
-mod phi;
+mod phis;
 mod prices;
 mod rounds;
+mod selection;
 mod sites;
+mod state;
 
 pub use change::{Change, Named, harvest};
-pub use prices::PriceTable;
 pub use rounds::{Pass, Statistics};

@@ -1,58 +1,49 @@
-//! A target's prices as a table, which searches on any thread can read.
+//! A target's prices as a cost model.
 
-use std::collections::BTreeSet;
+use std::sync::{Arc, PoisonError, RwLock};
 
 use rustc_hash::FxHashMap;
 
 use crate::extract::{CostModel, Instruction};
-use crate::fragment::{Builder, Printer, Rewrite};
-use crate::llvm::{Function, Module, Target};
-use crate::term::{Flags, Op, Signature};
+use crate::llvm::{Priced, Target};
 
-/// Any other width is priced as the next of these.
-const WIDTHS: [u32; 7] = [1, 8, 16, 32, 64, 128, 256];
-
-/// The operator, the widths of its result and of its last operand, and whether that is a constant.
-type Kind = (Op, u32, u32, bool);
-
-/// The prices of scalar instructions on the target's plainest processor. What depends on the place, such as
-/// an extension that a load does for free, is left to the check of each site.
-pub struct PriceTable(FxHashMap<Kind, u32>);
-
-fn example(name: &str, (op, width, operand, is_constant): Kind) -> Option<String> {
-    let (mut builder, mut args) = (Builder::default(), Vec::new());
-    for at in 0..op.arity() {
-        let width = if op.signature() == Signature::Select && at == 0 { 1 } else { operand };
-        let is_last = at > 0 && at + 1 == op.arity();
-        args.push(if is_constant && is_last { builder.constant(width, 7) } else { builder.input(width) }.ok()?);
-    }
-    let root = builder.instruction(op, Flags::NONE, width, &args).ok()?;
-    let fragment = builder.finish(root).ok()?;
-    Some(Printer::new(&fragment, &Rewrite::identity(&fragment), &[]).function(name, &[root], &mut BTreeSet::new()))
+pub struct TargetPrices {
+    target: Arc<Target>,
+    is_limit: bool,
+    known: RwLock<FxHashMap<(u64, Priced), u32>>,
 }
 
-impl PriceTable {
-    pub fn new(target: &Target) -> PriceTable {
-        let pairs = || WIDTHS.into_iter().flat_map(|width| WIDTHS.map(|operand| (width, operand)));
-        let kinds = Op::ALL
-            .iter()
-            .flat_map(|&op| pairs().flat_map(move |(width, operand)| [false, true].map(|is| (op, width, operand, is))));
-        let examples = kinds.enumerate().filter_map(|(index, kind)| Some((kind, example(&format!("f{index}"), kind)?)));
-        let (kinds, text): (Vec<Kind>, String) = examples.unzip();
-        let module = Module::parse("prices", text.as_bytes()).expect("the examples are valid");
-        let functions = module.functions();
-        let prices = target.prices(functions[0]);
-        let price = |(kind, function): (Kind, &Function)| Some((kind, prices.price(function.instructions().next()?)?));
-        PriceTable(kinds.into_iter().zip(&functions).filter_map(price).collect())
+impl TargetPrices {
+    pub fn new(target: Arc<Target>) -> TargetPrices {
+        TargetPrices { target, is_limit: false, known: RwLock::default() }
+    }
+
+    /// Prices that a rewrite must not raise. LLVM prices all divisions alike, but a wider one needs a longer constant
+    /// or many more cycles, so here each bit of a division counts.
+    pub fn as_limit(target: Arc<Target>) -> TargetPrices {
+        TargetPrices { is_limit: true, ..TargetPrices::new(target) }
     }
 }
 
-impl CostModel for PriceTable {
+impl CostModel for TargetPrices {
     fn price(&self, it: &Instruction) -> u32 {
-        let [width, operand] = [it.width(), it.operand_width()]
-            .map(|width| WIDTHS.into_iter().find(|&known| known >= width).unwrap_or(width));
-        let is_constant = it.op().arity() > 1 && it.is_constant(it.op().arity() - 1);
-        // A cast between two widths that round alike is a mask or a pair of shifts.
-        self.0.get(&(it.op(), width, operand, is_constant)).copied().unwrap_or(1)
+        let Instruction { op, width, operand_width, lanes, reads_load, processor, .. } = *it;
+        let has_constant = op.arity() > 1 && it.is_constant(op.arity() - 1);
+        let key = (processor, Priced { op, width, operand_width, lanes, has_constant, reads_load });
+        let known = self.known.read().unwrap_or_else(PoisonError::into_inner).get(&key).copied();
+        let price = known.unwrap_or_else(|| {
+            let price = self.target.price(processor, key.1, self.target.measure).unwrap_or(1);
+            *self.known.write().unwrap_or_else(PoisonError::into_inner).entry(key).or_insert(price)
+        });
+        price + if self.is_limit && op.is_division() { width } else { 0 }
+    }
+
+    /// A phi is no machine instruction.
+    fn phi_price(&self) -> u32 {
+        0
+    }
+
+    fn name(&self) -> String {
+        format!("{:?}", self.target.measure)
     }
 }

@@ -1,20 +1,21 @@
-//! Optimizes functions in rounds: lift every site, search the distinct fragments, splice, and again.
+//! Optimizes functions in rounds: lift every site, search the distinct fragments, and splice.
+//!
+//! A rewrite can expose another, so the pass repeats. To save time, later rounds revisit only the code that is
+//! connected to a change.
 
-use std::borrow::Cow;
-use std::rc::Rc;
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
+use super::budget::{Budget, priority};
 use super::change::Change;
-use super::editor::{Edit, Editor, Part, Refusal};
-use super::sites::{self, Site};
-use crate::fragment::{Fragment, Rewrite};
-use crate::llvm::Analyses;
-use crate::llvm::Target;
-use crate::llvm::{Function, Val};
-use crate::optimize::{Optimizer, Origin, Searches};
-use crate::smt::Proved;
+use super::prices::TargetPrices;
+use super::selection::Selection;
+use super::sites;
+use super::state::{FunctionState, connected};
+use crate::bridge::{Site, Splicer};
+use crate::llvm::{Function, Target, Val};
+use crate::optimize::{Optimizer, Outcome, Searches};
 
 /// Every change lowers a cost, so the rounds end by themselves; real code needs fewer than ten.
 const MAX_ROUNDS: usize = 64;
@@ -27,47 +28,59 @@ pub struct Statistics {
     pub refuted: usize,
     /// Distinct proposals that the solver could not decide.
     pub unknown: usize,
-    /// Proved changes that the target prices higher.
+    /// Distinct fragments that stay because the target prices their cheaper form higher.
     pub refused_by_target: usize,
     pub distinct_fragments: usize,
+    /// Distinct fragments that were searched less or not at all, because the budget was spent.
+    pub over_budget: usize,
 }
-
-/// A fragment's index among the searches, and the IR that it stands for.
-type Handle = (usize, Vec<Option<Val>>);
 
 pub struct Pass {
     pub searches: Searches,
-    target: Rc<Target>,
+    target: Arc<Target>,
+    budget: Budget,
+    /// A cheaper search with a budget of its own, for the fragments that the first budget does not reach.
+    fallback: Option<(Budget, Optimizer)>,
     /// No change is made after this many.
     pub max_changes: usize,
     /// If set, each change is described here.
     pub changes: Option<Vec<Change>>,
     proved: usize,
-    changed: FxHashSet<Val>,
-    /// The roots whose latest proposal the target priced higher.
-    refused: FxHashSet<Val>,
-    given: FxHashMap<(Fragment, Rewrite), Option<Proved>>,
+    /// How many fragments the fallback searched.
+    searched_less: usize,
 }
 
 impl Pass {
+    /// Lowers the optimizer's own cost, and refuses what `target` prices higher.
     pub fn new(optimizer: impl Into<Arc<Optimizer>>, target: Target) -> Pass {
-        let (changed, refused, given) = Default::default();
-        Pass {
-            searches: Searches::new(optimizer),
-            target: target.into(),
-            max_changes: usize::MAX,
-            changes: None,
-            proved: 0,
-            changed,
-            refused,
-            given,
-        }
+        let (optimizer, target) = (Arc::unwrap_or_clone(optimizer.into()), Arc::new(target));
+        let limit = TargetPrices::as_limit(target.clone());
+        Pass::with(if target.is_named() { optimizer.with_limit(limit) } else { optimizer }, target)
+    }
+
+    /// Lowers the price on `target`.
+    pub fn priced(optimizer: Optimizer, target: Target) -> Pass {
+        let target = Arc::new(target);
+        Pass::with(optimizer.with_cost_model(TargetPrices::new(target.clone())), target)
+    }
+
+    fn with(optimizer: Optimizer, target: Arc<Target>) -> Pass {
+        let fallback = optimizer.fallback().map(|fallback| (Budget::new(fallback.tuning.allowance), fallback));
+        let (budget, searches) = (Budget::new(optimizer.tuning.allowance), Searches::new(optimizer));
+        Pass { searches, target, budget, fallback, max_changes: usize::MAX, changes: None, proved: 0, searched_less: 0 }
     }
 
     pub fn statistics(&self) -> Statistics {
-        let (refuted, unknown) = self.searches.failures();
-        let (refused_by_target, distinct_fragments) = (self.refused.len(), self.searches.len());
-        Statistics { proved: self.proved, refuted, unknown, refused_by_target, distinct_fragments }
+        let outcomes = self.searches.outcomes();
+        let sum = |count: fn(&Outcome) -> usize| outcomes.iter().flatten().map(count).sum();
+        Statistics {
+            proved: self.proved,
+            refuted: sum(|outcome| outcome.refuted),
+            unknown: sum(|outcome| outcome.unknown),
+            refused_by_target: sum(|outcome| usize::from(outcome.refused && outcome.improvement.is_none())),
+            distinct_fragments: outcomes.len(),
+            over_budget: self.searched_less + outcomes.iter().filter(|outcome| outcome.is_none()).count(),
+        }
     }
 
     /// `optnone` functions and those without a cast never change.
@@ -77,128 +90,88 @@ impl Pass {
 
     /// Returns the functions that changed.
     pub fn run(&mut self, functions: &[Function]) -> Vec<Function> {
-        let mut open: Vec<Analyses> = functions
-            .iter()
-            .filter(|&&function| self.proved < self.max_changes && Pass::is_for(function))
-            .map(|&function| Analyses::new(function))
-            .collect();
+        let sizes: Vec<usize> = functions.iter().map(|function| function.instructions().count()).collect();
+        self.budget.open(&sizes);
+        self.fallback.iter_mut().for_each(|(budget, _)| budget.open(&sizes));
+        let is_wanted = |&(_, &function): &(usize, &Function)| self.proved < self.max_changes && Pass::is_for(function);
+        let start = |(account, &function)| (account, FunctionState::new(function, self.target.processor(function)));
+        let mut open: Vec<_> = functions.iter().enumerate().filter(is_wanted).map(start).collect();
+        let mut changed = FxHashSet::default();
         for _ in 0..MAX_ROUNDS {
-            let mut lift = |analyses: &Analyses| {
-                let (mut found, prices) = (Vec::new(), self.target.prices(analyses.function));
-                sites::find(analyses, self.searches.optimizer.effort(), |mut site| {
-                    if let Site::Roots(lifted) = &mut site {
-                        prices.mark_free(lifted);
-                    }
-                    found.push(site.map(|lifted| (self.searches.request(lifted.fragment), lifted.values)))
-                });
-                found
-            };
-            let mut sites = open.iter().map(&mut lift).collect::<Vec<_>>().into_iter();
-            self.searches.run();
-            open.retain_mut(|analyses| self.apply(analyses, &sites.next().expect("sites for each function")));
+            let sites: Vec<_> = open.iter().map(|(_, state)| self.lift(state)).collect();
+            let requests =
+                open.iter().zip(&sites).flat_map(|(&(account, _), own)| own.iter().map(move |it| (it.1, account)));
+            self.search(requests);
+            let mut sites = sites.into_iter();
+            open.retain_mut(|(_, state)| {
+                let has_changed = self.apply(state, &sites.next().expect("sites for each function"));
+                changed.extend(has_changed.then_some(state.analyses.function.0));
+                state.unsettled.as_ref().is_some_and(|unsettled| !unsettled.is_empty())
+            });
             if open.is_empty() {
                 break;
             }
         }
-        let changed = std::mem::take(&mut self.changed);
         functions.iter().copied().filter(|function| changed.contains(&function.0)).collect()
     }
 
-    /// Returns whether the function needs another round.
-    fn apply(&mut self, analyses: &mut Analyses, sites: &[Site<Handle>]) -> bool {
-        let (optimizer, function) = (self.searches.optimizer.clone(), analyses.function);
-        let target = self.target.clone();
-        let mut editor = Editor::new(analyses, optimizer.model(), target.prices(function));
-        let (mut changed, mut split) = (false, Vec::new());
-        for site in sites {
-            if let Site::Roots((index, values)) = site
-                && self.searches.outcome(*index).is_undecided()
-            {
-                let fragment = self.searches.fragment(*index);
+    /// The sites of a function, each with the index of its search.
+    fn lift(&mut self, state: &FunctionState) -> Vec<(Site, usize)> {
+        let mut found = Vec::new();
+        sites::find(state, self.searches.optimizer.tuning.reach, |mut site| {
+            let index = self.searches.request(site.fragment().clone());
+            site.share(self.searches.fragment(index));
+            found.push((site, index));
+        });
+        found
+    }
+
+    /// Each request is the index of a search and the account of the function that wants it.
+    fn search(&mut self, requests: impl Iterator<Item = (usize, usize)>) {
+        let mut queue: Vec<_> = requests.filter(|&(index, _)| self.searches.outcomes()[index].is_none()).collect();
+        queue.sort_by_cached_key(|&(index, _)| priority(self.searches.fragment(index)));
+        self.searches.run_within(None, &queue, &mut self.budget);
+        if let Some((budget, optimizer)) = &mut self.fallback {
+            self.searched_less += self.searches.run_within(Some(optimizer), &queue, budget);
+        }
+    }
+
+    /// Returns whether the function changed.
+    fn apply(&mut self, state: &mut FunctionState, sites: &[(Site, usize)]) -> bool {
+        let (mut selection, mut splicer) = (Selection::new(&state.analyses), Splicer::new(&state.analyses));
+        let (mut split, mut changed) = (Vec::new(), Vec::new());
+        for (site, index) in sites {
+            let (fragment, outcome, anchor) = (site.fragment(), self.searches.outcome(*index), site.anchor());
+            if self.proved == self.max_changes {
+                break;
+            } else if fragment.cases.is_empty() && anchor.users().next().is_none() {
+                splicer.discard(anchor);
+                changed.push(anchor);
+            } else if outcome.is_undecided() && fragment.phis.is_empty() {
                 let operands = fragment.root_values().flat_map(|root| fragment[root].operands());
-                split.extend(operands.filter(|&&id| fragment.dying().contains(id)).filter_map(|id| values[id.index()]));
-            }
-            match self.apply_site(&mut editor, site) {
-                Ok(()) => changed = true,
-                Err(Refusal::Dearer(root)) => _ = self.refused.insert(root),
-                Err(Refusal::Skipped) => {}
+                let operands =
+                    operands.filter(|&&id| fragment.dying().contains(id)).map(|id| site.values()[id.index()]);
+                split.extend(operands.filter(|value| !state.split.contains(value)));
+            } else if let Some(improvement) = &outcome.improvement
+                && splicer.splice(&improvement.proved, site, |it| selection.choose(&improvement.proved, site, it))
+            {
+                self.proved += 1;
+                let describe = || Change::new(state.analyses.function, site, improvement);
+                self.changes.iter_mut().for_each(|changes| changes.push(describe()));
+                state.touched.extend(fragment.root_values().flat_map(|root| site.values()[root.index()].users()));
+                changed.extend(site.values().iter().copied().chain([anchor]));
             }
         }
-        self.changed.extend(changed.then_some(function.0));
-        split.retain(|value| !editor.analyses.split.contains(value));
-        let unsettled = sites::connected(editor.changed().chain(split.iter().copied()).collect());
-        let (touched, erased) = editor.finish();
-        analyses.split.extend(split);
-        analyses.touched.extend(touched);
-        for erased in erased {
-            analyses.touched.remove(&erased);
-            analyses.split.remove(&erased);
-        }
-        unsettled.iter().for_each(|value| _ = self.refused.remove(value));
-        !analyses.unsettled.insert(unsettled).is_empty()
-    }
-
-    fn apply_site(&mut self, editor: &mut Editor, site: &Site<Handle>) -> Result<(), Refusal> {
-        if self.proved >= self.max_changes {
-            return Err(Refusal::Skipped);
-        }
-        let (optimizer, searches, given) = (&self.searches.optimizer, &self.searches, &mut self.given);
-        let mut prove = |fragment, rewrite| {
-            given
-                .entry((fragment, rewrite))
-                .or_insert_with_key(|(fragment, rewrite)| optimizer.prove(fragment, rewrite))
-                .clone()
-        };
-        let found = |index: usize| searches.outcome(index).improvement.as_ref();
-        let (edit, origin) = match site {
-            Site::Roots((index, values)) => {
-                let root = |root: &crate::ValueId| values[root.index()].filter(|root| root.users().next().is_none());
-                if let Some(unused) = searches.fragment(*index).root_values().find_map(|id| root(&id)) {
-                    editor.discard(unused);
-                    return Ok(());
-                }
-                let improvement = found(*index).ok_or(Refusal::Skipped)?;
-                (
-                    editor.roots(Part { proved: improvement.proved.clone(), values: Cow::Borrowed(values) }),
-                    improvement.origin,
-                )
+        let (has_changed, made) = (!changed.is_empty(), splicer.apply());
+        let mut unsettled = connected([&changed[..], &made, &split].concat());
+        state.touched.extend(made);
+        state.split.extend(split);
+        for erased in splicer.finish() {
+            for set in [&mut state.touched, &mut state.split, &mut unsettled] {
+                set.remove(&erased);
             }
-            Site::IntoPhi { chain, edges } => {
-                let origin =
-                    edges.iter().filter_map(|edge| Some(found(edge.0)?.origin)).max().ok_or(Refusal::Skipped)?;
-                let part = |(index, values): &'_ Handle| {
-                    let unchanged =
-                        || prove(searches.fragment(*index).clone(), Rewrite::identity(searches.fragment(*index)));
-                    let proved = found(*index).map(|improvement| improvement.proved.clone()).or_else(unchanged)?;
-                    Some(Part { proved, values: Cow::Owned(values.clone()) })
-                };
-                (
-                    edges.iter().map(part).collect::<Option<_>>().and_then(|parts| editor.push_into_phi(chain, parts)),
-                    origin,
-                )
-            }
-            Site::OutOfPhi(phi) => (
-                editor.same_on_all_edges(*phi, &mut prove).or_else(|| editor.out_of_phi(*phi, &mut prove)),
-                Origin::ControlFlow,
-            ),
-            Site::Switch(switch) => {
-                let (part, operand, cases) = editor.narrow_switch(*switch, &mut prove).ok_or(Refusal::Skipped)?;
-                self.record(editor, *switch, &[part], Origin::ControlFlow);
-                editor.retarget(*switch, operand, &cases);
-                return Ok(());
-            }
-        };
-        let edit: Edit = edit.ok_or(Refusal::Skipped)?;
-        let gone = editor.approve(&edit)?;
-        self.record(editor, edit.replacements[0].0, &edit.parts, origin);
-        editor.commit(edit, gone);
-        Ok(())
-    }
-
-    fn record(&mut self, editor: &Editor, root: Val, parts: &[Part], origin: Origin) {
-        self.proved += 1;
-        if let Some(changes) = &mut self.changes {
-            changes.push(Change::new(editor.analyses.function, root, parts, origin));
         }
+        state.unsettled = Some(unsettled);
+        has_changed
     }
 }

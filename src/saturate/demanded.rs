@@ -95,7 +95,7 @@ impl Graph<'_> {
             _ => return self.class(id),
         };
         // A value that stays alive is free, and a copy of it is not.
-        if value.kept && depth > 0 {
+        if value.hints.kept && depth > 0 {
             return self.class(id);
         }
         let mut args = [Id::default(); 3];

@@ -2,11 +2,12 @@
 
 use super::counterexample::Counterexample;
 use super::encode::{Question, Side, UndefModel};
+use super::induction::obligations;
 use super::refine::{Refinement, refines};
 use super::solver::Budget;
 use crate::fragment::{Fragment, Rewrite, ValueId};
 
-/// A rewrite that Z3 has shown to refine its fragment.
+/// A rewrite that has been shown to refine its fragment.
 #[derive(Clone, Debug)]
 pub struct Proved {
     fragment: Fragment,
@@ -26,14 +27,15 @@ impl Proved {
 #[derive(Debug)]
 pub enum Verdict {
     Valid(Proved),
-    Invalid(Counterexample),
+    /// With a counterexample in the fragment's own inputs, if it has one root and no phi.
+    Invalid(Option<Counterexample>),
     Unknown,
 }
 
 pub fn prove(fragment: &Fragment, rewrite: &Rewrite, budget: Budget) -> Verdict {
     match check(fragment, rewrite, budget, false) {
         Refinement::Holds(_) => Verdict::Valid(Proved { fragment: fragment.clone(), rewrite: rewrite.clone() }),
-        Refinement::Fails(counterexample) => Verdict::Invalid(counterexample),
+        Refinement::Fails(found) => Verdict::Invalid(is_one_obligation(fragment, rewrite).then_some(found)),
         Refinement::Unknown(_) => Verdict::Unknown,
     }
 }
@@ -50,10 +52,34 @@ pub fn queries(fragment: &Fragment, rewrite: &Rewrite, budget: Budget) -> Option
     })
 }
 
-/// Each root is proved alone, so that code which several share rests on no one root's conditions.
+fn is_one_obligation(fragment: &Fragment, rewrite: &Rewrite) -> bool {
+    fragment.roots.len() == 1 && rewrite.relation.is_none()
+}
+
 fn check(fragment: &Fragment, rewrite: &Rewrite, budget: Budget, keep_queries: bool) -> Refinement {
     if !rewrite.fits(fragment) {
         return Refinement::Unknown("the rewrite is ill-typed");
+    } else if is_one_obligation(fragment, rewrite) {
+        return check_root(fragment, rewrite, budget, keep_queries);
+    }
+    let Some(obligations) = obligations(fragment, rewrite) else {
+        return Refinement::Unknown("the rewrite is too large");
+    };
+    let mut queries = Vec::new();
+    for obligation in obligations {
+        match check_root(&obligation.fragment, &obligation.rewrite, budget, keep_queries) {
+            Refinement::Holds(more) => queries.extend(more),
+            failure => return failure,
+        }
+    }
+    Refinement::Holds(queries)
+}
+
+/// For a fragment with one root.
+fn check_root(fragment: &Fragment, rewrite: &Rewrite, budget: Budget, keep_queries: bool) -> Refinement {
+    let (root, result) = (&fragment.roots[0], rewrite.results[0]);
+    if root.value == result {
+        return Refinement::Holds(Vec::new());
     }
     let values = rewrite.joined(fragment);
     let divisions = |from: &[ValueId]| {
@@ -62,18 +88,10 @@ fn check(fragment: &Fragment, rewrite: &Rewrite, budget: Budget, keep_queries: b
         cone
     };
     let vector_length = if values.iter().any(|value| value.is_vector()) { fragment.lanes().max(2) } else { 1 };
-    let mut queries = Vec::new();
-    for (root, &result) in fragment.roots.iter().zip(&rewrite.results).filter(|(root, result)| root.value != **result) {
-        let passed: Vec<ValueId> =
-            root.conditions.iter().map(|condition| condition.value).chain([root.value]).collect();
-        let (conditions, defined) = (root.conditions.clone(), Vec::new());
-        let source = Side { results: vec![root.value], executed: divisions(&passed), conditions, defined };
-        let target = Side { results: vec![result], executed: divisions(&[result]), ..Side::default() };
-        let question = Question { values: &values, source, target, undef: UndefModel::Partial };
-        match refines(&question, vector_length, budget, keep_queries) {
-            Refinement::Holds(more) => queries.extend(more),
-            failure => return failure,
-        }
-    }
-    Refinement::Holds(queries)
+    let passed: Vec<ValueId> = root.conditions.iter().map(|condition| condition.value).chain([root.value]).collect();
+    let conditions = root.conditions.clone();
+    let source = Side { results: vec![root.value], executed: divisions(&passed), conditions, ..Side::default() };
+    let target = Side { results: vec![result], executed: divisions(&[result]), ..Side::default() };
+    let question = Question { values: &values, source, target, undef: UndefModel::Partial };
+    refines(&question, vector_length, budget, keep_queries)
 }

@@ -108,3 +108,47 @@ define i64 @opaque_inputs() {
 }
 
 declare void @use(...)
+
+; The successors change places.
+define i8 @branch_on_complement(i8 %x) {
+  %bit = trunc i8 %x to i1
+  %clear = xor i1 %bit, true
+  br i1 %clear, label %even, label %odd
+even:
+  ret i8 2
+odd:
+  ret i8 3
+}
+
+; Both users are computed from the phi alone, and each edge decides them.
+define i8 @shared_phi_of_constants(i1 %c) {
+entry:
+  br i1 %c, label %other, label %join
+other:
+  br label %join
+join:
+  %p = phi i32 [ 9, %entry ], [ 12, %other ]
+  %above = icmp ugt i32 %p, 10
+  %odd = trunc i32 %p to i1
+  %either = or i1 %above, %odd
+  %r = zext i1 %either to i8
+  ret i8 %r
+}
+
+; Nothing can stand between a phi and the pad that reads it.
+define void @keep_phi_read_by_pad(i16 %x, i16 %y) personality ptr @__CxxFrameHandler3 {
+entry:
+  %a = sext i16 %x to i64
+  invoke void (...) @use() to label %second unwind label %cleanup
+second:
+  %b = sext i16 %y to i64
+  invoke void (...) @use() to label %end unwind label %cleanup
+cleanup:
+  %which = phi i64 [ %a, %entry ], [ %b, %second ]
+  %pad = cleanuppad within none [i64 %which]
+  cleanupret from %pad unwind to caller
+end:
+  ret void
+}
+
+declare i32 @__CxxFrameHandler3(...)

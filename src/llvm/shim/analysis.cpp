@@ -1,6 +1,8 @@
 // Dominance, loops, and what LLVM's analyses know of a value.
 
 #include <llvm/Analysis/AssumptionCache.h>
+#include <llvm/Analysis/BlockFrequencyInfo.h>
+#include <llvm/Analysis/BranchProbabilityInfo.h>
 #include <llvm/Analysis/LazyValueInfo.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ValueTracking.h>
@@ -24,11 +26,16 @@ struct Tracked {
 
 // What is known of values. It holds until the function changes.
 class ValueFacts {
+  // Each question about a value reads every assumption that mentions it. In a function with more than this the
+  // analyses get none, and only the nearest ones reach a fragment, as its conditions.
+  static constexpr unsigned max_assumptions = 64;
   // How far `independent_range` looks.
   static constexpr unsigned max_depth = 3;
 
   const DataLayout &layout;
   DominatorTree &tree;
+  // Stands in for a function with too many assumptions.
+  std::unique_ptr<Function> empty;
   AssumptionCache assumptions;
   bool has_assumptions;
   LazyValueInfo ranges;
@@ -59,11 +66,12 @@ class ValueFacts {
   }
 
 public:
-  ValueFacts(Function &function, DominatorTree &tree)
-      : layout(function.getDataLayout()), tree(tree), assumptions(function), ranges(&assumptions, &layout),
-        behind_freezes(behind_doubtful_freezes(function)) {
-    has_assumptions = !assumptions.assumptions().empty();
-  }
+  ValueFacts(Function &function, DominatorTree &tree, unsigned assumes)
+      : layout(function.getDataLayout()), tree(tree),
+        empty(assumes > max_assumptions ? Function::Create(function.getFunctionType(), Function::ExternalLinkage, 0)
+                                        : nullptr),
+        assumptions(empty ? *empty : function), has_assumptions(assumes > 0 && !empty), ranges(&assumptions, &layout),
+        behind_freezes(behind_doubtful_freezes(function)) {}
 
   Tracked track(Value *value, Instruction *place) {
     // Only an assumption makes what is tracked depend on the place.
@@ -99,13 +107,25 @@ public:
   }
 };
 
+struct Frequencies {
+  BranchProbabilityInfo branches;
+  BlockFrequencyInfo blocks;
+
+  Frequencies(Function &function, DominatorTree &tree, LoopInfo &loops)
+      : branches(function, loops, nullptr, &tree), blocks(function, branches, loops) {}
+};
+
 struct Analyses {
   Function &function;
   DominatorTree tree;
   LoopInfo loops;
+  unsigned assumes;
   std::optional<ValueFacts> facts;
+  std::optional<Frequencies> frequencies;
 
-  explicit Analyses(Function &function) : function(function), tree(function), loops(tree) {}
+  explicit Analyses(Function &function)
+      : function(function), tree(function), loops(tree),
+        assumes(count_if(instructions(function), [](Instruction &it) { return isa<AssumeInst>(it); })) {}
 };
 
 // Unless the value is poison, these bits are known and it lies from `low` to `high`, both included.
@@ -120,7 +140,17 @@ Analyses *uncast_analyses(Function *function) { return new Analyses(*function); 
 
 void uncast_dispose_analyses(Analyses *analyses) { delete analyses; }
 
-void uncast_forget_ranges(Analyses *analyses) { analyses->facts.reset(); }
+void uncast_forget_facts(Analyses *analyses) { analyses->facts.reset(); }
+
+// How often the block runs, for each time that the function does.
+double uncast_frequency(Analyses *analyses, BasicBlock *block) {
+  if (!analyses->frequencies)
+    analyses->frequencies.emplace(analyses->function, analyses->tree, analyses->loops);
+  const BlockFrequencyInfo &blocks = analyses->frequencies->blocks;
+  return double(blocks.getBlockFreq(block).getFrequency()) / blocks.getEntryFreq().getFrequency();
+}
+
+bool uncast_may_assume(Analyses *analyses) { return analyses->assumes > 0; }
 
 bool uncast_is_reachable(Analyses *analyses, BasicBlock *block) {
   return analyses->tree.isReachableFromEntry(block);
@@ -151,7 +181,9 @@ bool uncast_is_deeper(Analyses *analyses, BasicBlock *inner, BasicBlock *outer) 
 
 // With a null `place`, only what holds wherever the value can be used.
 void uncast_known(Analyses *analyses, Value *value, Instruction *place, Known *known) {
-  ValueFacts &facts = analyses->facts ? *analyses->facts : analyses->facts.emplace(analyses->function, analyses->tree);
+  if (!analyses->facts)
+    analyses->facts.emplace(analyses->function, analyses->tree, analyses->assumes);
+  ValueFacts &facts = *analyses->facts;
   Tracked tracked = facts.track(value, place);
   ConstantRange range = facts.range(value, place);
   if (range.isEmptySet())

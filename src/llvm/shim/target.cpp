@@ -6,12 +6,27 @@
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 
-using namespace llvm;
+#include "opcode.h"
 
-struct Prices {
-  // Holds the function that stands in for one whose attributes name another target's processor.
-  std::unique_ptr<Module> stand_in;
-  TargetTransformInfo info;
+using namespace llvm;
+using TTI = TargetTransformInfo;
+
+enum class Measure : int { Size, Latency, Throughput };
+
+// An instruction, by its types alone. `lanes` is zero for a scalar.
+struct Question {
+  LLVMOpcode opcode;
+  // For a call.
+  Intrinsic::ID intrinsic;
+  unsigned arity, width, operand_width, lanes;
+  bool is_scalable, has_constant, reads_load;
+};
+
+// Has a context of its own, so that any thread may ask while the module is in use.
+struct Processor {
+  LLVMContext context;
+  Module module{"", context};
+  std::optional<TTI> info;
 };
 
 extern "C" {
@@ -21,8 +36,8 @@ TargetMachine *uncast_machine(const char *name) {
   std::string error;
   Triple triple(Triple::normalize(name));
   // Inside a compiler the targets are there already.
-  static const bool initialized =
-      !TargetRegistry::targets().empty() || (InitializeAllTargetInfos(), InitializeAllTargets(), InitializeAllTargetMCs(), true);
+  static const bool initialized = !TargetRegistry::targets().empty() ||
+                                  (InitializeAllTargetInfos(), InitializeAllTargets(), InitializeAllTargetMCs(), true);
   const Target *target = initialized ? TargetRegistry::lookupTarget(triple, error) : nullptr;
   // Plain RISC-V cannot even multiply.
   const char *features = triple.isRISCV() ? "+m,+c" : "";
@@ -31,23 +46,54 @@ TargetMachine *uncast_machine(const char *name) {
 
 void uncast_dispose_machine(TargetMachine *machine) { delete machine; }
 
-Prices *uncast_prices(TargetMachine *machine, Function *function) {
-  std::unique_ptr<Module> stand_in;
-  if (function->getParent()->getTargetTriple().getArch() != machine->getTargetTriple().getArch()) {
-    stand_in = std::make_unique<Module>("", function->getContext());
-    stand_in->setDataLayout(machine->createDataLayout());
-    auto *type = FunctionType::get(Type::getVoidTy(function->getContext()), false);
-    function = Function::Create(type, Function::ExternalLinkage, "f", *stand_in);
-  }
-  return new Prices{std::move(stand_in), machine->getTargetTransformInfo(*function)};
+// Whether two triples name one architecture.
+bool uncast_same_architecture(const char *a, const char *b) {
+  return Triple(Triple::normalize(a)).getArch() == Triple(Triple::normalize(b)).getArch();
 }
 
-void uncast_dispose_prices(Prices *prices) { delete prices; }
+// `attributes` has a line `name=value` for each attribute of a function that chooses the processor.
+Processor *uncast_processor(TargetMachine *machine, const char *attributes) {
+  auto *processor = new Processor;
+  processor->module.setDataLayout(machine->createDataLayout());
+  auto *type = FunctionType::get(Type::getVoidTy(processor->context), false);
+  Function *function = Function::Create(type, Function::ExternalLinkage, "f", processor->module);
+  for (StringRef line : split(attributes, '\n'))
+    if (auto [name, value] = line.split('='); !name.empty())
+      function->addFnAttr(name, value);
+  processor->info.emplace(machine->getTargetTransformInfo(*function));
+  return processor;
+}
+
+void uncast_dispose_processor(Processor *processor) { delete processor; }
 
 // Negative if the target cannot price the instruction.
-int64_t uncast_price(Prices *prices, Instruction *instruction, bool latency) {
-  auto kind = latency ? TargetTransformInfo::TCK_Latency : TargetTransformInfo::TCK_CodeSize;
-  InstructionCost cost = prices->info.getInstructionCost(instruction, kind);
+int64_t uncast_price(Processor *processor, const Question *it, Measure measure) {
+  auto type = [&](unsigned width) -> Type * {
+    Type *element = Type::getIntNTy(processor->context, width);
+    return it->lanes ? VectorType::get(element, it->lanes, it->is_scalable) : element;
+  };
+  auto kind = measure == Measure::Size      ? TTI::TCK_CodeSize
+              : measure == Measure::Latency ? TTI::TCK_Latency
+                                            : TTI::TCK_RecipThroughput;
+  const TTI &info = *processor->info;
+  unsigned opcode = instruction_opcode(it->opcode);
+  Type *result = type(it->width), *operand = type(it->operand_width);
+  TTI::OperandValueInfo any = {}, last = {it->has_constant ? TTI::OK_UniformConstantValue : TTI::OK_AnyValue, TTI::OP_None};
+  InstructionCost cost;
+  if (Instruction::isCast(opcode)) {
+    auto hint = it->reads_load && opcode != Instruction::Trunc ? TTI::CastContextHint::Normal : TTI::CastContextHint::None;
+    cost = info.getCastInstrCost(opcode, result, operand, hint, kind);
+  } else if (Instruction::isBinaryOp(opcode)) {
+    cost = info.getArithmeticInstrCost(opcode, result, kind, any, last);
+  } else if (opcode == Instruction::Call) {
+    bool is_pair = it->width == 1 && it->operand_width > 1;
+    SmallVector<Type *> operands(it->arity, operand);
+    if (is_contained({Intrinsic::abs, Intrinsic::ctlz, Intrinsic::cttz}, it->intrinsic))
+      operands.push_back(Type::getInt1Ty(processor->context));
+    cost = info.getIntrinsicInstrCost({it->intrinsic, is_pair ? StructType::get(operand, result) : result, operands}, kind);
+  } else {
+    cost = info.getCmpSelInstrCost(opcode, operand, type(1), CmpInst::ICMP_EQ, kind, any, last);
+  }
   return cost.isValid() ? cost.getValue() : -1;
 }
 }

@@ -1,10 +1,8 @@
-// What the C API cannot read from a value, or do to it.
+// What the C API cannot read from a value.
 
 #include <llvm/IR/ConstantRange.h>
 #include <llvm/IR/Constants.h>
-#include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/IntrinsicInst.h>
-#include <llvm/Transforms/Utils/Local.h>
 
 #include "words.h"
 
@@ -88,53 +86,5 @@ bool uncast_is_optnone(Function *function) { return function->hasOptNone(); }
 Instruction *uncast_first_place(BasicBlock *block) {
   auto place = block->getFirstInsertionPt();
   return place == block->end() ? nullptr : &*place;
-}
-
-// Makes the instruction that the C API's builder would fold or name.
-Instruction *uncast_instruction(unsigned kind, unsigned code, Type *type, Value **args, Instruction *before) {
-  auto place = before->getIterator();
-  // The debug records at the top of a block can name a phi that the new instruction is about to replace.
-  place.setHeadBit(before == uncast_first_place(before->getParent()));
-  static constexpr Instruction::BinaryOps binary[] = {
-      Instruction::Add,  Instruction::Sub,  Instruction::Mul, Instruction::UDiv, Instruction::SDiv,
-      Instruction::URem, Instruction::SRem, Instruction::Shl, Instruction::LShr, Instruction::AShr,
-      Instruction::And,  Instruction::Or,   Instruction::Xor};
-  static constexpr Instruction::CastOps casts[] = {Instruction::ZExt, Instruction::SExt, Instruction::Trunc};
-  switch (kind) {
-  case 0:
-    return CastInst::Create(casts[code], args[0], type, "", place);
-  case 1:
-    return BinaryOperator::Create(binary[code], args[0], args[1], "", place);
-  case 2: {
-    auto *comparison = new ICmpInst(place, CmpInst::Predicate(code), args[0], args[1]);
-    if (isa<Constant>(args[0]) && !isa<Constant>(args[1]))
-      comparison->swapOperands();
-    return comparison;
-  }
-  case 3:
-    return SelectInst::Create(args[0], args[1], args[2], "", place);
-  case 4:
-    return ExtractValueInst::Create(args[0], {code}, "", place);
-  default:
-    return PHINode::Create(type, code, "", place);
-  }
-}
-
-Instruction *uncast_call(Function *callee, Value **args, unsigned count, Instruction *before) {
-  return CallInst::Create(callee, ArrayRef(args, count), "", before->getIterator());
-}
-
-// A `select` on the same condition also keeps the branch weights.
-void uncast_inherit(Instruction *fresh, Instruction *old) {
-  fresh->setDebugLoc(old->getDebugLoc());
-  if (isa<SelectInst>(fresh) && isa<SelectInst>(old) && fresh->getOperand(0) == old->getOperand(0))
-    fresh->copyMetadata(*old, {LLVMContext::MD_prof, LLVMContext::MD_unpredictable});
-}
-
-void uncast_take_name(Value *fresh, Value *old) { fresh->takeName(old); }
-
-void uncast_salvage_and_erase(Instruction *instruction) {
-  salvageDebugInfo(*instruction);
-  instruction->eraseFromParent();
 }
 }

@@ -1,0 +1,70 @@
+// Makes the instructions that the C API's builder would fold or name, and changes them where that API cannot.
+
+#include <llvm/IR/Constants.h>
+#include <llvm/IR/Instructions.h>
+#include <llvm/Transforms/Utils/Local.h>
+
+#include "opcode.h"
+
+using namespace llvm;
+
+extern "C" {
+
+Instruction *uncast_cast(LLVMOpcode opcode, Value *operand, Type *type) {
+  return CastInst::Create(Instruction::CastOps(instruction_opcode(opcode)), operand, type);
+}
+
+Instruction *uncast_binary(LLVMOpcode opcode, Value *left, Value *right) {
+  return BinaryOperator::Create(Instruction::BinaryOps(instruction_opcode(opcode)), left, right);
+}
+
+// LLVM wants a constant on the right.
+Instruction *uncast_compare(LLVMIntPredicate predicate, Value *left, Value *right) {
+  auto *comparison = new ICmpInst(CmpInst::Predicate(predicate), left, right);
+  if (isa<Constant>(left) && !isa<Constant>(right))
+    comparison->swapOperands();
+  return comparison;
+}
+
+Instruction *uncast_select(Value *condition, Value *yes, Value *no) { return SelectInst::Create(condition, yes, no); }
+
+Instruction *uncast_overflow_bit(Value *pair) { return ExtractValueInst::Create(pair, {1}); }
+
+Instruction *uncast_phi(Type *type) { return PHINode::Create(type, 2); }
+
+Instruction *uncast_call(Function *callee, Value **args, unsigned count) {
+  return CallInst::Create(callee, ArrayRef(args, count));
+}
+
+// Inserts `made` with the source location of `origin`. A `select` on the same condition also keeps the branch weights.
+void uncast_insert(Instruction *made, Instruction *before, Instruction *origin) {
+  auto place = before->getIterator();
+  // It goes before the debug records there too, since they can name a phi that it is about to replace.
+  place.setHeadBit(true);
+  made->insertBefore(place);
+  made->setDebugLoc(origin->getDebugLoc());
+  if (isa<SelectInst>(made) && isa<SelectInst>(origin) && made->getOperand(0) == origin->getOperand(0))
+    made->copyMetadata(*origin, {LLVMContext::MD_prof, LLVMContext::MD_unpredictable});
+}
+
+// The one case of a `br` is the value for which it takes its first successor.
+void uncast_retarget(Instruction *terminator, Value *operand, ConstantInt **cases) {
+  if (auto *branch = dyn_cast<BranchInst>(terminator)) {
+    branch->setCondition(operand);
+    if (cases[0]->isZero())
+      branch->swapSuccessors();
+    return;
+  }
+  auto *table = cast<SwitchInst>(terminator);
+  table->setCondition(operand);
+  for (auto each : table->cases())
+    each.setValue(cases[each.getCaseIndex()]);
+}
+
+void uncast_take_name(Value *made, Value *old) { made->takeName(old); }
+
+void uncast_salvage_and_erase(Instruction *instruction) {
+  salvageDebugInfo(*instruction);
+  instruction->eraseFromParent();
+}
+}

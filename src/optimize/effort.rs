@@ -1,0 +1,121 @@
+//! What an effort means: every limit that trades time for folds. None of them is a time, so the output does not
+//! depend on the machine.
+
+use crate::saturate::Limits;
+use crate::smt::Budget;
+
+/// How hard to look.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Effort {
+    /// Rules only, within limits that suit every build.
+    #[default]
+    Fast,
+    /// Larger e-graphs, and then synthesis of what no rule says.
+    Full,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Tuning {
+    pub reach: Reach,
+    /// The size of an e-graph.
+    pub egraph: Limits,
+    /// The same for a fragment in which some instruction has other uses. Such code fills the e-graph with forms
+    /// that cannot gain, so the nodes here count for each instruction that can die, and for two more.
+    pub egraph_beside_kept: Limits,
+    /// How many arms of `select`s get an e-graph of their own, and its size.
+    pub arms: usize,
+    pub egraph_of_arm: Limits,
+    /// How many terms of one e-graph are tried, cheapest first, until one is proved.
+    pub attempts: usize,
+    /// For one query. Nearly all proofs take a hundredth of it.
+    pub proof: Budget,
+    pub synthesis: Option<Synthesis>,
+    pub allowance: Allowance,
+}
+
+/// The work that the searches of a module, and of each function in it, may take. A unit is about 0.1 µs, and
+/// compiling an instruction at `-O2` takes about a thousand.
+#[derive(Clone, Copy, Debug)]
+pub struct Allowance {
+    pub base: i64,
+    pub per_instruction: i64,
+    /// One function may use more than its share, as long as the module has work left.
+    pub per_instruction_of_function: i64,
+}
+
+/// How much of a function goes into one fragment.
+#[derive(Clone, Copy, Debug)]
+pub struct Reach {
+    /// Instructions, beside those of the conditions. Longer code is optimized piece by piece.
+    pub instructions: usize,
+    /// How far to look below a value that stays alive anyway. Further down, its facts say enough.
+    pub depth_below_kept: u32,
+    /// Whether a cast counts if it only feeds code that stays alive. Such casts are behind one rewrite in sixty.
+    pub counts_distant_casts: bool,
+    /// How many dominating conditions a root gets, and among how many of the nearest they are looked for. LLVM's
+    /// ranges for the inputs reach farther. Each condition makes fewer fragments alike.
+    pub conditions: usize,
+    pub guards: usize,
+    /// Casts of the fragment's values that exist anyway, and so are free to use.
+    pub spare_casts: usize,
+    /// How many users of a value are looked at. One with more seldom loses them all.
+    pub users: usize,
+    /// How many phis are replaced together, and how many edges each may have.
+    pub phis: usize,
+    pub edges: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Synthesis {
+    /// How many classes of the e-graph are at hand as operands, and how many instructions each may need.
+    pub classes: usize,
+    pub class_instructions: usize,
+    /// The inner values searched in a large fragment, those nearest to the root first.
+    pub inner_values: usize,
+    /// How often one search starts over with another test vector, and how many guesses go to the solver.
+    pub restarts: usize,
+    pub guesses: usize,
+}
+
+const FAST: Tuning = Tuning {
+    reach: Reach {
+        instructions: 32,
+        depth_below_kept: 3,
+        counts_distant_casts: false,
+        conditions: 3,
+        guards: 24,
+        spare_casts: 2,
+        users: 6,
+        phis: 4,
+        edges: 16,
+    },
+    egraph: Limits { iterations: 10, nodes: 100 },
+    egraph_beside_kept: Limits { iterations: 4, nodes: 10 },
+    arms: 8,
+    egraph_of_arm: Limits { iterations: 5, nodes: 33 },
+    attempts: 4,
+    proof: Budget { gates: 384, ..Budget::units(300_000) },
+    synthesis: None,
+    allowance: Allowance { base: 1_000_000, per_instruction: 200, per_instruction_of_function: 800 },
+};
+
+const FULL: Tuning = Tuning {
+    reach: Reach { counts_distant_casts: true, ..FAST.reach },
+    egraph: Limits { iterations: 14, nodes: 600 },
+    egraph_beside_kept: Limits { iterations: 14, nodes: 200 },
+    egraph_of_arm: Limits { iterations: 5, nodes: 200 },
+    proof: Budget { gates: 12_000, ..Budget::units(500_000) },
+    synthesis: Some(Synthesis { classes: 16, class_instructions: 2, inner_values: 6, restarts: 16, guesses: 8 }),
+    allowance: Allowance { base: 30_000_000, per_instruction: 400, per_instruction_of_function: 8000 },
+    ..FAST
+};
+
+impl Effort {
+    pub(crate) fn tuning(self) -> Tuning {
+        match self {
+            Effort::Fast => FAST,
+            Effort::Full => FULL,
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Chooses the instructions and conditions of a fragment, starting from its roots.
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+use super::state::FunctionState;
+use crate::bridge::{Guard, Guards, Outline, Site, lift, member};
+use crate::fragment::Hints;
+use crate::llvm::{Block, Val};
+use crate::optimize::Reach;
+
+/// A value with more users seldom has them all in one fragment.
+const MAX_USERS_INSIDE: usize = 2;
+
+/// What the fragments of one function have in common during a round.
+pub struct Grower<'a> {
+    pub state: &'a FunctionState,
+    pub reach: Reach,
+    guards: Guards<'a>,
+}
+
+/// An outline, and the values that it has come to so far.
+#[derive(Default)]
+pub struct Growth {
+    pub outline: Outline,
+    /// The roots and what they are computed from, in the order of discovery.
+    pub seen: Vec<Val>,
+    /// Whether a cast, or what a change left of one, is near enough to count.
+    pub has_cast: bool,
+}
+
+impl<'a> Grower<'a> {
+    pub fn new(state: &'a FunctionState, reach: Reach) -> Grower<'a> {
+        Grower { state, reach, guards: Guards::new(&state.analyses) }
+    }
+
+    /// The fragment of `roots`, if it has to do with a cast. Instructions that did not fit go to `cut`.
+    pub fn roots(&self, roots: &[Val], cut: &mut Vec<Val>) -> Option<Site> {
+        let mut growth = Growth::default();
+        growth.outline.roots = roots.into();
+        self.grow(&mut growth, roots, cut);
+        // Code that several roots share may rest on the facts of none of them.
+        let &[root] = roots else { return self.lift(growth) };
+        let guards = self.guards_about(&growth, root, None, |_| true);
+        growth.has_cast |=
+            guards.iter().flat_map(|guard| &guard.mentions).any(|&value| self.state.is_about_casts(value));
+        let spare = if growth.has_cast { self.spare_casts(&growth, root) } else { return None };
+        // A lone cast of an unknown is as simple as can be.
+        let is_lone_cast = growth.outline.members.len() == 1 && root.is_cast() && growth.seen.len() == 2;
+        if is_lone_cast && spare.is_empty() && guards.is_empty() {
+            return None;
+        }
+        growth.outline.spare =
+            spare.into_iter().filter(|&it| growth.outline.members.insert_if(it, |_| true).is_some()).collect();
+        self.add_conditions(&mut growth, &guards);
+        self.lift(growth)
+    }
+
+    /// The fragment of the value that a `switch` or a `br` tests.
+    pub fn branch(&self, branch: Val, tested: Val) -> Option<Site> {
+        let mut growth = Growth { has_cast: true, ..Growth::default() };
+        growth.outline.branch = Some(branch);
+        growth.outline.members.insert_if(tested, |_| true)?;
+        self.lift(growth)
+    }
+
+    /// Adds `start` and the instructions below it, nearest first.
+    pub fn grow(&self, growth: &mut Growth, start: &[Val], cut: &mut Vec<Val>) {
+        let Growth { outline: Outline { members, .. }, seen, has_cast } = growth;
+        let mut queue: VecDeque<(Val, u32)> = start.iter().map(|&value| (value, 0)).collect();
+        seen.extend(start);
+        let is_vector = start[0].ty().lanes().is_some();
+        while let Some((value, below_kept)) = queue.pop_front() {
+            *has_cast =
+                *has_cast || ((below_kept == 0 || self.reach.counts_distant_casts) && self.state.is_about_casts(value));
+            let is_used_outside =
+                || value.users().enumerate().any(|(count, user)| count == MAX_USERS_INSIDE || member(user).is_none());
+            let (is_full, mut depth) =
+                (members.len() >= self.reach.instructions && !members.contains(value), below_kept);
+            // The scalar condition of a vector `select` is an input.
+            let operands = members.insert_if(value, |_| {
+                depth += u32::from(depth > 0 || (!start.contains(&value) && is_used_outside()));
+                let is_open = value.ty().lanes().is_some() == is_vector && depth <= self.reach.depth_below_kept;
+                cut.extend((is_open && is_full && depth == 0).then_some(value));
+                is_open && !is_full
+            });
+            for operand in operands.into_iter().flatten().filter(|operand| !operand.is_constant()) {
+                if !seen.contains(&operand) {
+                    seen.push(operand);
+                    queue.push_back((operand, depth));
+                }
+            }
+        }
+    }
+
+    /// The nearest guards at `place` that mention a value of the fragment.
+    pub fn guards_about(
+        &self,
+        growth: &Growth,
+        place: Val,
+        toward: Option<Block>,
+        is_wanted: impl Fn(&Guard) -> bool,
+    ) -> SmallVec<[Rc<Guard>; 3]> {
+        let reach = if growth.seen[0].ty().lanes().is_none() { self.reach.guards } else { 0 };
+        let is_about =
+            |guard: &Rc<Guard>| guard.mentions.iter().any(|value| growth.seen.contains(value)) && is_wanted(guard);
+        self.guards.at(place, toward).take(reach).filter(is_about).take(self.reach.conditions).collect()
+    }
+
+    /// Adds the guards, and the instructions that lead to them from the fragment's values.
+    pub fn add_conditions(&self, Growth { outline, seen, .. }: &mut Growth, guards: &[Rc<Guard>]) {
+        outline.guard_reach = self.reach.guards;
+        for guard in guards {
+            outline.guards.extend((!outline.guards.contains(&guard.value)).then_some(guard.value));
+            for &value in guard.mentions.iter().rev().filter(|value| !seen.contains(value)) {
+                let leads = |operand: Val| seen.contains(&operand) || outline.members.contains(operand);
+                let is_on_the_way = value == guard.value || value.operands().any(leads);
+                outline.members.insert_if(value, |_| is_on_the_way);
+            }
+        }
+    }
+
+    /// Casts of the fragment's values that are there anyway, and so free to use.
+    fn spare_casts(&self, growth: &Growth, root: Val) -> SmallVec<[Val; 2]> {
+        let is_spare = |user: &Val| {
+            user.is_cast()
+                && user.ty().lanes() == root.ty().lanes()
+                && !growth.seen.contains(user)
+                && user.users().next().is_some()
+                && self.state.analyses.dominates(*user, root)
+        };
+        let users = growth.seen.iter().flat_map(|value| value.users().take(self.reach.users));
+        users.filter(is_spare).take(self.reach.spare_casts).collect()
+    }
+
+    /// An instruction is kept if something else uses it, or if its work would move into a loop.
+    pub fn lift(&self, growth: Growth) -> Option<Site> {
+        let (outline, analyses) = (growth.has_cast.then_some(&growth.outline)?, &self.state.analyses);
+        let mut site = lift(analyses, &self.guards, outline)?;
+        let lifted: FxHashSet<Val> = site.values().iter().copied().filter(|&it| outline.members.contains(it)).collect();
+        let is_inside = |value: Val, user: Val| {
+            let is_member = lifted.contains(&user) || (user.is_pair() && user.users().all(|it| lifted.contains(&it)));
+            (is_member && !analyses.is_deeper(user, value))
+                || outline.phis.contains(&user)
+                || outline.branch == Some(user)
+        };
+        let is_priced = self.state.processor != 0;
+        site.hint(self.state.processor, |value, lifted| Hints {
+            kept: lifted.inst().is_some()
+                && !outline.roots.contains(&value)
+                && !value.users().all(|user| is_inside(value, user)),
+            loaded: is_priced && value.is_load() && value.users().take(self.reach.users).any(Val::is_cast),
+        });
+        Some(site)
+    }
+}

@@ -1,0 +1,56 @@
+//! What the pass remembers of one function from round to round.
+
+use rustc_hash::FxHashSet;
+
+use crate::llvm::{Analyses, Function, Val};
+
+pub struct FunctionState {
+    pub analyses: Analyses,
+    /// Whose prices apply, or zero.
+    pub processor: u64,
+    /// The instructions that earlier changes made, and the users of what they replaced. A change can expose a fold
+    /// that has no cast in it, so these count as casts.
+    pub touched: FxHashSet<Val>,
+    /// Instructions that are roots of their own, because the proof for their user was too hard.
+    pub split: FxHashSet<Val>,
+    /// After the first round, the only instructions whose fragments can have changed.
+    pub unsettled: Option<FxHashSet<Val>>,
+}
+
+impl FunctionState {
+    pub fn new(function: Function, processor: u64) -> FunctionState {
+        let (touched, split) = Default::default();
+        FunctionState { analyses: Analyses::new(function), processor, touched, split, unsettled: None }
+    }
+
+    pub fn is_reachable(&self, instruction: Val) -> bool {
+        instruction.block().is_some_and(|block| self.analyses.is_reachable(block))
+    }
+
+    /// Whether it is a cast, a phi of one, or what a change left of one.
+    pub fn is_about_casts(&self, value: Val) -> bool {
+        /// A phi can have thousands of edges.
+        const MAX_EDGES_SEEN: usize = 8;
+        let counts = |value: Val| value.is_cast() || self.touched.contains(&value);
+        counts(value) || value.incoming().take(MAX_EDGES_SEEN).any(|(edge, _)| counts(edge))
+    }
+
+    /// In the order of the function.
+    pub fn instructions_to_visit(&self) -> Vec<Val> {
+        let blocks = self.analyses.function.blocks().filter(|&block| self.analyses.is_reachable(block));
+        let is_unsettled = |value: &Val| self.unsettled.as_ref().is_none_or(|unsettled| unsettled.contains(value));
+        blocks.flat_map(|block| block.instructions()).filter(is_unsettled).collect()
+    }
+}
+
+/// The values that are joined to `pending` by uses of integers. Fragments, facts and guards reach no farther.
+pub fn connected(mut pending: Vec<Val>) -> FxHashSet<Val> {
+    let is_integer = |value: &Val| value.ty().any_width().is_some() || value.is_pair();
+    let mut reached = FxHashSet::default();
+    while let Some(value) = pending.pop() {
+        if !value.is_constant() && reached.insert(value) && is_integer(&value) {
+            pending.extend(value.operands().filter(is_integer).chain(value.users()));
+        }
+    }
+    reached
+}
