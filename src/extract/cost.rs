@@ -16,10 +16,10 @@ pub struct Cost {
     /// What the cost model charges.
     pub price: u32,
     pub instructions: u32,
-    /// One for each cast, and more for each instruction that is a poor trade for a cast.
-    pub casts: u32,
     /// The width of each vector instruction and of each value that a loop or a `switch` holds in a register.
     pub bits: u32,
+    /// One for each cast, and more for each instruction that is a poor trade for a cast.
+    pub casts: u32,
 }
 
 impl Instruction {
@@ -75,7 +75,7 @@ impl Cost {
     /// The cost as one number in the same order, with a last tie-breaker below it. Sums of up to a fragment's worth
     /// of these numbers are in the order of the sums of their costs.
     pub(super) fn packed(self, tie_breaker: u32) -> u64 {
-        [(self.instructions, 8), (self.casts, 9), (self.bits, 15), (tie_breaker, 9)]
+        [(self.instructions, 8), (self.bits, 15), (self.casts, 9), (tie_breaker, 9)]
             .into_iter()
             .fold(self.price.into(), |packed, (field, bits)| (packed << bits) + u64::from(field))
     }

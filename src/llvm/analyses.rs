@@ -24,9 +24,8 @@ impl Analyses {
         self.may_assume
     }
 
-    /// An estimate of how often the block runs, for each time that the function does.
-    pub fn frequency(&self, block: Block) -> f64 {
-        call!(ffi::uncast_frequency(self.raw, block.0))
+    pub fn is_in_loop(&self, instruction: Val) -> bool {
+        instruction.block().is_some_and(|block| call!(ffi::uncast_is_in_loop(self.raw, block.0)))
     }
 
     pub fn is_reachable(&self, block: Block) -> bool {

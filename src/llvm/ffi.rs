@@ -74,7 +74,7 @@ unsafe extern "C" {
     pub fn uncast_analyses(function: Value) -> Opaque;
     pub fn uncast_dispose_analyses(analyses: Opaque);
     pub fn uncast_forget_facts(analyses: Opaque);
-    pub fn uncast_frequency(analyses: Opaque, block: Block) -> f64;
+    pub fn uncast_is_in_loop(analyses: Opaque, block: Block) -> bool;
     pub fn uncast_may_assume(analyses: Opaque) -> bool;
     pub fn uncast_is_reachable(analyses: Opaque, block: Block) -> bool;
     pub fn uncast_dominates(analyses: Opaque, value: Value, place: Value) -> bool;

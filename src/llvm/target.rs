@@ -21,7 +21,6 @@ const PROCESSOR_ATTRIBUTES: [&str; 5] =
 pub enum Measure {
     Size,
     Latency,
-    Throughput,
 }
 
 /// An instruction, as far as its price depends on it.

@@ -6,9 +6,6 @@ use crate::bridge::{Placement, Site};
 use crate::llvm::{Analyses, Val};
 use crate::smt::Proved;
 
-/// Block frequencies are estimates, so code may move to a block that seems to run this much more often.
-const FREQUENCY_SLACK: f64 = 1.0625;
-
 pub struct Selection<'a> {
     analyses: &'a Analyses,
     /// The old instructions and phis that the chosen rewrites replace or leave dead.
@@ -35,7 +32,7 @@ impl<'a> Selection<'a> {
         let overlaps = gone.iter().any(|value| self.gone.contains(value) || self.reused.contains(value))
             || reused.iter().any(|value| self.gone.contains(value));
         let is_in_place = fragment.roots.len() == 1 && fragment.phis.is_empty();
-        if overlaps || (!is_in_place && self.runs_more(placement, &gone)) {
+        if overlaps || (!is_in_place && self.loads_a_loop(placement, &gone)) {
             return false;
         }
         self.gone.extend(gone);
@@ -43,14 +40,12 @@ impl<'a> Selection<'a> {
         true
     }
 
-    /// Whether more instructions would run than before, because new ones stand in busier blocks than the old ones.
-    fn runs_more(&self, placement: &Placement, gone: &[Val]) -> bool {
-        let old = || gone.iter().copied().filter(|value| !value.is_phi());
-        let in_block = |block, values: &mut dyn Iterator<Item = Val>| values.filter(|it| it.block() == block).count();
-        let adds_to =
-            |place: Val| in_block(place.block(), &mut placement.places()) > in_block(place.block(), &mut old());
-        let frequency = |value: Val| value.block().map_or(0.0, |block| self.analyses.frequency(block));
-        placement.places().any(adds_to)
-            && placement.places().map(frequency).sum::<f64>() > FREQUENCY_SLACK * old().map(frequency).sum::<f64>()
+    /// Whether some loop would hold more instructions than before.
+    fn loads_a_loop(&self, placement: &Placement, gone: &[Val]) -> bool {
+        placement.places().any(|place| {
+            let is_in_its_loop = |&other: &Val| !other.is_phi() && !self.analyses.is_deeper(place, other);
+            placement.places().filter(is_in_its_loop).count() > gone.iter().copied().filter(is_in_its_loop).count()
+                && self.analyses.is_in_loop(place)
+        })
     }
 }

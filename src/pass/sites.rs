@@ -18,6 +18,11 @@ const MAX_ROOT_DISTANCE: usize = 4;
 pub fn find(state: &FunctionState, reach: Reach, mut found: impl FnMut(Site)) {
     let instructions = state.instructions_to_visit();
     let (grower, mut roots) = (Grower::new(state, reach), FxHashSet::default());
+    for &instruction in &instructions {
+        if let Some(tested) = instruction.tested().filter(|&tested| can_peel(state, tested)) {
+            grower.branch(instruction, tested).map(&mut found);
+        }
+    }
     for &instruction in instructions.iter().rev().filter(|&&instruction| is_root(state, instruction)) {
         let mut pending = vec![instruction];
         while let Some(root) = pending.pop() {
@@ -31,8 +36,6 @@ pub fn find(state: &FunctionState, reach: Reach, mut found: impl FnMut(Site)) {
             users_together(&grower, instruction).map(&mut found);
         } else if instruction.is_phi() && grower.can_replace(instruction) {
             grower.phis(instruction).for_each(&mut found);
-        } else if let Some(tested) = instruction.tested().filter(|&tested| can_peel(state, tested)) {
-            grower.branch(instruction, tested).map(&mut found);
         }
     }
     state.analyses.forget_facts();

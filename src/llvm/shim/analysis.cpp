@@ -1,8 +1,6 @@
 // Dominance, loops, and what LLVM's analyses know of a value.
 
 #include <llvm/Analysis/AssumptionCache.h>
-#include <llvm/Analysis/BlockFrequencyInfo.h>
-#include <llvm/Analysis/BranchProbabilityInfo.h>
 #include <llvm/Analysis/LazyValueInfo.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ValueTracking.h>
@@ -107,21 +105,12 @@ public:
   }
 };
 
-struct Frequencies {
-  BranchProbabilityInfo branches;
-  BlockFrequencyInfo blocks;
-
-  Frequencies(Function &function, DominatorTree &tree, LoopInfo &loops)
-      : branches(function, loops, nullptr, &tree), blocks(function, branches, loops) {}
-};
-
 struct Analyses {
   Function &function;
   DominatorTree tree;
   LoopInfo loops;
   unsigned assumes;
   std::optional<ValueFacts> facts;
-  std::optional<Frequencies> frequencies;
 
   explicit Analyses(Function &function)
       : function(function), tree(function), loops(tree),
@@ -142,13 +131,7 @@ void uncast_dispose_analyses(Analyses *analyses) { delete analyses; }
 
 void uncast_forget_facts(Analyses *analyses) { analyses->facts.reset(); }
 
-// How often the block runs, for each time that the function does.
-double uncast_frequency(Analyses *analyses, BasicBlock *block) {
-  if (!analyses->frequencies)
-    analyses->frequencies.emplace(analyses->function, analyses->tree, analyses->loops);
-  const BlockFrequencyInfo &blocks = analyses->frequencies->blocks;
-  return double(blocks.getBlockFreq(block).getFrequency()) / blocks.getEntryFreq().getFrequency();
-}
+bool uncast_is_in_loop(Analyses *analyses, BasicBlock *block) { return analyses->loops.getLoopFor(block); }
 
 bool uncast_may_assume(Analyses *analyses) { return analyses->assumes > 0; }
 
