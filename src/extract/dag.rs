@@ -171,7 +171,9 @@ impl<'a> Extractor<'a> {
         let value = if let Some(op) = node.op() {
             let mut args: SmallVec<[ValueId; 3]> =
                 operands[..op.arity()].iter().map(|&operand| self.emit(operand, made)).collect();
-            if op.is_commutative() && self.graph.lanes(node.args()[0]).is_some() {
+            // Operands stand in the order of their definitions, and a constant stands last.
+            let rank = |at: usize| (self.graph.lanes(node.args()[at]).is_some(), args[at]);
+            if op.is_commutative() && rank(0) > rank(1) {
                 args.swap(0, 1);
             }
             made.nodes.push(node);

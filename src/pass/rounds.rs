@@ -139,7 +139,7 @@ impl Pass {
     /// Returns whether the function changed.
     fn apply(&mut self, state: &mut FunctionState, sites: &[(Site, usize)]) -> bool {
         let (mut selection, mut splicer) = (Selection::new(&state.analyses), Splicer::new(&state.analyses));
-        let (mut split, mut changed) = (Vec::new(), Vec::new());
+        let [mut split, mut changed, mut touched, mut postponed] = [const { Vec::new() }; 4];
         for (site, index) in sites {
             let (fragment, outcome, anchor) = (site.fragment(), self.searches.outcome(*index), site.anchor());
             if self.proved == self.max_changes {
@@ -152,19 +152,26 @@ impl Pass {
                 let operands =
                     operands.filter(|&&id| fragment.dying().contains(id)).map(|id| site.values()[id.index()]);
                 split.extend(operands.filter(|value| !state.split.contains(value)));
-            } else if let Some(improvement) = &outcome.improvement
-                && splicer.splice(&improvement.proved, site, |it| selection.choose(&improvement.proved, site, it))
-            {
+            } else if let Some(improvement) = &outcome.improvement {
+                let proved = &improvement.proved;
+                if !splicer.splice(proved, site, |placement| selection.choose(proved, site, placement)) {
+                    postponed.push(anchor);
+                    continue;
+                }
                 self.proved += 1;
                 let describe = || Change::new(state.analyses.function, site, improvement);
                 self.changes.iter_mut().for_each(|changes| changes.push(describe()));
-                state.touched.extend(fragment.root_values().flat_map(|root| site.values()[root.index()].users()));
+                let users = fragment.root_values().flat_map(|root| site.values()[root.index()].users());
+                touched.extend(users.chain(site.values().iter().copied().filter(|value| value.is_phi())));
                 changed.extend(site.values().iter().copied().chain([anchor]));
             }
         }
-        let (has_changed, made) = (!changed.is_empty(), splicer.apply());
-        let mut unsettled = connected([&changed[..], &made, &split].concat());
-        state.touched.extend(made);
+        let has_changed = !changed.is_empty();
+        // A rewrite that could not be spliced gets another chance only if another one may have been in its way.
+        changed.extend(postponed.into_iter().filter(|_| has_changed));
+        touched.extend(splicer.apply());
+        let mut unsettled = connected([&changed[..], &touched, &split].concat());
+        state.touched.extend(touched);
         state.split.extend(split);
         for erased in splicer.finish() {
             for set in [&mut state.touched, &mut state.split, &mut unsettled] {
