@@ -1,10 +1,9 @@
 //! Runs one lane of a list of values on numbers.
 
-use smallvec::SmallVec;
-
-use super::{Def, Fragment, Lane, Promise, Rewrite, Root, Value, ValueId};
+use super::{Def, Fragment, Inst, Lane, Promise, Rewrite, Root, Value, ValueId};
+use crate::machine::{Batch, Bits, MACHINE_WIDTH, Machine};
 use crate::term::meaning::{self, Outcome};
-use crate::term::{Concrete, Int, Op, Word, mask};
+use crate::term::{Algebra, Concrete, Int, Op, Word};
 
 /// The inputs of one run, in order. `None` is poison.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,66 +14,119 @@ pub struct Point {
 
 /// What became of every value in one run.
 pub struct Run {
-    outcomes: Vec<Outcome<Int>>,
+    results: Vec<Stored>,
+    /// The numbers that do not fit a machine word.
+    wide: Vec<Word>,
+    /// The instructions that had undefined behaviour.
     undefined: Vec<ValueId>,
 }
 
-/// Frozen poison reads as zero, and `undef` as [`Value::filled`] has it.
+/// The result of one value.
+#[derive(Clone, Copy)]
+struct Stored {
+    /// The number, or if it is too wide, its index among the run's wide numbers.
+    number: u64,
+    width: u32,
+    is_poison: bool,
+}
+
+/// Runs `values` on the inputs of `point`. Frozen poison reads as zero, and `undef` as [`Value::filled`] has it.
 pub fn evaluate<'a>(values: impl IntoIterator<Item = &'a Value>, point: &Point) -> Run {
-    let mut run = Run { outcomes: Vec::with_capacity(16), undefined: Vec::new() };
+    let values = values.into_iter();
+    let mut run = Run { results: Vec::with_capacity(values.size_hint().0), wide: Vec::new(), undefined: Vec::new() };
     let mut inputs = point.inputs.iter();
-    for (index, value) in values.into_iter().enumerate() {
-        let known = |word: Option<Word>| Outcome {
-            value: Int::new(word.unwrap_or_default(), value.width()),
-            poison: Int::small(word.is_none().into(), 1),
-        };
-        let mut outcome = match &value.def {
-            Def::Input { .. } => known(*inputs.next().expect("a point has a number for each input")),
-            Def::Constant(lanes) => known(match lanes[point.lane % lanes.len()] {
-                Lane::Int(word) => Some(word),
-                Lane::Undef => Some(value.filled(point.lane).word),
-                Lane::Poison => None,
-            }),
-            Def::Inst(inst) if inst.op == Op::Freeze => {
-                known(Some(run.get(inst.args[0]).map_or(Word::ZERO, |n| n.word)))
-            }
-            Def::Inst(inst) => {
-                let args: SmallVec<[_; 3]> = inst.args.iter().map(|arg| run.outcomes[arg.index()]).collect();
-                if meaning::is_undefined(&mut Concrete, inst.op, &args).is_true() {
-                    run.undefined.push(ValueId::new(index));
-                }
-                meaning::apply(&mut Concrete, inst.op, inst.flags, value.width(), &args)
-            }
-        };
-        if !value.promises.iter().all(|promise| promise.holds(outcome.value)) {
-            outcome.poison = Int::small(1, 1);
-        }
-        run.outcomes.push(outcome);
-    }
+    values.for_each(|value| run.add(value, point.lane, &mut inputs));
     run
 }
 
 impl Promise {
-    fn holds(self, value: Int) -> bool {
-        match self {
+    fn holds<W: Bits>(&self, number: W, width: u32) -> bool {
+        match *self {
             Promise::Range { low, high } => {
-                value.word.wrapping_sub(low) & mask(value.width) <= high.wrapping_sub(low) & mask(value.width)
+                let offset = |number: W| number.minus(low.convert()) & W::mask(width);
+                offset(number) <= offset(high.convert())
             }
-            Promise::Bits { zeros, ones } => value.word & zeros == Word::ZERO && value.word & ones == ones,
+            Promise::Bits { zeros, ones } => (number & zeros.convert()) | (!number & ones.convert()) == W::ZERO,
         }
     }
 }
 
 impl Run {
+    fn add(&mut self, value: &Value, lane: usize, inputs: &mut std::slice::Iter<Option<Word>>) {
+        let given = match &value.def {
+            Def::Input { .. } => *inputs.next().expect("a point has a number for each input"),
+            Def::Constant(lanes) => match *lanes.get(lane).unwrap_or(&lanes[0]) {
+                Lane::Int(word) => Some(word),
+                Lane::Undef => Some(value.filled(lane).word),
+                Lane::Poison => None,
+            },
+            Def::Inst(inst) if inst.op == Op::Freeze => Some(self.get(inst.args[0]).map_or(Word::ZERO, |n| n.word)),
+            Def::Inst(inst) => return self.add_instruction(value, inst),
+        };
+        match (given, value.width()) {
+            (Some(word), ..=MACHINE_WIDTH) => self.push(value, word.low_u64(), false),
+            _ => self.push(value, given.unwrap_or_default(), given.is_none()),
+        }
+    }
+
+    fn add_instruction(&mut self, value: &Value, inst: &Inst) {
+        let ids = &inst.args[..];
+        let padded = [0, 1, 2].map(|at| ids[at.min(ids.len() - 1)]);
+        // The last operand is as wide as any.
+        if value.width().max(self.results[padded[2].index()].width) <= MACHINE_WIDTH {
+            let args = padded.map(|id| self.results[id.index()]).map(|arg| Outcome {
+                value: Batch { lanes: [arg.number], width: arg.width },
+                poison: Batch { lanes: [arg.is_poison.into()], width: 1 },
+            });
+            let result = self.execute(&mut Machine, value, inst, &args, |bit| bit.lanes != [0]);
+            self.push(value, result.value.lanes[0], result.poison.lanes != [0]);
+        } else {
+            let args =
+                padded.map(|id| Outcome { value: self.total(id), poison: Concrete.truth(self.get(id).is_none()) });
+            let result = self.execute(&mut Concrete, value, inst, &args, Int::is_true);
+            self.push(value, result.value.word, result.poison.is_true());
+        }
+    }
+
+    #[inline]
+    fn execute<A: Algebra<Width = u32>>(
+        &mut self,
+        algebra: &mut A,
+        value: &Value,
+        inst: &Inst,
+        args: &[Outcome<A::Value>; 3],
+        is_true: impl Fn(A::Value) -> bool,
+    ) -> Outcome<A::Value> {
+        let args = &args[..inst.args.len()];
+        if is_true(meaning::is_undefined(algebra, inst.op, args)) {
+            self.undefined.push(ValueId::new(self.results.len()));
+        }
+        meaning::apply(algebra, inst.op, inst.flags, value.width(), args)
+    }
+
+    /// A value that breaks one of its promises is poison.
+    #[inline]
+    fn push<W: Bits>(&mut self, value: &Value, number: W, is_poison: bool) {
+        let (width, number) = (value.width(), number & W::mask(value.width()));
+        let is_poison = is_poison || !value.promises.iter().all(|promise| promise.holds(number, width));
+        let stored = if width <= MACHINE_WIDTH { number.low_u64() } else { self.wide.len() as u64 };
+        if width > MACHINE_WIDTH {
+            self.wide.push(number.to_word());
+        }
+        self.results.push(Stored { number: stored, width, is_poison });
+    }
+
     /// `None` for poison.
+    #[inline]
     pub fn get(&self, id: ValueId) -> Option<Int> {
-        let outcome = self.outcomes[id.index()];
-        (!outcome.poison.is_true()).then_some(outcome.value)
+        (!self.results[id.index()].is_poison).then(|| self.total(id))
     }
 
     /// The number that the operator gives as a total function, poison or not.
+    #[inline]
     pub fn total(&self, id: ValueId) -> Int {
-        self.outcomes[id.index()].value
+        let Stored { number, width, .. } = self.results[id.index()];
+        Int { word: if width <= MACHINE_WIDTH { number.to_word() } else { self.wide[number as usize] }, width }
     }
 
     pub fn is_undefined(&self, id: ValueId) -> bool {

@@ -4,15 +4,19 @@ use fastrand::Rng;
 
 use super::steer::steer;
 use super::{Def, Fragment, Point, Run, Value, ValueId, distinct_lanes, evaluate};
-use crate::facts::Facts;
+use crate::facts::{Facts, FactsIn};
+use crate::machine::{Bits, MACHINE_WIDTH};
 use crate::term::{Int, Word, mask, sign_bit};
 
+/// Draws points for one fragment.
 pub struct Sampler<'a> {
     fragment: &'a Fragment,
+    /// Each input, and the facts that its numbers should have.
     inputs: Vec<(&'a Value, Facts)>,
     /// The comparisons and other values that decide which way a run goes.
     tests: Vec<ValueId>,
-    /// The fragment's constants, sign-extended, and the bounds of its widths.
+    /// Numbers near which code tends to change its behaviour: the fragment's constants, sign-extended, and the least
+    /// and the greatest numbers of its widths.
     landmarks: Vec<Word>,
     lanes: Vec<usize>,
     rng: Rng,
@@ -40,12 +44,10 @@ impl<'a> Sampler<'a> {
             fragment.values.iter().filter(|value| value.is_input()).map(|value| (value, value.promised())).collect();
         let mut landmarks = vec![Word::ZERO];
         for value in &fragment.values {
-            let found = match &value.def {
-                Def::Constant(lanes) => (0..lanes.len()).map(|lane| value.filled(lane).extended()).collect(),
-                _ => vec![sign_bit(value.width()), mask(value.width())],
-            };
-            for word in found {
-                landmarks.extend((!landmarks.contains(&word)).then_some(word));
+            let add = |word: Word| landmarks.extend((!landmarks.contains(&word)).then_some(word));
+            match &value.def {
+                Def::Constant(lanes) => (0..lanes.len()).map(|lane| value.filled(lane).extended()).for_each(add),
+                _ => [sign_bit(value.width()), mask(value.width())].into_iter().for_each(add),
             }
         }
         let tests = fragment
@@ -62,7 +64,8 @@ impl<'a> Sampler<'a> {
         self
     }
 
-    /// A point that is steered to the edge of some comparisons and past the conditions, with its run.
+    /// A point and its run. Its inputs are adjusted so that some comparisons are just true or just false, and then so
+    /// that the root's conditions hold.
     pub fn steered(&mut self) -> (Point, Run) {
         let (fragment, mut point) = (self.fragment, self.point());
         let mut run = evaluate(&fragment.values, &point);
@@ -117,23 +120,23 @@ impl<'a> Sampler<'a> {
 
 /// A number near `word` that most likely has the facts.
 fn within(facts: &Facts, word: Word) -> Word {
-    let forced = (word & !facts.zeros) | facts.ones;
-    if facts.contains(forced) {
-        return forced;
+    if facts.width <= MACHINE_WIDTH { nearby(&facts.convert(), word.low_u64()).to_word() } else { nearby(facts, word) }
+}
+
+#[inline]
+fn nearby<W: Bits>(facts: &FactsIn<W>, number: W) -> W {
+    let with_known_bits = |number: W| (number & facts.possible()) | facts.ones;
+    if facts.contains(with_known_bits(number)) {
+        return with_known_bits(number);
     }
-    let all = mask(facts.width);
-    let ranges = [(facts.umin, facts.umax), (facts.smin().word, facts.smax().word)];
-    let (low, span) = ranges
-        .map(|(low, high)| (low, high.wrapping_sub(low) & all))
-        .into_iter()
-        .min_by_key(|range| range.1)
-        .unwrap_or_default();
-    let offset = if word.bit(0) {
-        word % span.saturating_add(Word::ONE)
-    } else if word.bit(1) {
-        span
-    } else {
-        Word::ZERO
+    // The number's low bits choose a place in the shorter of the two ranges: anywhere, its end, or its start.
+    let [unsigned, signed] = facts.ranges().map(|(low, high)| (low, high.minus(low) & W::mask(facts.width)));
+    let (low, span) = if signed.1 < unsigned.1 { signed } else { unsigned };
+    let count = span.plus(W::ONE).max(span);
+    let offset = match number.low_u64() % 4 {
+        1 | 3 => number.minus(number.quotient(count).times(count)),
+        2 => span,
+        _ => W::ZERO,
     };
-    (low.wrapping_add(offset) & all & !facts.zeros) | facts.ones
+    with_known_bits(low.plus(offset))
 }

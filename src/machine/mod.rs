@@ -6,7 +6,7 @@
 mod batch;
 mod bits;
 
-pub use batch::{Batch, LANES, evaluate, evaluate_lane, ones, signed};
+pub use batch::{Batch, LANES, Machine, evaluate, evaluate_lane, ones, signed};
 pub use bits::Bits;
 
 /// The widest value that fits a machine word.

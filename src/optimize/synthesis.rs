@@ -77,10 +77,12 @@ impl Optimizer {
                 rejected.push(rewrite);
                 if wrong.is_some() { Reply::Stop } else { Reply::Next }
             };
-            synthesize(fragment, &library, &vectors, most as usize, &mut offer);
+            let work = synthesize(fragment, &library, &vectors, most as usize, &mut offer);
+            judge.outcome.work += work;
             let Some(point) = wrong else { break };
             vectors.learn(point);
         }
+        judge.outcome.work += vectors.work();
         let Some(found) = judge.outcome.improvement.as_ref().filter(|found| found.after < before) else { return false };
         let class = graph.insert(found.proved.rewrite())[0];
         graph.equate(graph.class(root), class);

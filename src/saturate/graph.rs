@@ -50,7 +50,6 @@ impl<'f> Graph<'f> {
     }
 
     /// The work done on this graph so far, in units of about 0.1 µs. It is the same on every machine.
-    #[allow(dead_code, reason = "for budgets")]
     pub fn work(&self) -> u64 {
         // The weights are fitted to CPU times on real programs.
         20 + 5 * self.size() as u64 + self.egraph.analysis.recomputations + self.visits + 2 * self.matches

@@ -1,18 +1,19 @@
-//! What a term must give: some bits in each lane.
+//! What a term must give: some bits on each test vector.
 
 use crate::machine::{Batch, LANES, evaluate, evaluate_lane, ones};
 use crate::term::Op;
 
-/// A comparison is right in half of the lanes by chance.
-const PROBES: usize = 6;
+/// How many lanes are tried before the others. A wrong comparison passes each with a chance of a half.
+pub const PROBES: usize = 6;
 
 #[derive(Clone)]
 pub struct Goal {
-    /// Zero outside `care`.
+    /// The value wanted in each lane, which is zero outside the bits that matter there, `care`.
     pub want: [u64; LANES],
     pub care: [u64; LANES],
     pub width: u32,
-    /// Lanes that rule out most terms: the most telling, and then some that want other values in turn.
+    /// Lanes that rule out most wrong terms. The first wants a number far from 0 and -1 if there is one, and each of
+    /// the others wants something else than the one before it.
     pub probes: [usize; PROBES],
 }
 
@@ -65,6 +66,12 @@ impl Goal {
     #[inline]
     pub fn lanes_met_by(&self, word: impl Fn(usize) -> u64) -> u32 {
         (0..LANES).fold(0, |met, at| met | u32::from(self.accepts(at, word(at))) << at)
+    }
+
+    /// The lowest bit of each lane of `want`, and of `care`.
+    pub fn low_bits(&self) -> (u32, u32) {
+        let packed = |lanes: &[u64; LANES]| lanes.iter().rev().fold(0, |bits, &lane| bits << 1 | (lane as u32 & 1));
+        (packed(&self.want), packed(&self.care))
     }
 
     /// The bits that some lane wants set, and those that some lane wants clear.

@@ -4,8 +4,9 @@ use std::ops::ControlFlow::Continue;
 
 use super::goal::Goal;
 use super::search::{Flow, Search};
-use super::table::Operand::{self, Hole, Number, Term};
-use super::table::{Needs, Step};
+use super::sieve::Sieve;
+use super::table::Operand::{self, Entry, Hole, Number};
+use super::table::{Needs, Operation};
 use crate::machine::{Batch, LANES, evaluate, ones, signed};
 use crate::term::Op;
 
@@ -21,22 +22,27 @@ fn without_sign_copies(goal: &Goal, bits: u32, width: u32, up: u32) -> Option<Go
 }
 
 impl Search<'_> {
+    /// Puts an instruction above the hole, and goes on with the goal `inner` for its operand.
     fn descend(&mut self, op: Op, width: u32, args: &[Operand], inner: &Goal, so_far: Needs) -> Flow {
-        self.under(Step::new(op, width, args), |search| search.solve(inner, so_far.plus(1)))
+        self.under(Operation::new(op, width, args), |search| search.solve(inner, so_far.plus(1)))
     }
 
+    /// Tries each instruction that can be undone as the last one.
     pub(super) fn peel(&mut self, goal: &Goal, so_far: Needs) -> Flow {
         let is_after = |ops: &[Op]| self.last_op().is_some_and(|last| ops.contains(&last));
         let (after_cast, after_not) = (is_after(&[Op::ZExt, Op::SExt, Op::Trunc]), is_after(&[Op::Xor]));
-        if !after_cast {
+        let allows_unary = self.room(so_far.plus(1)).is_some();
+        if allows_unary && !after_cast {
             self.peel_casts(goal, so_far)?;
         }
-        if goal.width > 1 {
+        if allows_unary && goal.width > 1 {
             self.peel_constants(goal, so_far)?;
+        }
+        if goal.width > 1 {
             self.peel_select(goal, so_far)?;
         }
         self.peel_operands(goal, so_far)?;
-        if !after_not {
+        if allows_unary && !after_not {
             let inverse = Goal::new(goal.width, |at| (!goal.want[at], goal.care[at]));
             self.descend(Op::Xor, goal.width, &[Hole, Number(ones(goal.width), goal.width)], &inverse, so_far)?;
         }
@@ -58,6 +64,7 @@ impl Search<'_> {
         Continue(())
     }
 
+    /// The other operand is a constant.
     fn peel_constants(&mut self, goal: &Goal, so_far: Needs) -> Flow {
         let (width, (set, clear), Goal { want, care, .. }) = (goal.width, goal.demands(), goal);
         let mut with = |op, number, inner: Goal| match self.last_op() {
@@ -117,52 +124,61 @@ impl Search<'_> {
         Continue(())
     }
 
-    /// One operand is a term of the table.
+    /// The other operand is an entry of the table.
     fn peel_operands(&mut self, goal: &Goal, so_far: Needs) -> Flow {
         let (table, width, Goal { want, care, .. }) = (self.table, goal.width, goal);
-        let (room, adds) = (self.room(so_far).unwrap_or(0), width > 1 && goal.is_about_low_bits());
-        for &index in table.of_width(width, room.saturating_sub(1)) {
-            let (term, x) = (&table.terms[index], &table.terms[index].batch.lanes);
-            let needs = so_far.and(term.needs);
+        let (room, can_undo_sums) = (self.room(so_far).unwrap_or(0), width > 1 && goal.is_about_low_bits());
+        let (operands, mut sieve) = (table.of_width(width, room.saturating_sub(1)), None);
+        for &index in operands {
+            let (entry, x) = (&table.entries[index], &table.entries[index].batch.lanes);
+            let needs = so_far.and(entry.needs);
             let Some(left) = self.room(needs.plus(1)) else { continue };
-            let (after, before) = ([Hole, Term(index)], [Term(index), Hole]);
+            let (after, before) = ([Hole, Entry(index)], [Entry(index), Hole]);
             if (0..LANES).all(|at| want[at] & !x[at] == 0) {
                 self.descend(Op::And, width, &after, &Goal::new(width, |at| (want[at], care[at] & x[at])), needs)?;
             }
             if (0..LANES).all(|at| x[at] & care[at] & !want[at] == 0) {
                 self.descend(Op::Or, width, &after, &Goal::new(width, |at| (want[at], care[at] & !x[at])), needs)?;
             }
-            // Two new operands of these are only looked up, and the other order is tried with a value at hand.
-            if term.needs.new > 0 && left == 0 {
+            // A new term beside a value at hand is found when that value is the entry, and the new term is in the hole.
+            if entry.needs.new > 0 && left == 0 {
                 continue;
             }
-            let mut undo = |op, args: &[Operand], undone: fn(u64, u64) -> u64| {
-                let inner = Goal::new(width, |at| (undone(want[at], x[at]), care[at]));
-                self.under(Step::new(op, width, args), |search| match term.needs.new {
-                    0 => search.solve(&inner, needs.plus(1)),
-                    _ => search.look_up(&inner, needs.plus(1)),
-                })
-            };
-            undo(Op::Xor, &after, |want, x| want ^ x)?;
-            if adds {
-                undo(Op::Add, &after, u64::wrapping_sub)?;
-                undo(Op::Sub, &after, u64::wrapping_add)?;
-                undo(Op::Sub, &before, |want, x| x.wrapping_sub(want))?;
+            let is_only_looked_up = entry.needs.new > 0 || left == 0;
+            for (op, args, undone) in [
+                (Op::Xor, &after, (|want, x| want ^ x) as fn(u64, u64) -> u64),
+                (Op::Add, &after, u64::wrapping_sub),
+                (Op::Sub, &after, u64::wrapping_add),
+                (Op::Sub, &before, |want, x| x.wrapping_sub(want)),
+            ] {
+                let lane = |at: usize| undone(want[at], x[at]);
+                let new_sieve = || Sieve::new(goal, operands.iter().map(|&index| &table.entries[index]));
+                if !is_only_looked_up || sieve.get_or_insert_with(new_sieve).may_hold(lane, entry.low_bits) {
+                    let inner = Goal::new(width, |at| (lane(at), care[at]));
+                    self.under(Operation::new(op, width, args), |search| match is_only_looked_up {
+                        true => search.look_up(&inner, needs.plus(1)),
+                        false => search.solve(&inner, needs.plus(1)),
+                    })?;
+                }
+                if !can_undo_sums {
+                    break;
+                }
             }
         }
-        Continue(())
+        self.charge(4 * operands.len())
     }
 
     /// Two arms that between them are right in every lane leave a goal for the condition.
     fn peel_select(&mut self, goal: &Goal, so_far: Needs) -> Flow {
         let (table, width, room) = (self.table, goal.width, self.room(so_far).unwrap_or(0));
-        let terms = table.of_width(width, room.saturating_sub(1));
-        self.charge(4 * terms.len())?;
-        let of_term = |&index: &usize| {
-            (goal.lanes_met_by(|at| table.terms[index].batch.lanes[at]), Term(index), table.terms[index].needs)
+        let entries = table.of_width(width, room.saturating_sub(1));
+        self.charge(4 * entries.len())?;
+        let of_entry = |&index: &usize| {
+            (goal.lanes_met_by(|at| table.entries[index].batch.lanes[at]), Entry(index), table.entries[index].needs)
         };
         let mut arms: Vec<(u32, Operand, Needs)> =
-            terms.iter().map(of_term).filter(|arm| arm.0 != 0 && arm.0 != u32::MAX).collect();
+            entries.iter().map(of_entry).filter(|arm| arm.0 != 0 && arm.0 != u32::MAX).collect();
+        // A constant is an arm too, if several lanes want it.
         let mut numbered = 0;
         while numbered != u32::MAX {
             let number = goal.want[(!numbered).trailing_zeros() as usize];

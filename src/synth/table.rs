@@ -1,49 +1,52 @@
-//! The values at hand and all terms of one new instruction over them, one for each behaviour.
+//! The values at hand, and all terms of one new instruction over them. Of terms that agree on every test vector, only
+//! the cheapest is kept.
 
-use std::collections::hash_map::Entry;
 use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
+use super::MAX_BATCH_WIDTH;
 use super::constants::Constants;
 use crate::fragment::{Fragment, MAX_VALUES, Rewrite, ValueId, ValueSet};
 use crate::machine::{Batch, evaluate};
 use crate::term::Op;
 
-/// New instructions are built over this many values; their number grows with the square.
+/// New instructions are built over this many values at hand, those nearest to the root. The size of the table grows
+/// with the square of this.
 const MAX_OPERANDS: usize = 10;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Operand {
     /// An index into the table.
-    Term(usize),
-    /// With its width.
+    Entry(usize),
+    /// A constant and its width.
     Number(u64, u32),
-    /// What is still being looked for.
+    /// The term that is still being looked for.
     Hole,
 }
 
 /// A new instruction.
 #[derive(Clone, Debug)]
-pub struct Step {
+pub struct Operation {
     pub op: Op,
     pub width: u32,
     pub args: SmallVec<[Operand; 3]>,
 }
 
-impl Step {
-    pub fn new(op: Op, width: u32, args: &[Operand]) -> Step {
-        Step { op, width, args: args.into() }
+impl Operation {
+    pub fn new(op: Op, width: u32, args: &[Operand]) -> Operation {
+        Operation { op, width, args: args.into() }
     }
 }
 
-/// What a term needs.
+/// What a term costs, and what it reads.
 #[derive(Clone, Copy, Default)]
 pub struct Needs {
-    /// Instructions at hand that would otherwise go.
+    /// The instructions at hand that it keeps from dying.
     pub paid: ValueSet,
     pub inputs: ValueSet,
+    /// How many new instructions it has.
     pub new: usize,
 }
 
@@ -60,42 +63,76 @@ impl Needs {
 
     #[inline]
     pub fn instructions(self) -> usize {
-        self.paid.len() + self.new
+        count(self.paid) + self.new
     }
 }
 
-pub enum Origin {
-    AtHand(ValueId),
-    New(Step),
+/// Most of these sets are empty, and counting bits is slow on a plain x86-64.
+#[inline]
+pub fn count(set: ValueSet) -> usize {
+    if set.is_empty() { 0 } else { set.len() }
 }
 
-pub struct Term {
+pub enum Source {
+    AtHand(ValueId),
+    New(Operation),
+}
+
+/// A term of the table.
+pub struct Entry {
     pub batch: Batch,
+    /// The lowest bit of each lane.
+    pub low_bits: u32,
     pub needs: Needs,
-    pub origin: Origin,
+    pub source: Source,
 }
 
 pub struct Table {
-    pub terms: Vec<Term>,
-    /// For each width, the terms without a new instruction, and all of them.
+    pub entries: Vec<Entry>,
+    /// For each width, the indices of the values at hand, and those of all entries.
     by_width: Vec<[Vec<usize>; 2]>,
     pub constants: Constants,
-    /// Whether the fragment has each operator.
-    present: Vec<bool>,
+    /// Whether each operator is worth trying.
+    likely: Vec<bool>,
+    /// The entry with each hash of a batch.
     seen: FxHashMap<u64, usize>,
-    bound: usize,
+    /// How many instructions at hand a term may keep from dying.
+    max_paid: usize,
+    /// The entries that [`Table::grow`] will build on.
     operands: Vec<usize>,
+    /// How many batches it has evaluated.
+    pub evaluations: usize,
+}
+
+/// Operators that are expensive, or seldom the answer, are tried only where the fragment `has` a related one.
+fn is_likely(op: Op, has: impl Fn(&[Op]) -> bool) -> bool {
+    match op {
+        Op::UDiv | Op::URem | Op::SDiv | Op::SRem => has(&[Op::UDiv, Op::URem, Op::SDiv, Op::SRem]),
+        Op::Ctpop | Op::Ctlz | Op::Cttz | Op::BitReverse => has(&[Op::Ctpop, Op::Ctlz, Op::Cttz, Op::BitReverse]),
+        Op::UAddSat | Op::USubSat | Op::SAddSat | Op::SSubSat => {
+            has(&[op, Op::Select, Op::UMin, Op::UMax, Op::SMin, Op::SMax])
+        }
+        Op::UCmp | Op::SCmp | Op::Abs => has(&[op, Op::Select, Op::Ult, Op::Ule, Op::Slt, Op::Sle, Op::AShr]),
+        Op::Mul => has(&[Op::Mul, Op::Shl, Op::Select]),
+        _ => true,
+    }
 }
 
 impl Table {
     /// Holds the values of the fragment and of `library` that need at most `bound` instructions.
     pub fn new(fragment: &Fragment, library: &Rewrite, batches: &[Option<Batch>], bound: usize) -> Table {
         let (root, alive) = (fragment.roots[0].value, fragment.alive());
-        let present =
-            Op::ALL.iter().map(|&op| fragment.cone([root]).iter().any(|id| fragment[id].op() == Some(op))).collect();
-        let (terms, seen, operands) = Default::default();
-        let by_width = vec![Default::default(); 65];
-        let mut table = Table { terms, by_width, constants: Constants::new(fragment), present, seen, bound, operands };
+        let present: Vec<Op> = fragment.cone([root]).iter().filter_map(|id| fragment[id].op()).collect();
+        let mut table = Table {
+            entries: Vec::new(),
+            by_width: vec![Default::default(); MAX_BATCH_WIDTH as usize + 1],
+            constants: Constants::new(fragment),
+            likely: Op::ALL.iter().map(|&op| is_likely(op, |ops| ops.iter().any(|op| present.contains(op)))).collect(),
+            seen: FxHashMap::default(),
+            max_paid: bound,
+            operands: Vec::new(),
+            evaluations: 0,
+        };
         let mut needs: Vec<Needs> = Vec::new();
         for id in (0..batches.len().min(MAX_VALUES)).map(ValueId::new) {
             let value = library.get(fragment, id);
@@ -104,6 +141,7 @@ impl Table {
             own.inputs.extend(value.is_input().then_some(id));
             needs.push(own);
         }
+        // The values in breadth-first order from the root.
         let mut nearest = vec![root];
         for at in 0..fragment.values.len() {
             let operands = nearest.get(at).map_or(&[][..], |&id| fragment[id].operands());
@@ -118,9 +156,9 @@ impl Table {
                 && value.splat().is_none()
                 && needs.instructions() <= bound;
             let Some(batch) = batches[id.index()].filter(|_| is_usable) else { continue };
-            if table.add(Term { batch, needs, origin: Origin::AtHand(id) }) && needs.instructions() < bound {
+            if table.add(&batch, needs, || Source::AtHand(id)) && needs.instructions() < bound {
                 let distance = nearest.iter().position(|&near| near == id).unwrap_or(MAX_VALUES + needs.instructions());
-                ranked.push((distance, table.terms.len() - 1));
+                ranked.push((distance, table.entries.len() - 1));
             }
         }
         ranked.sort_unstable();
@@ -128,104 +166,104 @@ impl Table {
         table
     }
 
-    /// The terms of `width` with at most `new` new instructions.
+    /// The entries of `width` with at most `new` new instructions.
     #[inline]
     pub fn of_width(&self, width: u32, new: usize) -> &[usize] {
         &self.by_width[width as usize][new.min(1)]
     }
 
-    /// Operators that are dear, or seldom the answer, are tried only where the fragment has a relative.
+    #[inline]
     pub fn is_likely(&self, op: Op) -> bool {
-        let has = |ops: &[Op]| ops.iter().any(|&op| self.present[op as usize]);
-        match op {
-            Op::UDiv | Op::URem | Op::SDiv | Op::SRem => has(&[Op::UDiv, Op::URem, Op::SDiv, Op::SRem]),
-            Op::Ctpop | Op::Ctlz | Op::Cttz | Op::BitReverse => has(&[Op::Ctpop, Op::Ctlz, Op::Cttz, Op::BitReverse]),
-            Op::UAddSat | Op::USubSat | Op::SAddSat | Op::SSubSat => {
-                has(&[op, Op::Select, Op::UMin, Op::UMax, Op::SMin, Op::SMax])
-            }
-            Op::UCmp | Op::SCmp | Op::Abs => has(&[op, Op::Select, Op::Ult, Op::Ule, Op::Slt, Op::Sle, Op::AShr]),
-            Op::Mul => has(&[Op::Mul, Op::Shl, Op::Select]),
-            _ => true,
-        }
+        self.likely[op as usize]
     }
 
-    /// Returns whether no term as cheap behaves alike.
-    fn add(&mut self, term: Term) -> bool {
-        let index = self.terms.len();
-        match self.seen.entry(FxBuildHasher.hash_one(term.batch)) {
-            Entry::Occupied(old) if self.terms[*old.get()].needs.instructions() <= term.needs.instructions() => {
-                return false;
-            }
-            entry => _ = entry.insert_entry(index),
+    /// Sets aside the entries that keep more than `max_paid` instructions from dying.
+    pub fn restrict(&mut self, max_paid: usize) {
+        let is_affordable = |&index: &usize| count(self.entries[index].needs.paid) <= max_paid;
+        self.by_width.iter_mut().flatten().chain([&mut self.operands]).for_each(|list| list.retain(is_affordable));
+        self.max_paid = max_paid;
+    }
+
+    /// The values at hand that have not been set aside.
+    pub fn at_hand(&self) -> impl Iterator<Item = &Entry> {
+        self.by_width.iter().flat_map(|[at_hand, _]| at_hand).map(|&index| &self.entries[index])
+    }
+
+    /// Adds an entry unless one that is as cheap has the same batch. Returns whether it did.
+    fn add(&mut self, batch: &Batch, needs: Needs, source: impl FnOnce() -> Source) -> bool {
+        let index = self.entries.len();
+        let known = self.seen.entry(FxBuildHasher.hash_one(batch)).or_insert(index);
+        if self.entries.get(*known).is_some_and(|old| old.needs.instructions() <= needs.instructions()) {
+            return false;
         }
-        self.by_width[term.batch.width as usize][term.needs.new..].iter_mut().for_each(|list| list.push(index));
-        self.terms.push(term);
+        *known = index;
+        self.by_width[batch.width as usize][needs.new..].iter_mut().for_each(|list| list.push(index));
+        let low_bits = batch.lanes.iter().rev().fold(0, |bits, &lane| bits << 1 | (lane as u32 & 1));
+        self.entries.push(Entry { batch: *batch, low_bits, needs, source: source() });
         true
     }
 
-    #[inline]
-    fn try_step(&mut self, op: Op, width: u32, args: &[Operand]) {
-        let (mut needs, mut batches) = (Needs::default().plus(1), SmallVec::<[Batch; 3]>::new());
-        for arg in args {
-            batches.push(match *arg {
-                Operand::Term(index) => {
-                    needs = needs.and(self.terms[index].needs);
-                    self.terms[index].batch
-                }
-                Operand::Number(number, width) => Batch::splat(number, width),
-                Operand::Hole => unreachable!("a term has no hole"),
-            });
-        }
-        let last = &batches[batches.len() - 1].lanes;
-        let is_undefined =
-            (op.is_shift() && last.iter().any(|&by| by >= width.into())) || (op.is_division() && last.contains(&0));
-        if needs.instructions() > self.bound || is_undefined || !self.is_likely(op) {
+    /// Adds an instruction with one or two operands, unless it is constant or sometimes undefined.
+    fn try_operation(&mut self, op: Op, width: u32, args: &[Operand]) {
+        let needs_of =
+            |arg: &Operand| if let Operand::Entry(index) = *arg { self.entries[index].needs } else { Needs::default() };
+        let needs = args.iter().map(needs_of).fold(Needs::default().plus(1), Needs::and);
+        if !self.is_likely(op) || count(needs.paid) > self.max_paid {
             return;
         }
+        let batch_of = |arg: Operand| match arg {
+            Operand::Entry(index) => self.entries[index].batch,
+            Operand::Number(number, width) => Batch::splat(number, width),
+            Operand::Hole => unreachable!("an entry has no hole"),
+        };
+        let batches = [batch_of(args[0]), batch_of(args[args.len() - 1])];
+        let last = &batches[1].lanes;
+        if (op.is_shift() && last.iter().any(|&by| by >= width.into())) || (op.is_division() && last.contains(&0)) {
+            return;
+        }
+        self.evaluations += 1;
         let batch = evaluate(op, width, &batches);
         if batch.lanes.iter().any(|&lane| lane != batch.lanes[0]) {
-            self.add(Term { batch, needs, origin: Origin::New(Step::new(op, width, args)) });
+            self.add(&batch, needs, || Source::New(Operation::new(op, width, args)));
         }
     }
 
-    /// Adds the terms of one new instruction. Of two that behave alike, LLVM prefers the earlier.
+    /// Adds the terms of one new instruction. They are tried in the order in which LLVM prefers them, since
+    /// the first of several equal ones is kept.
     pub fn grow(&mut self) {
         use Op::*;
         let (operands, widths) = (std::mem::take(&mut self.operands), self.constants.widths.clone());
         for &index in &operands {
-            let (x, from) = (Operand::Term(index), self.terms[index].batch.width);
+            let (x, from) = (Operand::Entry(index), self.entries[index].batch.width);
             let number = |number| Operand::Number(number, from);
             for (op, to) in [ZExt, SExt, Trunc].into_iter().flat_map(|op| widths.iter().map(move |&to| (op, to))) {
                 if op.accepts(to, &[from]) && to > 1 {
-                    self.try_step(op, to, &[x]);
+                    self.try_operation(op, to, &[x]);
                 }
             }
             if from == 1 {
-                self.try_step(Xor, 1, &[x, number(1)]);
+                self.try_operation(Xor, 1, &[x, number(1)]);
                 continue;
             }
-            for (op, amount) in [Shl, LShr, AShr]
-                .into_iter()
-                .flat_map(|op| self.constants.amounts(from).into_iter().map(move |by| (op, by)))
-                .collect::<Vec<_>>()
-            {
-                self.try_step(op, from, &[x, number(amount)]);
+            let amounts = self.constants.amounts(from);
+            for op in [Shl, LShr, AShr] {
+                amounts.iter().for_each(|&amount| self.try_operation(op, from, &[x, number(amount)]));
             }
             for constant in self.constants.numbers(from).into_iter().chain([0]).map(number) {
                 [And, Or, Xor, Add, Mul, UMin, UMax, SMin, SMax, UDiv, URem]
                     .iter()
-                    .for_each(|&op| self.try_step(op, from, &[x, constant]));
-                [Sub, Shl, LShr].iter().for_each(|&op| self.try_step(op, from, &[constant, x]));
-                [Eq, Ne, Ult, Slt].iter().for_each(|&op| self.try_step(op, 1, &[x, constant]));
-                [Ult, Slt].iter().for_each(|&op| self.try_step(op, 1, &[constant, x]));
+                    .for_each(|&op| self.try_operation(op, from, &[x, constant]));
+                [Sub, Shl, LShr].iter().for_each(|&op| self.try_operation(op, from, &[constant, x]));
+                [Eq, Ne, Ult, Slt].iter().for_each(|&op| self.try_operation(op, 1, &[x, constant]));
+                [Ult, Slt].iter().for_each(|&op| self.try_operation(op, 1, &[constant, x]));
             }
             for op in [Abs, Bswap, Ctlz, Cttz, Ctpop, BitReverse].into_iter().filter(|op| op.accepts(from, &[from])) {
-                self.try_step(op, from, &[x]);
+                self.try_operation(op, from, &[x]);
             }
         }
         for (first, second) in operands.iter().flat_map(|&a| operands.iter().map(move |&b| (a, b))) {
-            let (args, width) = ([first, second].map(Operand::Term), self.terms[first].batch.width);
-            if first == second || width != self.terms[second].batch.width {
+            let (args, width) = ([first, second].map(Operand::Entry), self.entries[first].batch.width);
+            if first == second || width != self.entries[second].batch.width {
                 continue;
             }
             let arithmetic =
@@ -233,7 +271,7 @@ impl Table {
             let ops =
                 if width == 1 { &arithmetic[..3] } else { &[&arithmetic[..], &[Eq, Ne, Ult, Ule, Slt, Sle]].concat() };
             for &op in ops.iter().filter(|op| first < second || !op.is_commutative()) {
-                self.try_step(op, if op.is_comparison() { 1 } else { width }, &args);
+                self.try_operation(op, if op.is_comparison() { 1 } else { width }, &args);
             }
         }
     }

@@ -8,11 +8,11 @@ use super::MAX_BATCH_WIDTH;
 use crate::fragment::{Fragment, Point, Rewrite, Run, Sampler, ValueId, ValueSet, evaluate};
 use crate::machine::{Batch, LANES};
 
-/// The vectors that do not fit into a batch still refute guesses more cheaply than the solver does.
+/// How many runs are drawn at first. Those that do not fit into a batch refute guesses more cheaply than the solver.
 const POINTS: usize = 96;
-/// Where flags or conditions reject nearly every run, counterexamples must do.
+/// Where flags or conditions reject nearly every run, drawing stops here and the solver's counterexamples must do.
 const MAX_TRIES: usize = 4 * POINTS;
-/// These cost about as much as one easy query.
+/// How many more runs are drawn before a guess goes to the solver. Together they cost about as much as one easy query.
 const RESERVE: usize = 600;
 /// How many pairs of runs are compared to see whether the root depends on an input.
 const DEPENDENCE_TRIES: usize = 8;
@@ -24,6 +24,8 @@ pub struct Vectors<'a> {
     reserve: OnceCell<Vec<Point>>,
     /// The most telling first.
     points: Vec<Point>,
+    /// How many runs were drawn to get those.
+    tries: usize,
 }
 
 fn is_valid(fragment: &Fragment, run: &Run) -> bool {
@@ -31,12 +33,14 @@ fn is_valid(fragment: &Fragment, run: &Run) -> bool {
 }
 
 impl<'a> Vectors<'a> {
-    /// Runs that take different ways through the comparisons alternate, however rare some are.
+    /// The runs are ordered so that the batch has every outcome of the comparisons that was seen, however rare it is.
     pub fn new(fragment: &'a Fragment, mut sampler: Sampler<'a>) -> Vectors<'a> {
         let tests: Vec<ValueId> =
             fragment.ids().rev().filter(|&id| fragment[id].width() == 1 || id == fragment.roots[0].value).collect();
         let (mut points, mut counts) = (Vec::new(), FxHashMap::default());
-        for _ in 0..MAX_TRIES {
+        let mut tries = 0;
+        while tries < MAX_TRIES && points.len() < POINTS {
+            tries += 1;
             let (point, run) = sampler.steered();
             if is_valid(fragment, &run) {
                 let way: ValueSet = tests.iter().copied().filter(|&id| run.total(id).is_true()).collect();
@@ -44,13 +48,16 @@ impl<'a> Vectors<'a> {
                 *count += 1;
                 points.push((*count, point));
             }
-            if points.len() == POINTS {
-                break;
-            }
         }
         points.sort_by_key(|&(rank, _)| rank);
         let points = points.into_iter().map(|(_, point)| point).collect();
-        Vectors { fragment, sampler: sampler.into(), reserve: OnceCell::new(), points }
+        Vectors { fragment, sampler: sampler.into(), reserve: OnceCell::new(), points, tries }
+    }
+
+    /// The work of drawing the vectors so far, in the units of [`Graph::work`](crate::saturate::Graph::work).
+    pub fn work(&self) -> u64 {
+        let runs = self.tries + self.reserve.get().map_or(0, |_| RESERVE);
+        (runs * (2 + self.fragment.values.len() / 2)) as u64
     }
 
     /// One of `points` at which `rewrite` has a wrong value.

@@ -84,8 +84,8 @@ pub fn apply<A: Algebra>(
     width: A::Width,
     args: &[Outcome<A::Value>],
 ) -> Outcome<A::Value> {
-    let values: smallvec::SmallVec<[_; 3]> = args.iter().map(|arg| arg.value).collect();
-    let result = value(m, op, width, &values);
+    let values = &[0, 1, 2].map(|at| args[at.min(args.len() - 1)].value)[..args.len()];
+    let result = value(m, op, width, values);
     let mut poison = match op {
         Op::Select => m.choose(values[0], args[1].poison, args[2].poison),
         _ => args[1..].iter().fold(m.truth(false), |any, arg| m.or(any, arg.poison)),
@@ -97,7 +97,7 @@ pub fn apply<A: Algebra>(
         poison = m.or(poison, too_far);
     }
     for flag in flags.each() {
-        let broken = breaks(m, op, flag, &values, result);
+        let broken = breaks(m, op, flag, values, result);
         poison = m.or(poison, broken);
     }
     Outcome { value: result, poison }
