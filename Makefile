@@ -5,7 +5,7 @@ CSMITH_PROGRAMS ?= 1000
 
 BUILD_PACKAGES = g++ pkg-config libz3-dev llvm-22-dev libclang-22-dev
 TEST_PACKAGES = $(BUILD_PACKAGES) clang-22 lld-22 llvm-22-tools z3 cvc5 csmith libcsmith-dev cmake graphviz chromium \
-	python3 python3-venv
+	ccache python3 python3-venv
 RELEASE = target/release
 VENV = target/venv
 

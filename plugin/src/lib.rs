@@ -1,7 +1,6 @@
 //! `libuncast_plugin.so`: the entry point that LLVM looks for, and what `pass.cpp` calls.
 
 use std::ffi::{c_char, c_void};
-use std::io::Write;
 
 use uncast::host::{Function, Host, Options, Remarks};
 
@@ -10,6 +9,7 @@ unsafe extern "C" {
     fn uncast_wants_remarks(function: *mut c_void) -> bool;
     fn uncast_remark(function: *mut c_void, location: *mut c_void, text: *const u8, size: usize);
     fn uncast_warn(function: *mut c_void, text: *const u8, size: usize);
+    fn uncast_assign(string: *mut c_void, text: *const u8, size: usize);
 }
 
 /// `llvm::PassPluginLibraryInfo`, as version 2 of the interface has it.
@@ -56,10 +56,11 @@ impl Remarks for Current {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn uncast_host(options: *const u8, size: usize) -> Option<Box<Host>> {
+unsafe extern "C" fn uncast_host(options: *const u8, size: usize, error: *mut c_void) -> Option<Box<Host>> {
     // SAFETY: `pass.cpp` passes a `StringRef` into text that is not null.
     let options = String::from_utf8_lossy(unsafe { std::slice::from_raw_parts(options, size) });
-    let complain = |message: &String| _ = writeln!(std::io::stderr(), "warning: uncast is off: {message}");
+    // SAFETY: `error` is a `std::string` of the caller.
+    let complain = |message: &String| unsafe { uncast_assign(error, message.as_ptr(), message.len()) };
     Options::parse(&options).inspect_err(complain).ok().map(|options| Box::new(Host::new(options)))
 }
 

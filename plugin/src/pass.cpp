@@ -6,12 +6,13 @@
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/CommandLine.h>
 
 using namespace llvm;
 
 extern "C" {
-// Null, after a message, if the options are wrong.
-void *uncast_host(const char *options, size_t size);
+// Null, with a message in `error`, if the options are wrong.
+void *uncast_host(const char *options, size_t size, std::string *error);
 bool uncast_host_run(void *host, Function *function);
 void uncast_host_dispose(void *host);
 }
@@ -20,14 +21,17 @@ namespace {
 
 constexpr const char *name = "uncast";
 
+// Unlike the environment, the command line is seen by ccache and by build systems that track flags.
+cl::list<std::string> command_line("uncast-option", cl::desc("An option of the uncast pass"), cl::value_desc("option"));
+
 struct Warning final : DiagnosticInfo {
-  StringRef text;
+  std::string text;
   static int kind() {
     static const int own = getNextAvailablePluginDiagnosticKind();
     return own;
   }
-  explicit Warning(StringRef text) : DiagnosticInfo(kind(), DS_Warning), text(text) {}
-  void print(DiagnosticPrinter &printer) const override { printer << "uncast: " << text; }
+  explicit Warning(std::string text) : DiagnosticInfo(kind(), DS_Warning), text(text) {}
+  void print(DiagnosticPrinter &printer) const override { printer << text; }
 };
 
 struct UncastPass : PassInfoMixin<UncastPass> {
@@ -43,24 +47,45 @@ struct UncastPass : PassInfoMixin<UncastPass> {
   }
 };
 
-std::optional<UncastPass> make(StringRef options) {
-  void *host = uncast_host(options.data(), options.size());
+// Stands in for the pass when its options are wrong. The compiler's own diagnostics, which `-Werror` promotes, can
+// only be reached from a running pass.
+struct WrongOptions : PassInfoMixin<WrongOptions> {
+  std::string error;
+
+  static bool isRequired() { return true; }
+
+  PreservedAnalyses run(Module &module, ModuleAnalysisManager &) {
+    module.getContext().diagnose(Warning("uncast is off: " + error));
+    return PreservedAnalyses::all();
+  }
+};
+
+std::optional<UncastPass> make(StringRef own, std::string &error) {
+  std::string options = join(command_line.begin(), command_line.end(), ";") + ";" + own.str();
+  void *host = uncast_host(options.data(), options.size(), &error);
   return host ? std::optional(UncastPass{{}, {host, uncast_host_dispose}}) : std::nullopt;
 }
 
 bool parse(StringRef text, FunctionPassManager &passes, ArrayRef<PassBuilder::PipelineElement>) {
   if (!text.consume_front(name) || !(text.empty() || (text.consume_front("<") && text.consume_back(">"))))
     return false;
-  auto pass = make(text);
+  std::string error;
+  auto pass = make(text, error);
   if (pass)
     passes.addPass(std::move(*pass));
+  else
+    errs() << "warning: uncast is off: " << error << "\n";
   return pass.has_value();
 }
 
 void append(ModulePassManager &passes, OptimizationLevel level) {
-  if (level != OptimizationLevel::O0)
-    if (auto pass = make("leave-ties"))
-      passes.addPass(createModuleToFunctionPassAdaptor(std::move(*pass)));
+  if (level == OptimizationLevel::O0)
+    return;
+  std::string error;
+  if (auto pass = make("leave-ties", error))
+    passes.addPass(createModuleToFunctionPassAdaptor(std::move(*pass)));
+  else
+    passes.addPass(WrongOptions{{}, error});
 }
 
 } // namespace
@@ -86,6 +111,8 @@ void uncast_remark(Function *function, DILocation *location, const char *text, s
 }
 
 void uncast_warn(Function *function, const char *text, size_t size) {
-  function->getContext().diagnose(Warning(StringRef(text, size)));
+  function->getContext().diagnose(Warning("uncast: " + std::string(text, size)));
 }
+
+void uncast_assign(std::string *string, const char *text, size_t size) { string->assign(text, size); }
 }

@@ -49,12 +49,27 @@ pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
     write(Path::new("-"), text.as_ref())
 }
 
-/// A regular file is replaced whole or not at all.
+/// The number of the open stream that `path` leads to, as `/dev/stdout` and `/dev/fd/3` do.
+fn descriptor(path: &Path) -> Option<u32> {
+    /// Linux follows no more links than this.
+    const MAX_LINKS: usize = 40;
+    let descriptors = fs::canonicalize("/dev/fd").ok()?;
+    let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
+    let mut links = std::iter::successors(std::path::absolute(path).ok(), follow).take(MAX_LINKS);
+    let found = links.find(|link| link.parent().and_then(|up| fs::canonicalize(up).ok()).as_ref() == Some(&descriptors));
+    found?.file_name()?.to_str()?.parse().ok()
+}
+
+/// A regular file is replaced whole or not at all. A stream is continued, even if it is redirected to a file.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     let attempt = || -> io::Result<()> {
-        let old = fs::metadata(path).ok();
-        if path == "-" {
+        let (old, stream) = (fs::metadata(path).ok(), if path == "-" { Some(1) } else { descriptor(path) });
+        if stream == Some(1) {
             return io::stdout().write_all(bytes).and_then(|()| io::stdout().flush());
+        } else if stream == Some(2) {
+            return io::stderr().write_all(bytes);
+        } else if stream.is_some() {
+            return fs::OpenOptions::new().append(true).open(path)?.write_all(bytes);
         } else if old.as_ref().is_some_and(|old| !old.is_file()) {
             return fs::write(path, bytes);
         } else if old.is_some() {

@@ -3,6 +3,7 @@
 mod discover;
 mod enumerate;
 mod files;
+mod flags;
 #[cfg(test)]
 mod fuzz;
 mod manual;
@@ -30,6 +31,7 @@ enum Command {
     Prove(prove::Prove),
     Discover(discover::Discover),
     Enumerate(enumerate::Enumerate),
+    Flags(flags::Flags),
     Manual(manual::Manual),
 }
 
@@ -51,6 +53,7 @@ pub fn main() -> ExitCode {
         Command::Prove(command) => command.run(),
         Command::Discover(command) => command.run(),
         Command::Enumerate(command) => command.run(),
+        Command::Flags(command) => command.run(),
         Command::Manual(command) => command.run(),
     };
     ExitCode::from(match result {

@@ -20,14 +20,23 @@ enum Cost {
     Latency,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Emit {
+    Text,
+    Bitcode,
+}
+
 /// Optimize a module
 #[derive(clap::Args)]
 pub struct Opt {
     /// LLVM IR as text or bitcode; `-` for standard input
     input: PathBuf,
-    /// Where to write: bitcode if the name ends in `.bc`, otherwise text
+    /// Where to write: bitcode if the name ends in `.bc` or `.o`, otherwise text
     #[arg(short, long, value_name = "FILE", default_value = "-")]
     output: PathBuf,
+    /// Write this format, whatever the output's name
+    #[arg(long, value_enum, value_name = "FORMAT")]
+    emit: Option<Emit>,
     #[command(flatten)]
     search: Search,
     /// What to minimize
@@ -101,6 +110,11 @@ impl Opt {
         Ok(chosen)
     }
 
+    fn writes_bitcode(&self) -> bool {
+        let is_named_so = self.output.extension().is_some_and(|extension| extension == "bc" || extension == "o");
+        self.emit.map_or(is_named_so, |emit| emit == Emit::Bitcode)
+    }
+
     pub fn run(self) -> Result<Status> {
         for extra in [&self.report, &self.cache].into_iter().flatten() {
             let clash = [&self.input, &self.output].into_iter().find(|main| files::is_same(extra, main));
@@ -119,7 +133,7 @@ impl Opt {
             Pass::priced(optimizer, target)
         };
         let (before, bar, optimizer) = (census(&all), progress_bar("fragments", 0), pass.searches.optimizer.clone());
-        pass.searches.pool = Some(self.threads.pool_with_this_thread()?);
+        pass.searches.pool = Some(self.threads.pool_for_casts(before[0], self.search.effort())?);
         pass.searches.progress = Some(ticker(&bar));
         pass.searches.cache = self.cache.as_ref().map(|path| Cache::open(path, &optimizer, ""));
         pass.max_changes = self.max_rewrites.unwrap_or(usize::MAX);
@@ -146,10 +160,7 @@ impl Opt {
         if let Some(path) = &self.report {
             files::write(path, report::report(&optimizer, changes, pass.statistics(), counts).as_bytes())?;
         }
-        files::write(
-            &self.output,
-            &module.to_bytes(self.output.extension().is_some_and(|extension| extension == "bc")),
-        )?;
+        files::write(&self.output, &module.to_bytes(self.writes_bitcode()))?;
         if !self.quiet {
             files::say(summary(counts, pass.statistics(), after[2]));
         }

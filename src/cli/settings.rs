@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::files;
+use crate::optimize::thread_pool;
 use crate::{Effort, Optimizer, Rules};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -62,34 +63,42 @@ impl Search {
         (self.effort.is_none() && !self.greedy).then(|| self.rules.optimizer(Effort::Full))
     }
 
-    pub fn optimizer(&self) -> Result<Optimizer> {
-        let optimizer = self.rules.optimizer(match self.effort {
+    pub fn effort(&self) -> Effort {
+        match self.effort {
             Some(EffortName::Fast) | None => Effort::Fast,
             Some(EffortName::Full) => Effort::Full,
-        })?;
+        }
+    }
+
+    pub fn optimizer(&self) -> Result<Optimizer> {
+        let optimizer = self.rules.optimizer(self.effort())?;
         Ok(if self.greedy { optimizer.greedy() } else { optimizer })
     }
 }
 
 #[derive(clap::Args)]
 pub struct Threads {
-    /// How many threads to use [default: one for each core]
+    /// The most threads to use [default: one for each core]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZero<u16>>,
 }
 
 impl Threads {
-    fn builder(&self) -> rayon::ThreadPoolBuilder {
-        crate::optimize::thread_pool(self.jobs.map_or(0, |jobs| jobs.get().into()))
+    fn count(&self) -> usize {
+        self.jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get), |jobs| jobs.get().into())
     }
 
     pub fn pool(&self) -> Result<rayon::ThreadPool> {
-        Ok(self.builder().build()?)
+        Ok(thread_pool(self.count()).build()?)
     }
 
-    /// For a caller that proves things itself: each further thread sets up 16 MiB for Z3.
-    pub fn pool_with_this_thread(&self) -> Result<rayon::ThreadPool> {
-        Ok(self.builder().use_current_thread().build()?)
+    /// A pool for optimizing a module with so many casts. Each thread sets up 16 MiB for Z3, so there are no
+    /// more than the module can keep busy, and the calling thread is one of them.
+    pub fn pool_for_casts(&self, casts: usize, effort: Effort) -> Result<rayon::ThreadPool> {
+        // So many take some tens of milliseconds to search, which pays for setting up a thread.
+        let casts_per_thread = if effort == Effort::Fast { 256 } else { 16 };
+        let threads = self.count().min(casts.div_ceil(casts_per_thread)).max(1);
+        Ok(thread_pool(threads).use_current_thread().build()?)
     }
 }
 

@@ -57,6 +57,13 @@ pub enum Element {
     Other,
 }
 
+#[repr(C)]
+#[derive(Default)]
+pub struct LinkData {
+    has_summary: bool,
+    has_hash: bool,
+}
+
 unsafe extern "C" {
     pub fn uncast_parse(
         context: LLVMContextRef,
@@ -67,8 +74,9 @@ unsafe extern "C" {
         message: Opaque,
     ) -> LLVMModuleRef;
     pub fn uncast_producer(data: *const u8, size: usize, append: Append, name: Opaque);
+    pub fn uncast_link_data(data: *const u8, size: usize, found: &mut LinkData);
     pub fn uncast_verify_function(function: Value, append: Append, message: Opaque) -> bool;
-    pub fn uncast_write(module: LLVMModuleRef, bitcode: bool, append: Append, bytes: Opaque);
+    pub fn uncast_write(module: LLVMModuleRef, bitcode: bool, link: &LinkData, append: Append, bytes: Opaque);
     pub fn uncast_print_operand(value: Value, append: Append, text: Opaque);
 
     pub fn uncast_analyses(function: Value) -> Opaque;

@@ -15,5 +15,5 @@ pub use analyses::Analyses;
 pub use decode::Decoded;
 pub use edit::Editor;
 pub use ir::{Attributes, Block, DebugLocation, Function, Val};
-pub use module::{Module, exit_at_once};
+pub use module::{LLVM_VERSION, Module, exit_at_once};
 pub use target::{Measure, Priced, Target};

@@ -10,11 +10,13 @@ use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef};
 use super::ffi::{self, call};
 use super::ir::{Function, Val};
 
-const LLVM_VERSION: u32 = 22;
+/// The major version of the LLVM that uncast was built against.
+pub const LLVM_VERSION: u32 = 22;
 
 pub struct Module {
     context: LLVMContextRef,
     raw: LLVMModuleRef,
+    link: ffi::LinkData,
     /// What the reader had to say of a module that it accepted.
     pub warning: Option<String>,
 }
@@ -66,8 +68,12 @@ impl Module {
         };
         let (raw, message) = ffi::collect(parse);
         let message = (!message.is_empty()).then(|| String::from_utf8_lossy(&message).trim_end().to_string());
-        let module = Module { context, raw, warning: message.clone() };
-        if raw.is_null() { Err(message.unwrap_or_default()) } else { Ok(module) }
+        let mut module = Module { context, raw, link: ffi::LinkData::default(), warning: message.clone() };
+        if raw.is_null() {
+            return Err(message.unwrap_or_default());
+        }
+        call!(ffi::uncast_link_data(bytes.as_ptr(), bytes.len(), &mut module.link));
+        Ok(module)
     }
 
     /// The functions that have a body. They must not outlive the module.
@@ -87,8 +93,9 @@ impl Module {
         call!(CStr::from_ptr(LLVMGetDataLayoutStr(self.raw))).to_string_lossy().into()
     }
 
+    /// Bitcode has a summary and a hash for link-time optimization if the input had them.
     pub fn to_bytes(&self, bitcode: bool) -> Vec<u8> {
-        ffi::collect(|append, bytes| call!(ffi::uncast_write(self.raw, bitcode, append, bytes))).1
+        ffi::collect(|append, bytes| call!(ffi::uncast_write(self.raw, bitcode, &self.link, append, bytes))).1
     }
 }
 

@@ -8,7 +8,7 @@ use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 use serde::{Deserialize, Serialize};
 
 use super::judge::Judge;
-use super::{Optimizer, Origin, Outcome};
+use super::{Effort, Optimizer, Origin, Outcome};
 use crate::fragment::{Fragment, Rewrite};
 
 /// "unca", in the header's field for that purpose.
@@ -58,12 +58,21 @@ pub struct Cache {
     /// Of everything but the fragment that an outcome depends on.
     settings: blake3::Hasher,
     max_bytes: i64,
+    /// Entries are written `batch` at a time, and a killed run loses no more than those.
+    unwritten: Vec<(Key, Entry)>,
+    batch: usize,
     warning: Option<String>,
 }
 
 type Failure = Box<dyn std::error::Error>;
 
 fn connect(path: &Path) -> Result<Connection, Failure> {
+    /// No database is smaller than one page of the least size.
+    const LEAST_BYTES: u64 = 512;
+    // SQLite takes a file of one byte for an empty database, and overwrites it.
+    if std::fs::metadata(path).is_ok_and(|file| !file.is_file() || (1..LEAST_BYTES).contains(&file.len())) {
+        return Err("the file is not a database".into());
+    }
     // An absolute path is never taken for a URI or for `:memory:`.
     let mut connection = Connection::open(std::path::absolute(path)?)?;
     connection.busy_timeout(PATIENCE)?;
@@ -102,6 +111,9 @@ impl Cache {
             is_writable: true,
             settings,
             max_bytes: MAX_BYTES,
+            unwritten: Vec::new(),
+            // Either is a fraction of a second of searching, beside which a transaction costs little.
+            batch: if optimizer.effort == Effort::Fast { 1024 } else { 8 },
             warning: None,
         };
         cache.connection = connect(path).inspect_err(|error| cache.warn("use", error)).ok();
@@ -139,8 +151,17 @@ impl Cache {
         keys.iter().map(|_| None).collect()
     }
 
-    /// Stores all of the outcomes or none.
-    pub fn store(&mut self, outcomes: &[(Key, &Outcome)]) {
+    /// The entry reaches the file with the rest of its batch, or at the next [`Cache::flush`].
+    pub fn store(&mut self, key: Key, outcome: &Outcome) {
+        self.unwritten.push((key, Entry::new(outcome)));
+        if self.unwritten.len() >= self.batch {
+            self.flush();
+        }
+    }
+
+    /// Writes the waiting entries, all of them or none.
+    pub fn flush(&mut self) {
+        let entries = std::mem::take(&mut self.unwritten);
         let write = |connection: &mut Connection| -> Result<(), Failure> {
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let size = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
@@ -150,14 +171,14 @@ impl Cache {
                     [],
                 )?;
             }
-            for (key, outcome) in outcomes {
-                let entry = serde_json::to_string(&Entry::new(outcome))?;
+            for (key, entry) in &entries {
+                let entry = serde_json::to_string(entry)?;
                 transaction.prepare_cached("INSERT OR REPLACE INTO outcomes VALUES (?, ?)")?.execute((key, entry))?;
             }
             Ok(transaction.commit()?)
         };
         if let Some(Err(error)) =
-            self.connection.as_mut().filter(|_| self.is_writable && !outcomes.is_empty()).map(write)
+            self.connection.as_mut().filter(|_| self.is_writable && !entries.is_empty()).map(write)
         {
             self.warn("write", &error);
             self.is_writable = false;
@@ -168,7 +189,6 @@ impl Cache {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Effort;
 
     #[test]
     fn a_full_cache_forgets_its_oldest_entries() {
@@ -176,10 +196,22 @@ mod tests {
         let path = folder.path().join("cache");
         let mut cache = Cache { max_bytes: 100_000, ..Cache::open(&path, &Optimizer::new(Effort::Fast), "") };
         let keys: Vec<Key> = (0..20_000u128).map(u128::to_le_bytes).collect();
-        keys.chunks(100).for_each(|keys| cache.store(&keys.iter().map(|&key| (key, &outcome)).collect::<Vec<_>>()));
+        for keys in keys.chunks(100) {
+            keys.iter().for_each(|&key| cache.store(key, &outcome));
+            cache.flush();
+        }
         let found = cache.load(&[keys[0], keys[19_999]]);
         assert!(cache.warning.is_none() && found[0].is_none() && found[1].is_some());
         assert!(std::fs::metadata(&path).unwrap().len() < 200_000);
+    }
+
+    #[test]
+    fn a_run_at_full_effort_that_never_ends_leaves_its_early_entries() {
+        let folder = tempfile::tempdir().unwrap();
+        let open = || Cache::open(&folder.path().join("cache"), &Optimizer::new(Effort::Full), "");
+        let (mut running, keys) = (open(), (0..20u128).map(u128::to_le_bytes).collect::<Vec<Key>>());
+        keys.iter().for_each(|&key| running.store(key, &Outcome::default()));
+        assert_eq!(open().load(&keys).iter().flatten().count(), 16);
     }
 
     #[test]

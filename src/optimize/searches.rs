@@ -1,6 +1,6 @@
 //! Searches each distinct fragment once, several at a time, and within a budget if there is one.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -9,7 +9,7 @@ use super::cache::{Cache, Entry};
 use super::{Optimizer, Outcome};
 use crate::fragment::Fragment;
 
-/// How many searches each thread gets at a time. A killed run loses no more from its cache.
+/// How many searches each thread gets at a time.
 const BATCH_PER_THREAD: usize = 64;
 
 pub struct Searches {
@@ -104,22 +104,25 @@ impl Searches {
         let keys: Vec<_> = cache.iter().flat_map(|cache| batch.iter().map(|&at| cache.key(&fragments[at]))).collect();
         let mut entries = cache.as_mut().map(|cache| cache.load(&keys)).unwrap_or_default();
         entries.resize_with(batch.len(), || None);
-        let search = |(&index, entry): (&usize, Option<Entry>)| {
-            let cached = entry.and_then(|entry| entry.confirm(optimizer, &fragments[index]));
-            let (is_new, outcome) = (cached.is_none(), cached.unwrap_or_else(|| optimizer.search(&fragments[index])));
+        let cache = cache.map(Mutex::new);
+        let search = |(at, entry): (usize, Option<Entry>)| {
+            let fragment = &fragments[batch[at]];
+            let outcome = entry.and_then(|entry| entry.confirm(optimizer, fragment)).unwrap_or_else(|| {
+                let outcome = optimizer.search(fragment);
+                cache.iter().flat_map(Mutex::lock).for_each(|mut cache| cache.store(keys[at], &outcome));
+                outcome
+            });
             progress.inspect(|progress| progress(fragments.len()));
-            (is_new, outcome)
+            outcome
         };
-        let outcomes: Vec<(bool, Outcome)> = match &self.pool {
+        let outcomes = match &self.pool {
             Some(pool) if batch.len() > 1 => {
-                pool.install(|| batch.par_iter().zip(entries).with_max_len(1).map(search).collect())
+                pool.install(|| entries.into_par_iter().enumerate().with_max_len(1).map(search).collect())
             }
-            _ => batch.iter().zip(entries).map(search).collect(),
+            _ => entries.into_iter().enumerate().map(search).collect(),
         };
-        let new = keys.into_iter().zip(&outcomes).filter(|(_, (is_new, _))| *is_new);
-        let new: Vec<_> = new.map(|(key, (_, outcome))| (key, outcome)).collect();
-        cache.into_iter().for_each(|cache| cache.store(&new));
-        outcomes.into_iter().map(|(_, outcome)| outcome).collect()
+        self.cache.iter_mut().for_each(Cache::flush);
+        outcomes
     }
 
     pub fn fragment(&self, index: usize) -> &Arc<Fragment> {

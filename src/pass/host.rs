@@ -1,5 +1,6 @@
 //! The pass as it runs inside a compiler, one function at a time. `plugin/` registers it.
 
+use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
@@ -9,7 +10,7 @@ use crate::llvm::{Measure, Target};
 use crate::optimize::{Cache, Effort, Optimizer};
 use crate::rules::Rules;
 
-/// What `uncast<…>` and `UNCAST_OPTIONS` say.
+/// What `UNCAST_OPTIONS`, `-uncast-option` and `uncast<…>` say.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     effort: Effort,
@@ -112,7 +113,10 @@ impl Host {
                     &format!("proved that `{}` can be `{}`", before.join("; "), after.join("; ")),
                 );
             }
-            pass.searches.cache.iter_mut().filter_map(Cache::take_warning).for_each(|warning| remarks.warn(&warning));
+            // This bypasses the compiler's diagnostics, or `-Werror` would let a busy cache fail a build.
+            for warning in pass.searches.cache.iter_mut().filter_map(Cache::take_warning) {
+                let _ = std::io::stderr().write_all(format!("warning: uncast: {warning}\n").as_bytes());
+            }
             changed
         }));
         // Each change is built aside and put to use in one step, so the function is valid whatever happened.

@@ -77,6 +77,20 @@ fn an_output_that_cannot_be_written_is_an_error() {
 }
 
 #[test]
+fn a_stream_that_is_redirected_to_a_log_is_continued() {
+    let scratch = Scratch::new();
+    scratch.ok("ln -s /dev/stdout link");
+    for (name, stream) in [("/dev/stdout", 1), ("/dev/stderr", 2), ("/dev/fd/5", 5), ("/proc/self/fd/1", 1), ("link", 1)] {
+        for (outputs, text) in [("-o", "uadd.sat"), ("-o out.ll --report", "format_version")] {
+            let run = format!("uncast opt -q examples/brightness.ll {outputs} {name}");
+            scratch.ok(&format!("echo first > log; {{ {run}; echo last >&{stream}; }} {stream}>> log"));
+            let log = scratch.read("log");
+            assert!(log.starts_with("first\n") && log.contains(text) && log.ends_with("last\n"), "{run}\n{log}");
+        }
+    }
+}
+
+#[test]
 fn a_closed_pipe_ends_quietly() {
     let scratch = Scratch::new();
     scratch.write("large.ll", (0..9000).map(|index| format!("declare void @function{index}()\n")).collect::<String>());

@@ -27,6 +27,28 @@ fn entries_are_used_only_with_the_settings_that_made_them() {
     scratch.ends(run, 0, " 0 proved");
 }
 
+/// A key hashes the rules that made the entry, so the old entries are given today's key for the same code.
+#[test]
+fn entries_of_format_version_1_are_read_and_used() {
+    let scratch = Scratch::new();
+    let open = |name: &str| rusqlite::Connection::open(scratch.path(name)).unwrap();
+    let run = |cache: &str| scratch.ok(&format!("uncast opt examples/brightness.ll --cache {cache}"));
+    let (fresh, clamp) = (run("new"), "FROM outcomes WHERE entry LIKE '%uadd.sat%'");
+    let key: Vec<u8> = open("new").query_row(&format!("SELECT key {clamp}"), [], |row| row.get(0)).unwrap();
+    let run_with_old_entry = |row: i64| {
+        scratch.ok("cp tests/formats/cache-1.sqlite old");
+        open("old").execute("UPDATE outcomes SET key = ? WHERE rowid = ?", (&key, row)).unwrap();
+        let finished = run("old");
+        // An entry that is passed over is searched again, and replaced by a new row.
+        assert_eq!(open("old").query_row("SELECT rowid FROM outcomes WHERE key = ?", [&key], |it| it.get(0)), Ok(row));
+        finished
+    };
+    // The first row holds the rewrite, and the second says that nothing was found.
+    let with_rewrite = run_with_old_entry(1);
+    assert_eq!((with_rewrite.out, with_rewrite.err), (fresh.out, fresh.err));
+    assert!(!run_with_old_entry(2).out.contains("uadd.sat"));
+}
+
 #[test]
 fn a_tampered_rewrite_is_searched_again() {
     let scratch = Scratch::new();
@@ -72,6 +94,7 @@ fn a_cache_that_cannot_be_used_costs_a_warning() {
     };
     scratch
         .write("damaged", "precious ".repeat(200))
+        .write("one-byte", "7")
         .ok("for name in locked read-only newer; do uncast opt examples/pair.ll --cache $name; done");
     let _others = [
         database("locked", "BEGIN EXCLUSIVE"),
@@ -82,6 +105,8 @@ fn a_cache_that_cannot_be_used_costs_a_warning() {
     scratch.ok("printf '\\003' | dd of=read-only bs=1 seek=18 conv=notrunc");
     for (name, cause) in [
         ("damaged", "not a database"),
+        ("one-byte", "not a database"),
+        ("examples", "not a database"),
         ("locked", "locked"),
         ("read-only", "readonly"),
         ("newer", "format version 99"),
@@ -91,5 +116,5 @@ fn a_cache_that_cannot_be_used_costs_a_warning() {
         let run = scratch.ends(&format!("{RUN} --cache {name}"), 0, cause);
         assert!(run.out == expected && run.err.starts_with("warning: cannot"));
     }
-    assert_eq!(scratch.read("damaged"), "precious ".repeat(200));
+    assert_eq!([scratch.read("damaged"), scratch.read("one-byte")], ["precious ".repeat(200), "7".into()]);
 }

@@ -50,7 +50,7 @@ fn options_pin_down_a_change() {
 #[test]
 fn clang_reports_changes_at_their_lines_and_survives_a_bad_cache() {
     let scratch = Scratch::new();
-    let compile = format!("UNCAST_CACHE=cache {CLANG} -Rpass=uncast examples/build/main.c; ./a.out");
+    let compile = format!("UNCAST_CACHE=cache {CLANG} -Werror -Rpass=uncast examples/build/main.c; ./a.out");
     let first = scratch.ends(&compile, 0, "main.c:11:");
     assert!(first.out == PRINTED && scratch.path("cache").exists());
     assert_eq!(scratch.ok(&compile).err, first.err);
@@ -88,4 +88,84 @@ fn a_change_that_saves_only_a_cast_can_be_left() {
     scratch.write("tie.ll", "define i16 @f(i64 %x) {\n%a = trunc i64 %x to i8\n%b = zext i8 %a to i16\nret i16 %b\n}");
     let has_zext = |pass| scratch.ok(&format!("{OPT} -passes='{pass}' tie.ll")).out.contains("zext");
     assert_eq!(["uncast", "uncast<leave-ties>"].map(has_zext), [false, true]);
+}
+
+#[test]
+fn a_mistyped_option_is_a_warning_that_werror_promotes() {
+    let (scratch, text) = (Scratch::new(), "uncast is off: unknown option `typo`");
+    for compile in [format!("UNCAST_OPTIONS=typo {CLANG}"), format!("{CLANG} -fplugin=$PLUGIN -mllvm=-uncast-option=typo")] {
+        scratch.ends(&format!("{compile} -c examples/build/main.c"), 0, &format!("warning: {text}"));
+        scratch.ends(&format!("{compile} -c examples/build/main.c -Werror"), 1, &format!("error: {text}"));
+    }
+}
+
+#[test]
+fn ccache_sees_the_options_and_a_new_plugin() {
+    let scratch = Scratch::new();
+    // Returns whether the pass made a change, and how many compiles ccache has not had in store.
+    let compile = |options: &str| {
+        let flags = format!("$(uncast flags clang --plugin plugin.so {options})");
+        let finished = scratch.ok(&format!(
+            "export CCACHE_DIR=$PWD/store; ccache clang-22 -O2 -Werror -Rpass=uncast {flags} -c examples/build/main.c
+             ccache --print-stats | grep ^cache_miss | cut -f2"
+        ));
+        (finished.err.contains("proved that"), finished.out.trim().parse::<u32>().unwrap())
+    };
+    scratch.ok("cp $PLUGIN plugin.so");
+    assert_eq!(["", "", "max-rewrites=0"].map(compile), [(true, 1), (true, 1), (false, 2)]);
+    scratch.ok("echo >> plugin.so");
+    assert_eq!(compile(""), (true, 3));
+}
+
+#[test]
+fn a_cargo_project_is_optimized_at_link_time() {
+    let scratch = Scratch::new();
+    let flags = "$(uncast flags cargo) -Clink-arg=-Wl,--opt-remarks-filename,$PWD/remarks";
+    let cargo = "cargo run -q --release --locked --manifest-path examples/build/crate/Cargo.toml --target-dir target";
+    assert_eq!(scratch.ok(&format!("RUSTFLAGS=\"{flags}\" {cargo}")).out, "4294967241\n");
+    scratch.ok("grep -A3 'Pass: *uncast' remarks* | grep -q 'Function:.*either'");
+}
+
+#[test]
+fn flags_are_refused_for_a_compiler_that_does_not_fit() {
+    let scratch = Scratch::new();
+    scratch.write("clang", "#!/bin/sh\necho clang version 14.0.6").write("rustc", "#!/bin/sh\necho LLVM version: 99.1.0");
+    scratch.ok("chmod +x clang rustc; mkdir 'a b'; cp $PLUGIN 'a b/plugin.so'");
+    for (command, cause) in [
+        ("CC=./clang uncast flags clang", "`./clang` has LLVM 14, and the plugin was built for"),
+        ("uncast flags lld --compiler g++", "shows no clang version"),
+        ("RUSTC=./rustc uncast flags cargo", "`./rustc` has LLVM 99"),
+        ("uncast flags clang typo", "unknown option `typo`"),
+        ("uncast flags clang --plugin absent.so", "cannot find absent.so"),
+        ("uncast flags clang --plugin 'a b/plugin.so'", "has a space"),
+    ] {
+        assert_eq!(scratch.ends(command, 2, cause).out, "");
+    }
+}
+
+#[test]
+fn an_lto_object_stays_bitcode_with_its_summary_and_hash() {
+    let scratch = Scratch::new();
+    let link_data = || {
+        let dump = scratch.ok("llvm-bcanalyzer-22 -dump main.o").out;
+        ["<GLOBALVAL_SUMMARY_BLOCK", "<FULL_LTO_GLOBALVAL_SUMMARY_BLOCK", "<HASH"].map(|part| dump.contains(part))
+    };
+    for (flags, expected) in [("-flto=thin", [true, false, true]), ("-flto", [false, true, false]), ("-emit-llvm", [false; 3])] {
+        scratch.ok(&format!("clang-22 -O2 {flags} -c examples/build/main.c -o main.o"));
+        assert_eq!(link_data(), expected);
+        scratch.ends("uncast opt main.o -o main.o", 0, " 1 proved");
+        assert_eq!(link_data(), expected);
+        assert_eq!(scratch.ok("clang-22 -flto -fuse-ld=lld main.o; ./a.out").out, PRINTED);
+    }
+    assert!(scratch.ok("uncast opt main.o --emit text -o text.o; cat text.o").out.starts_with("; ModuleID"));
+    assert!(scratch.ok("uncast opt main.o --emit bitcode").out.starts_with("BC"));
+}
+
+#[test]
+fn a_module_without_a_layout_gets_that_of_its_target() {
+    let scratch = Scratch::new();
+    for triple in ["x86_64-linux-gnu", "powerpc-linux-gnu", "amdgcn-amd-amdhsa", "unknown", ""] {
+        let module = format!("target triple = \"{triple}\"\ndefine i64 @f(ptr %p) {{\n%x = load i64, ptr %p\nret i64 %x\n}}");
+        assert_eq!(scratch.write("in.ll", module).ok("uncast opt in.ll").out, scratch.ok("opt-22 -S in.ll").out);
+    }
 }

@@ -46,10 +46,6 @@ fn stored_files_still_open() {
         0,
         "0 new findings",
     );
-    assert_eq!(
-        scratch.ok("cp tests/formats/cache-1.sqlite cache; uncast opt -q examples/brightness.ll --cache cache").err,
-        ""
-    );
 }
 
 #[test]

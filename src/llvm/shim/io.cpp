@@ -1,9 +1,13 @@
 // Reads, verifies and prints modules, where LLVM's C API would abort or lose something.
 
 #include <llvm-c/Core.h>
+#include <llvm/Analysis/ModuleSummaryAnalysis.h>
+#include <llvm/Analysis/ProfileSummaryInfo.h>
 #include <llvm/AsmParser/Parser.h>
 #include <llvm/Bitcode/BitcodeReader.h>
 #include <llvm/Bitcode/BitcodeWriter.h>
+#include <llvm/Bitcode/LLVMBitCodes.h>
+#include <llvm/Bitstream/BitstreamReader.h>
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
@@ -11,6 +15,7 @@
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/SourceMgr.h>
 #include <llvm/Support/raw_ostream.h>
+#include <llvm/TargetParser/Triple.h>
 
 using namespace llvm;
 
@@ -33,7 +38,19 @@ public:
   Sink(Append append, void *bytes) : append(append), bytes(bytes) {}
   ~Sink() override { flush(); }
 };
+
+// As in `opt`, a module that names a target but no data layout gets the target's layout.
+std::optional<std::string> infer_layout(StringRef triple, StringRef layout) {
+  if (triple.empty() || !layout.empty())
+    return std::nullopt;
+  return Triple(triple).computeDataLayout();
+}
 } // namespace
+
+// What bitcode holds beside the module, for link-time optimization. Reading the module drops both.
+struct LinkData {
+  bool has_summary, has_hash;
+};
 
 extern "C" {
 
@@ -44,7 +61,7 @@ Module *uncast_parse(LLVMContext *context, const char *data, size_t size, const 
   Sink errors(append, message);
   SMDiagnostic diagnostic;
   auto buffer = MemoryBuffer::getMemBufferCopy(StringRef(data, size), name);
-  auto module = parseIR(*buffer, diagnostic, *context);
+  auto module = parseIR(*buffer, diagnostic, *context, ParserCallbacks(infer_layout));
   if (!module) {
     diagnostic.print(nullptr, errors, /*ShowColors=*/false, /*ShowKindLabel=*/false);
     return nullptr;
@@ -74,18 +91,44 @@ void uncast_producer(const char *data, size_t size, Append append, void *name) {
     append(name, producer->data(), producer->size());
 }
 
+// LLVM has no call that tells whether there is a hash, so this looks through the records of the module's block.
+void uncast_link_data(const unsigned char *data, size_t size, LinkData *found) {
+  *found = {};
+  const unsigned char *end = data + size;
+  if (size < 4 || !isBitcode(data, end) || (isBitcodeWrapper(data, end) && SkipBitcodeWrapperHeader(data, end, true)))
+    return;
+  BitstreamCursor stream(ArrayRef<uint8_t>(data + 4, end));
+  while (auto entry = expectedToOptional(stream.advance())) {
+    if (entry->Kind == BitstreamEntry::Record) {
+      found->has_hash |= expectedToOptional(stream.skipRecord(entry->ID)) == unsigned(bitc::MODULE_CODE_HASH);
+    } else if (entry->Kind == BitstreamEntry::SubBlock) {
+      found->has_summary |=
+          entry->ID == bitc::GLOBALVAL_SUMMARY_BLOCK_ID || entry->ID == bitc::FULL_LTO_GLOBALVAL_SUMMARY_BLOCK_ID;
+      if (errorToBool(entry->ID == bitc::MODULE_BLOCK_ID ? stream.EnterSubBlock(entry->ID) : stream.SkipBlock()))
+        return;
+    } else {
+      return;
+    }
+  }
+}
+
 bool uncast_verify_function(Function *function, Append append, void *message) {
   Sink errors(append, message);
   return !verifyFunction(*function, &errors);
 }
 
-// Bitcode keeps the order of use lists, on which the machine code depends.
-void uncast_write(Module *module, bool bitcode, Append append, void *bytes) {
+// Bitcode keeps the order of use lists, on which the machine code depends. The summary and the hash describe
+// the code, so they are computed again.
+void uncast_write(Module *module, bool bitcode, const LinkData *link, Append append, void *bytes) {
   Sink out(append, bytes);
-  if (bitcode)
-    WriteBitcodeToFile(*module, out, /*ShouldPreserveUseListOrder=*/true);
-  else
-    module->print(out, nullptr);
+  if (!bitcode)
+    return module->print(out, nullptr);
+  std::optional<ModuleSummaryIndex> summary;
+  if (link->has_summary) {
+    ProfileSummaryInfo profile(*module);
+    summary.emplace(buildModuleSummaryIndex(*module, /*GetBFICallback=*/nullptr, &profile));
+  }
+  WriteBitcodeToFile(*module, out, /*ShouldPreserveUseListOrder=*/true, summary ? &*summary : nullptr, link->has_hash);
 }
 
 void uncast_print_operand(Value *value, Append append, void *text) {
