@@ -45,6 +45,8 @@ mod synth;
 mod term;
 #[cfg(test)]
 mod testing;
+#[cfg(feature = "llvm")]
+mod verify;
 
 #[cfg(feature = "llvm")]
 #[doc(hidden)]

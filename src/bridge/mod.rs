@@ -2,12 +2,10 @@
 
 mod guards;
 mod lift;
-mod pair;
 mod placement;
 mod splice;
 
 pub use guards::{Guard, Guards};
 pub use lift::{Outline, Site, lift, member};
-pub use pair::{Pair, PairVerdict};
 pub use placement::Placement;
 pub use splice::{Permit, Splicer};

@@ -56,7 +56,8 @@ fn descriptor(path: &Path) -> Option<u32> {
     let descriptors = fs::canonicalize("/dev/fd").ok()?;
     let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
     let mut links = std::iter::successors(std::path::absolute(path).ok(), follow).take(MAX_LINKS);
-    let found = links.find(|link| link.parent().and_then(|up| fs::canonicalize(up).ok()).as_ref() == Some(&descriptors));
+    let found =
+        links.find(|link| link.parent().and_then(|up| fs::canonicalize(up).ok()).as_ref() == Some(&descriptors));
     found?.file_name()?.to_str()?.parse().ok()
 }
 

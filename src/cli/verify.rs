@@ -1,15 +1,12 @@
 //! `uncast verify`
 
-use std::fmt::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
 use super::{Status, files};
-use crate::bridge::{Pair, PairVerdict};
-use crate::fragment::{ValueId, show_lane};
-use crate::llvm::{Function, Val};
-use crate::smt::{Counterexample, Trace};
+use crate::llvm::Function;
+use crate::verify::{Verdict, verify};
 
 /// Check that @tgt refines @src, and each @tgt_NAME its @src_NAME
 #[derive(clap::Args)]
@@ -48,43 +45,18 @@ impl Verify {
 
 fn check(source: Function, target: Function) -> Result<Status> {
     let (src, tgt) = (source.0.reference(), target.0.reference());
-    let (status, text) = match Pair::read(source, target).map(|pair| (pair.check(), pair)) {
-        Ok((PairVerdict::Valid, _)) => (Status::Done, format!("valid: {tgt} refines {src}\n")),
-        Ok((PairVerdict::Unknown(reason), _)) | Err(reason) => {
-            (Status::Unknown, format!("unknown: whether {tgt} refines {src}: {reason}\n"))
+    let (status, text) = match verify(source, target) {
+        Verdict::Valid { is_vacuous } => {
+            if is_vacuous {
+                files::say(format_args!(
+                    "warning: {src} has undefined behaviour on every input, so anything refines it; \
+                     check that its `assume`s can hold"
+                ));
+            }
+            (Status::Done, format!("valid: {tgt} refines {src}\n"))
         }
-        Ok((PairVerdict::Invalid(found, wrong), pair)) => {
-            let cause = if found.target_is_undefined {
-                format!("{tgt} has undefined behaviour")
-            } else {
-                format!("{wrong} differs")
-            };
-            (
-                Status::Refuted,
-                format!("invalid: {tgt} does not refine {src}: {cause}\n{}", show(&pair, &found, [&src, &tgt])),
-            )
-        }
+        Verdict::Unknown(reason) => (Status::Unknown, format!("unknown: whether {tgt} refines {src}: {reason}\n")),
+        Verdict::Invalid(details) => (Status::Refuted, format!("invalid: {tgt} does not refine {src}: {details}")),
     };
     files::print(text).map(|()| status)
-}
-
-fn show(pair: &Pair, found: &Counterexample, names: [&str; 2]) -> String {
-    let mut text = String::new();
-    let mut section = |title: &str, values: &[(Val, ValueId)], trace: &Trace| {
-        let _ = writeln!(text, "{title}:");
-        for (value, id, lanes) in values.iter().filter_map(|&(value, id)| Some((value, id, trace.get(&id)?))) {
-            let shape = &pair.values[id.index()];
-            let place = |lane: usize| if shape.is_vector() { format!(" in lane {lane}") } else { String::new() };
-            let shown: Vec<String> =
-                lanes.iter().map(|(&lane, &number)| show_lane(number, shape.width()) + &place(lane)).collect();
-            let _ = writeln!(text, "  {} = i{} {}", value.reference(), shape.width(), shown.join(", "));
-        }
-    };
-    section("inputs", &pair.inputs, &found.inputs);
-    section(names[0], &pair.instructions[0], &found.source);
-    section(names[1], &pair.instructions[1], &found.target);
-    if found.needs_undef {
-        text += "Each read of undef can differ; the first is shown.\n";
-    }
-    text
 }

@@ -11,8 +11,8 @@ use llvm_sys::{LLVMIntPredicate, LLVMOpcode};
 use super::Measure;
 
 pub type Words = [u64; 4];
-type Append = unsafe extern "C" fn(*mut c_void, *const c_char, usize);
-type Opaque = *mut c_void;
+pub type Append = unsafe extern "C" fn(*mut c_void, *const c_char, usize);
+pub type Opaque = *mut c_void;
 
 #[repr(C)]
 #[derive(Default)]

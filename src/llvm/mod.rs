@@ -9,6 +9,7 @@ mod ffi;
 mod folder_tests;
 mod ir;
 mod module;
+mod operation;
 mod target;
 
 pub use analyses::Analyses;
@@ -16,4 +17,5 @@ pub use decode::Decoded;
 pub use edit::Editor;
 pub use ir::{Attributes, Block, DebugLocation, Function, Val};
 pub use module::{LLVM_VERSION, Module, exit_at_once};
+pub use operation::{Access, Offset, Operation, Property};
 pub use target::{Measure, Priced, Target};

@@ -6,13 +6,20 @@ use smallvec::SmallVec;
 use super::dag::{Dag, Term};
 use crate::fragment::{Condition, Def, Lane, Promise, Value, ValueId};
 use crate::term::meaning::{self, Outcome};
-use crate::term::{Algebra, Basic, Int, Op, mask};
+use crate::term::{Algebra, Basic, Flags, Int, Op, mask};
 
 /// Each read of `undef` is encoded apart, so a graph unfolds into a tree. Past this size we give up.
 const MAX_READS: usize = 4096;
 
+/// A choice remembers so many of the users through which it was read. They only guide a guess.
+const MAX_PATH: usize = 64;
+
+/// Marks a `freeze` that makes no choice: it gives one read of its operand, and some number for poison. It suits
+/// a value that must be well defined wherever it matters, such as the condition of a branch.
+pub const SETTLED: Flags = Flags::EXACT;
+
 /// What a piece of code does that can be observed.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Side {
     pub results: Vec<ValueId>,
     /// Divisions that run, used or not.
@@ -201,7 +208,12 @@ impl Encoder<'_> {
     fn choice(&mut self, id: ValueId, lane: usize) -> Term {
         let width = self.question.values[id.index()].width();
         let term = self.chosen.map_or_else(|| self.dag.fresh("read", width), |chosen| chosen[self.choices.len()]);
-        self.choices.push(Choice { value: id, lane, path: self.path.clone(), term });
+        self.choices.push(Choice {
+            value: id,
+            lane,
+            path: self.path[self.path.len().saturating_sub(MAX_PATH)..].into(),
+            term,
+        });
         term
     }
 
@@ -248,6 +260,9 @@ impl Encoder<'_> {
                 Lane::Poison => (self.dag.small(0, width), self.dag.truth(true)),
                 Lane::Undef => (self.choice(id, lane), never),
             },
+            Def::Inst(inst) if inst.op == Op::Freeze && inst.flags == SETTLED => {
+                (self.operands(id, lane)?[0].value, never)
+            }
             Def::Inst(inst) if inst.op == Op::Freeze => (self.freeze(id, inst.args[0], lane)?, never),
             Def::Inst(inst) => {
                 let args = self.operands(id, lane)?;

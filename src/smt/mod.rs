@@ -2,6 +2,7 @@
 
 mod abstraction;
 mod bit_index;
+mod circuit;
 mod counterexample;
 mod dag;
 mod encode;
@@ -23,10 +24,10 @@ pub use abstraction::abstract_arithmetic;
 pub use bit_index::differ_in_some_bit;
 pub use counterexample::{Counterexample, Trace};
 pub use dag::Term;
-pub use encode::{Question, Side, UndefModel};
+pub use encode::{Question, SETTLED, Side, UndefModel};
 pub use induction::obligations;
 pub use proved::{Proved, Verdict, prove, queries};
 pub use refine::{Refinement, refines};
 pub use script::script;
-pub use solver::{Answer, Budget, solve_script};
+pub use solver::{Answer, Budget, solve_script, with_allowance};
 pub use symbolic::{Masked, Symbolic, Width};

@@ -7,7 +7,7 @@
 use super::abstraction::abstract_arithmetic;
 use super::counterexample::Counterexample;
 use super::dag::{Dag, Term};
-use super::encode::{Choice, Encoded, Question, Scope, UndefModel, input_terms};
+use super::encode::{Choice, Encoded, Question, SETTLED, Scope, UndefModel, input_terms};
 use super::matching::matching_reads;
 use super::normal;
 use super::script::script;
@@ -28,7 +28,7 @@ pub enum Refinement {
     Unknown(&'static str),
 }
 
-const OUT_OF_BUDGET: &str = "the solver ran out of its budget";
+const OUT_OF_BUDGET: &str = "the solver ran out of its budget of work or of memory";
 const TOO_MANY_READS: &str = "undef is read along too many paths";
 const UNSETTLED: &str = "the choices of undef and freeze could not be settled";
 
@@ -73,7 +73,10 @@ impl Question<'_> {
         if !(0..varies.len()).any(is_undef_input) {
             return false;
         }
-        let has_freeze = self.values.iter().any(|value| value.op() == Some(Op::Freeze));
+        let has_freeze = self
+            .values
+            .iter()
+            .any(|value| value.inst().is_some_and(|inst| inst.op == Op::Freeze && inst.flags != SETTLED));
         let target = &self.target;
         let reads_twice = |from: ValueId| {
             let mut paths = vec![0u32; self.values.len()];
@@ -87,7 +90,7 @@ impl Question<'_> {
         };
         let conditions = target.conditions.iter().map(|condition| &condition.value);
         (has_freeze && self.undef == UndefModel::Whole)
-            || !target.defined.is_empty()
+            || target.defined.iter().any(|&id| varies[id.index()] || reads_twice(id))
             || target.results.iter().chain(&target.executed).chain(conditions).any(|&id| reads_twice(id))
     }
 }
@@ -145,8 +148,8 @@ impl Checker<'_> {
             return Ok(());
         }
         let (mut tries, mut differences) = (first_tries(&options), Vec::new());
-        let is_partial = question.undef == UndefModel::Partial;
-        for _ in 0..if is_partial { MAX_ROUNDS_IN_MODULES } else { MAX_ROUNDS_IN_PAIRS } {
+        let is_in_module = question.undef == UndefModel::Partial && self.budget.is_small();
+        for _ in 0..if is_in_module { MAX_ROUNDS_IN_MODULES } else { MAX_ROUNDS_IN_PAIRS } {
             let mut source = None;
             for chosen in tries.drain(..) {
                 let run = source.insert(encode(dag, &question.source, Some(&chosen))?);

@@ -1,11 +1,35 @@
-//! Calls Z3. Work is bounded by its resource counter, never by the clock.
+//! Calls Z3. Work is bounded by its resource counter and memory by the size of the query, never by the clock or
+//! by what the machine has free.
+
+use std::cell::Cell;
 
 use z3::ast::{BV, Bool, Dynamic};
-use z3::{Config, Params, SatResult, Solver};
+use z3::{Config, Params, SatResult, Solver, StatisticsValue};
 
+use super::circuit;
 use super::dag::{Dag, Node, Term};
 use super::guess::guess;
 use crate::term::{Algebra, Basic, Int, Relation, Word};
+
+/// No query with a larger [circuit](circuit::size) goes to Z3, which keeps a query under 1 GB.
+const MAX_CIRCUIT: u64 = 120_000;
+/// With a circuit of this size a unit of Z3's work takes twice as long as with a small one, for lack of cache.
+const SLOW_CIRCUIT: u64 = 40_000;
+/// Building a circuit is hardly counted by Z3, and takes about as long as this many units a gate.
+const UNITS_PER_GATE: u64 = 40;
+
+thread_local! {
+    /// The units of work that are left to the queries of this thread, inside [`with_allowance`].
+    static ALLOWANCE: Cell<Option<u64>> = const { Cell::new(None) };
+}
+
+/// Runs `task` with a limit on the work of all its queries together, beside the budget of each.
+pub fn with_allowance<T>(units: u32, task: impl FnOnce() -> T) -> T {
+    let outer = ALLOWANCE.replace(Some(units.into()));
+    let result = task();
+    ALLOWANCE.set(outer);
+    result
+}
 
 /// How much work one query may take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -69,13 +93,39 @@ fn is_plainly_unsat(dag: &Dag, assertions: &[Term]) -> bool {
 /// The finite-domain solver does less to a query before it starts. That halves the time of easy ones, and
 /// can multiply that of hard ones.
 fn solver(budget: Budget) -> Solver {
-    let solver = Solver::new_for_logic(if budget.is_small() { "QF_FD" } else { "QF_BV" }).expect("Z3 knows both");
+    Solver::new_for_logic(if budget.is_small() { "QF_FD" } else { "QF_BV" }).expect("Z3 knows both")
+}
+
+fn check_within(solver: &Solver, units: u32) -> SatResult {
     let mut params = Params::new();
-    params.set_u32("rlimit", budget.units);
+    params.set_u32("rlimit", units);
     // Z3 would otherwise catch Ctrl-C during a query and answer "unknown".
     params.set_bool("ctrl_c", false);
     solver.set_params(&params);
-    solver
+    solver.check()
+}
+
+/// Every query passes here, so the bounds on memory and on the allowance hold for all commands.
+fn check_bounded(solver: &Solver, assertions: &[Bool], budget: Budget) -> SatResult {
+    let size = circuit::size(assertions);
+    if size > MAX_CIRCUIT {
+        return SatResult::Unknown;
+    }
+    let Some(left) = ALLOWANCE.get() else { return check_within(solver, budget.units) };
+    // A query that fails leaves a quarter to those that might succeed in its place.
+    let affordable = (left / 4 * 3).saturating_sub(size * UNITS_PER_GATE) * SLOW_CIRCUIT / (SLOW_CIRCUIT + size);
+    if affordable == 0 {
+        return SatResult::Unknown;
+    }
+    let spent = || match solver.get_statistics().value("rlimit count") {
+        Some(StatisticsValue::UInt(units)) => units,
+        _ => 0,
+    };
+    let before = spent();
+    let result = check_within(solver, affordable.min(budget.units.into()) as u32);
+    let work = u64::from(spent().wrapping_sub(before)) * (SLOW_CIRCUIT + size) / SLOW_CIRCUIT;
+    ALLOWANCE.set(Some(left.saturating_sub(work + size * UNITS_PER_GATE)));
+    result
 }
 
 fn check(dag: &Dag, assertions: &[Term], wanted: &[Term], budget: Budget) -> Answer {
@@ -87,8 +137,13 @@ fn check(dag: &Dag, assertions: &[Term], wanted: &[Term], budget: Budget) -> Ans
         lowered[term.index()] = Some(lower(dag, term, &lowered));
     }
     let solver = solver(budget);
-    assertions.iter().for_each(|&term| solver.assert(boolean(&lowered, term)));
-    answer(&solver, wanted.iter().map(|&term| (get(&lowered, term).clone(), dag.width(term))))
+    let assertions: Vec<Bool> = assertions.iter().map(|&term| boolean(&lowered, term)).collect();
+    assertions.iter().for_each(|assertion| solver.assert(assertion));
+    answer(
+        &solver,
+        check_bounded(&solver, &assertions, budget),
+        wanted.iter().map(|&term| (get(&lowered, term).clone(), dag.width(term))),
+    )
 }
 
 /// Solves the text of [`script`](super::script()). `wanted` names variables, with their widths.
@@ -97,14 +152,19 @@ pub fn solve_script(text: &str, wanted: &[(String, u32)], budget: Budget) -> Ans
     let solver = solver(budget);
     solver.from_string(text);
     // Z3 passes over what it cannot parse.
-    if solver.get_assertions().len() != text.matches("(assert ").count() {
+    let assertions = solver.get_assertions();
+    if assertions.len() != text.matches("(assert ").count() {
         return Answer::Unknown;
     }
-    answer(&solver, wanted.iter().map(|(name, width)| (variable(name, *width), *width)))
+    answer(
+        &solver,
+        check_bounded(&solver, &assertions, budget),
+        wanted.iter().map(|(name, width)| (variable(name, *width), *width)),
+    )
 }
 
-fn answer(solver: &Solver, wanted: impl Iterator<Item = (Dynamic, u32)>) -> Answer {
-    match solver.check() {
+fn answer(solver: &Solver, result: SatResult, wanted: impl Iterator<Item = (Dynamic, u32)>) -> Answer {
+    match result {
         SatResult::Unsat => Answer::Unsat,
         SatResult::Unknown => Answer::Unknown,
         SatResult::Sat => {

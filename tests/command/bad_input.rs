@@ -80,7 +80,9 @@ fn an_output_that_cannot_be_written_is_an_error() {
 fn a_stream_that_is_redirected_to_a_log_is_continued() {
     let scratch = Scratch::new();
     scratch.ok("ln -s /dev/stdout link");
-    for (name, stream) in [("/dev/stdout", 1), ("/dev/stderr", 2), ("/dev/fd/5", 5), ("/proc/self/fd/1", 1), ("link", 1)] {
+    for (name, stream) in
+        [("/dev/stdout", 1), ("/dev/stderr", 2), ("/dev/fd/5", 5), ("/proc/self/fd/1", 1), ("link", 1)]
+    {
         for (outputs, text) in [("-o", "uadd.sat"), ("-o out.ll --report", "format_version")] {
             let run = format!("uncast opt -q examples/brightness.ll {outputs} {name}");
             scratch.ok(&format!("echo first > log; {{ {run}; echo last >&{stream}; }} {stream}>> log"));

@@ -93,7 +93,9 @@ fn a_change_that_saves_only_a_cast_can_be_left() {
 #[test]
 fn a_mistyped_option_is_a_warning_that_werror_promotes() {
     let (scratch, text) = (Scratch::new(), "uncast is off: unknown option `typo`");
-    for compile in [format!("UNCAST_OPTIONS=typo {CLANG}"), format!("{CLANG} -fplugin=$PLUGIN -mllvm=-uncast-option=typo")] {
+    for compile in
+        [format!("UNCAST_OPTIONS=typo {CLANG}"), format!("{CLANG} -fplugin=$PLUGIN -mllvm=-uncast-option=typo")]
+    {
         scratch.ends(&format!("{compile} -c examples/build/main.c"), 0, &format!("warning: {text}"));
         scratch.ends(&format!("{compile} -c examples/build/main.c -Werror"), 1, &format!("error: {text}"));
     }
@@ -129,7 +131,9 @@ fn a_cargo_project_is_optimized_at_link_time() {
 #[test]
 fn flags_are_refused_for_a_compiler_that_does_not_fit() {
     let scratch = Scratch::new();
-    scratch.write("clang", "#!/bin/sh\necho clang version 14.0.6").write("rustc", "#!/bin/sh\necho LLVM version: 99.1.0");
+    scratch
+        .write("clang", "#!/bin/sh\necho clang version 14.0.6")
+        .write("rustc", "#!/bin/sh\necho LLVM version: 99.1.0");
     scratch.ok("chmod +x clang rustc; mkdir 'a b'; cp $PLUGIN 'a b/plugin.so'");
     for (command, cause) in [
         ("CC=./clang uncast flags clang", "`./clang` has LLVM 14, and the plugin was built for"),
@@ -150,7 +154,9 @@ fn an_lto_object_stays_bitcode_with_its_summary_and_hash() {
         let dump = scratch.ok("llvm-bcanalyzer-22 -dump main.o").out;
         ["<GLOBALVAL_SUMMARY_BLOCK", "<FULL_LTO_GLOBALVAL_SUMMARY_BLOCK", "<HASH"].map(|part| dump.contains(part))
     };
-    for (flags, expected) in [("-flto=thin", [true, false, true]), ("-flto", [false, true, false]), ("-emit-llvm", [false; 3])] {
+    for (flags, expected) in
+        [("-flto=thin", [true, false, true]), ("-flto", [false, true, false]), ("-emit-llvm", [false; 3])]
+    {
         scratch.ok(&format!("clang-22 -O2 {flags} -c examples/build/main.c -o main.o"));
         assert_eq!(link_data(), expected);
         scratch.ends("uncast opt main.o -o main.o", 0, " 1 proved");
@@ -165,7 +171,8 @@ fn an_lto_object_stays_bitcode_with_its_summary_and_hash() {
 fn a_module_without_a_layout_gets_that_of_its_target() {
     let scratch = Scratch::new();
     for triple in ["x86_64-linux-gnu", "powerpc-linux-gnu", "amdgcn-amd-amdhsa", "unknown", ""] {
-        let module = format!("target triple = \"{triple}\"\ndefine i64 @f(ptr %p) {{\n%x = load i64, ptr %p\nret i64 %x\n}}");
+        let module =
+            format!("target triple = \"{triple}\"\ndefine i64 @f(ptr %p) {{\n%x = load i64, ptr %p\nret i64 %x\n}}");
         assert_eq!(scratch.write("in.ll", module).ok("uncast opt in.ll").out, scratch.ok("opt-22 -S in.ll").out);
     }
 }

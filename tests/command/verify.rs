@@ -2,14 +2,22 @@
 
 use crate::support::Scratch;
 
-/// Each body has `; ` between its instructions. `tgt` has the signature of `src` unless it gives its own.
+const DECLARATIONS: &str = "declare void @use(i8)\ndeclare void @other(i8)\ndeclare i8 @get()\n@text = global i8 0
+                            !0 = !{}\n!1 = distinct !{!1, !2}\n!2 = !{!\"llvm.loop.mustprogress\"}\n";
+
+/// Each side is a signature and a body with `; ` between its instructions. Returns what went to standard error.
 #[track_caller]
-fn verdict(signature: &str, source: &str, target: &str, status: i32, text: &str) {
-    let function = |name: &str, body: &str| {
+fn verdict_of(source: [&str; 2], target: [&str; 2], status: i32, text: &str) -> String {
+    let function = |name: &str, [signature, body]: [&str; 2]| {
         format!("define {} {{\n{}\n}}\n", signature.replace("@f", name), body.replace("; ", "\n"))
     };
-    let module = function("@src", source) + &function("@tgt", target) + "declare void @use(i8)\n";
-    Scratch::new().write("pair.ll", module).ends("uncast verify pair.ll", status, text);
+    let module = function("@src", source) + &function("@tgt", target) + DECLARATIONS;
+    Scratch::new().write("pair.ll", module).ends("uncast verify pair.ll", status, text).err
+}
+
+#[track_caller]
+fn verdict(signature: &str, source: &str, target: &str, status: i32, text: &str) -> String {
+    verdict_of([signature, source], [signature, target], status, text)
 }
 
 #[test]
@@ -64,9 +72,299 @@ fn a_poison_lane_may_become_anything_but_not_the_reverse() {
 }
 
 #[test]
+fn a_counterexample_shows_both_returned_values() {
+    let source = "%c = icmp eq i8 %x, 77; %r = select i1 %c, i8 5, i8 %x; ret i8 %r";
+    verdict("i8 @f(i8 noundef %x)", source, "ret i8 %x", 1, "%r = i8 5\n@src returns i8 5\n@tgt returns i8 77\n");
+}
+
+#[test]
+fn assumptions_that_cannot_hold_get_a_warning() {
+    let source = |limit: u8| {
+        format!(
+            "%a = icmp ugt i8 %x, 8; %b = icmp ult i8 %x, {limit}; call void @llvm.assume(i1 %a); call void @llvm.assume(i1 %b); ret i8 %x"
+        )
+    };
+    assert!(verdict("i8 @f(i8 %x)", &source(9), "ret i8 9", 0, "valid").starts_with("warning: @src has undefined"));
+    assert_eq!(verdict("i8 @f(i8 %x)", &source(10), "ret i8 9", 0, "valid"), "");
+}
+
+#[test]
+fn a_frozen_undef_is_one_value() {
+    verdict("i8 @f()", "%y = freeze i8 undef; ret i8 %y", "ret i8 undef", 1, "@tgt returns i8 undef");
+    verdict("i8 @f()", "%y = freeze i8 undef; ret i8 %y", "ret i8 3", 0, "valid");
+    verdict("i8 @f()", "ret i8 undef", "%y = freeze i8 undef; ret i8 %y", 0, "valid");
+    verdict(
+        "i8 @f()",
+        "%y = freeze i8 poison; %r = and i8 %y, 1; ret i8 %r",
+        "%r = and i8 undef, 1; ret i8 %r",
+        1,
+        "invalid",
+    );
+    let pass = |value: &str| format!("%y = freeze i8 undef; call void @use(i8 {value}); ret void");
+    verdict("void @f()", &pass("%y"), &pass("undef"), 1, "argument 1");
+    let difference = |other: &str| format!("%a = freeze i8 %x; %b = freeze i8 %x; %r = sub i8 %a, {other}; ret i8 %r");
+    verdict("i8 @f(i8 %x)", &difference("%a"), &difference("%b"), 1, "invalid");
+}
+
+#[test]
 fn what_is_not_modelled_is_unknown_and_named() {
-    verdict("i8 @f(ptr %p)", "%x = load i8, ptr %p; ret i8 %x", "ret i8 0", 3, "does not model `%x = load i8");
-    verdict("i8 @f()", "br label %next; next:; ret i8 0", "ret i8 0", 3, "branches");
+    verdict("i8 @f()", "%p = alloca i8; ret i8 0", "ret i8 0", 3, "does not model `%p = alloca i8");
+    let calling = |call: &str| format!("{call}; ret i8 %x");
+    for call in [
+        "call void @use(i8 %x) noreturn",
+        "call void @use(i8 %x) memory(none)",
+        "call void @use(i8 %x) willreturn",
+        "call void @use(i8 zeroext %x)",
+        "call fastcc void @use(i8 %x)",
+        "call i8 @use(i8 %x)",
+        "call void (...) @use(i8 %x)",
+        "call void @use(i8 %x), !unheard.of !0",
+        "call void @use(i8 %x) [ \"deopt\"() ]",
+        "call void @other(i8 %x)",
+    ] {
+        verdict("i8 @f(i8 %x)", &calling("call void @use(i8 %x)"), &calling(call), 3, "does not model");
+    }
+    let least = |extra: &str| format!("%r = call i8 @llvm.umin.i8(i8 %x, i8 1){extra}; ret i8 %r");
+    verdict("i8 @f(i8 %x)", &least(""), &least(" noreturn"), 3, "`noreturn` on the call");
+    let (plain, body) = ("ptr @f(ptr %p)", "call void @use(i8 0); ret ptr %p");
+    for (signature, name) in [
+        ("ptr @f(ptr dereferenceable(4) %p)", "`dereferenceable` on the function's parameter 1"),
+        ("nonnull ptr @f(ptr %p)", "`nonnull` on the function's result"),
+        ("ptr @f(ptr %p) memory(none)", "`memory`"),
+        ("ptr @f(ptr %p) nounwind", "`nounwind`"),
+        ("fastcc ptr @f(ptr %p)", "`cc8`"),
+    ] {
+        verdict_of([plain, body], [signature, body], 3, name);
+        verdict(signature, body, body, 0, "valid");
+    }
+}
+
+#[test]
+fn hints_and_promises_that_plainly_hold_may_differ() {
+    let inferred = "i8 @f(i8 %x) local_unnamed_addr mustprogress nofree nounwind willreturn memory(none) noinline";
+    verdict_of(["i8 @f(i8 %x)", "ret i8 %x"], [inferred, "ret i8 %x"], 0, "valid");
+    verdict_of(["i8 @f(i8 %x)", "ret i8 %x"], [inferred, "ret i8 1"], 1, "invalid");
+    verdict("void @f()", "call void @use(i8 0); ret void", "tail call void @use(i8 0) cold; ret void", 0, "valid");
+}
+
+#[test]
+fn undefined_behaviour_after_a_call_excuses_nothing_before_it() {
+    let ending = |value: u8| format!("call void @use(i8 {value}); unreachable");
+    verdict("void @f()", &ending(1), &ending(2), 1, "argument 1");
+    verdict("void @f()", &ending(1), "call void @use(i8 1); ret void", 0, "valid");
+    let (divide, call) = ("%q = udiv i8 1, %x", "call void @use(i8 0)");
+    let (early, late) = (format!("{divide}; {call}; ret i8 %q"), format!("{call}; {divide}; ret i8 %q"));
+    verdict("i8 @f(i8 %x)", &early, &late, 0, "valid");
+    verdict("i8 @f(i8 %x)", &late, &early, 1, "undefined behaviour");
+}
+
+fn diamond(then: &str, otherwise: &str, join: &str) -> String {
+    format!("br i1 %c, label %a, label %b; a:; {then}; br label %j; b:; {otherwise}; br label %j; j:; {join}")
+}
+
+#[test]
+fn a_branch_may_become_a_select_but_is_undefined_on_poison() {
+    let branch = diamond("%p = add i8 %x, 1", "%q = sub i8 %x, 1", "%r = phi i8 [ %p, %a ], [ %q, %b ]; ret i8 %r");
+    let select = |step: i8| format!("%d = select i1 %c, i8 1, i8 {step}; %r = add i8 %x, %d; ret i8 %r");
+    verdict("i8 @f(i1 %c, i8 %x)", &branch, &select(-1), 0, "valid");
+    verdict("i8 @f(i1 %c, i8 %x)", &select(-1), &branch, 1, "undefined behaviour");
+    verdict("i8 @f(i1 noundef %c, i8 %x)", &select(-1), &branch, 0, "valid");
+    // Only the arm that ran is shown.
+    verdict("i8 @f(i1 %c, i8 range(i8 9, 10) %x)", &branch, &select(0), 1, "@src:\n  %q = i8 8\n  %r = i8 8\n@tgt:");
+}
+
+#[test]
+fn a_division_is_undefined_only_where_it_runs() {
+    let guarded = "%c = icmp ne i8 %x, 0; ".to_string()
+        + &diamond("%q = udiv i8 9, %x", "", "%r = phi i8 [ %q, %a ], [ 0, %b ]; ret i8 %r");
+    let hoisted = "%q = udiv i8 9, %x; ret i8 %q";
+    verdict("i8 @f(i8 %x)", &guarded, hoisted, 1, "undefined behaviour");
+    verdict("i8 @f(i8 %x)", hoisted, &guarded, 0, "valid");
+}
+
+#[test]
+fn a_switch_and_unreachable_are_modelled() {
+    let switch = |default: &str| {
+        format!(
+            "switch i8 %x, label %d [ i8 1, label %a  i8 2, label %b  i8 3, label %b ]; a:; ret i8 0; b:; ret i8 1; d:; {default}"
+        )
+    };
+    let shift = "%r = lshr i8 %x, 1; ret i8 %r";
+    verdict("i8 @f(i8 %x)", &switch("unreachable"), shift, 0, "valid");
+    verdict("i8 @f(i8 %x)", &switch("ret i8 0"), shift, 1, "the returned value differs");
+    verdict("i8 @f(i8 noundef %x)", &switch("ret i8 0"), &switch("unreachable"), 1, "undefined behaviour");
+}
+
+#[test]
+fn calls_match_across_different_blocks() {
+    let arms = diamond("call void @use(i8 1)", "call void @use(i8 0)", "ret void");
+    let merged = |cast: &str| format!("%v = {cast} i1 %c to i8; call void @use(i8 %v); ret void");
+    verdict("void @f(i1 %c)", &arms, &merged("zext"), 0, "valid");
+    verdict("void @f(i1 %c)", &arms, &merged("sext"), 1, "argument 1");
+    let one_arm = diamond("call void @use(i8 1)", "", "ret void");
+    verdict("void @f(i1 %c)", &one_arm, &merged("zext"), 1, "they make different calls");
+    // The source may freeze the condition as it likes, but must then make the call that follows from it.
+    let frozen = |value: u8| {
+        format!("%c = freeze i1 poison; {}", diamond(&format!("call void @use(i8 {value})"), "", "ret void"))
+    };
+    verdict("void @f()", &frozen(1), &frozen(2), 1, "invalid");
+}
+
+/// Sums the bytes at `%p`, in a phi of type `ty`.
+fn sum(ty: &str, add: &str, count: &str, result: &str) -> String {
+    format!(
+        "entry:; br label %loop; loop:; %i = phi i64 [ 0, %entry ], [ %j, %loop ]; %sum = phi {ty} [ 0, %entry ], [ %more, %loop ]
+         %at = getelementptr inbounds i8, ptr %p, i64 %i; %byte = load i8, ptr %at; %wide = zext i8 %byte to {ty}
+         %more = {add} {ty} %sum, %wide; %j = add nuw i64 %i, 1; %again = icmp ult i64 %j, {count}
+         br i1 %again, label %loop, label %end; end:; {result}"
+    )
+}
+
+#[test]
+fn a_narrowed_accumulator_is_proved_by_induction_or_refuted_by_unrolling() {
+    let (signature, low, all) = ("i9 @f(ptr %p, i64 %n)", "%r = trunc i32 %more to i9; ret i9 %r", "ret i9 %more");
+    verdict(signature, &sum("i32", "add", "%n", low), &sum("i9", "add", "%n", all), 0, "valid");
+    verdict(signature, &sum("i32", "or", "%n", low), &sum("i9", "or", "%n", all), 0, "valid");
+    verdict(signature, &sum("i32", "add", "%n", low), &sum("i9", "add nuw", "%n", all), 1, "@tgt returns i9 poison");
+    verdict(signature, &sum("i32", "add", "2", low), &sum("i9", "add nuw", "2", all), 0, "valid");
+}
+
+/// Counts up to `%n` in a phi of type `ty`. `rest` defines `%w`, the count in 64 bits, and `%r`.
+fn count(ty: &str, flags: &str, rest: &str, latch: &str) -> String {
+    format!(
+        "entry:; br label %loop; loop:; %i = phi {ty} [ 0, %entry ], [ %j, %loop ]; %j = add {flags} {ty} %i, 1; {rest}
+         %again = icmp slt i64 %w, %n; br i1 %again, label %loop, label %end{latch}; end:; ret i64 %w"
+    )
+}
+
+#[test]
+fn a_fault_that_needs_many_rounds_is_never_valid() {
+    let (signature, extend) = ("i64 @f(i64 %n)", "%w = sext i32 %j to i64");
+    let wide = |flags, latch| count("i64", flags, "%w = or i64 %j, 0", latch);
+    verdict(signature, &count("i32", "nsw", extend, ""), &wide("nuw nsw", ""), 0, "valid");
+    verdict(signature, &count("i32", "", extend, ""), &wide("", ""), 3, "no relation");
+    verdict(signature, &wide("", ""), &wide("", ", !llvm.loop !1"), 3, "mustprogress");
+    verdict(signature, &wide("", ", !llvm.loop !1"), &wide("", ", !llvm.loop !1"), 0, "valid");
+    verdict("i8 @f()", "ret i8 0", "br label %l; l:; br label %l", 3, "different numbers of loops");
+}
+
+#[test]
+fn undef_that_a_loop_carries_is_read_anew_each_time() {
+    let doubling = |double: &str| {
+        format!(
+            "entry:; br label %loop; loop:; %i = phi i32 [ 0, %entry ], [ %j, %loop ]; %v = phi i8 [ 0, %entry ], [ %next, %loop ]
+             %late = icmp eq i32 %i, 5000; %low = and i8 %x, 1; %next = select i1 %late, i8 %low, i8 0
+             %j = add i32 %i, 1; %again = icmp ult i32 %j, %n; br i1 %again, label %loop, label %end; end:; %r = {double}; ret i8 %r"
+        )
+    };
+    let (once, twice) = (doubling("shl i8 %v, 1"), doubling("add i8 %v, %v"));
+    verdict("i8 @f(i8 noundef %x, i32 noundef %n)", &once, &twice, 0, "valid");
+    verdict("i8 @f(i8 %x, i32 noundef %n)", &once, &twice, 3, "unknown");
+    verdict("i8 @f(i8 %x, i32 noundef %n)", &twice, &once, 0, "valid");
+}
+
+#[test]
+fn nested_loops_keep_their_relations() {
+    let nest = |ty: &str, result: &str| {
+        format!(
+            "entry:; br label %outer; outer:; %a = phi {ty} [ 1, %entry ], [ %c, %latch ]; %stop = call i8 @get(); br label %inner
+             inner:; %b = phi {ty} [ %a, %outer ], [ %c, %inner ]; %c = mul {ty} %b, 3; %low = trunc {ty} %c to i8
+             %hit = icmp eq i8 %low, %stop; br i1 %hit, label %latch, label %inner
+             latch:; %done = icmp eq i8 %stop, 9; br i1 %done, label %end, label %outer; end:; {result}"
+        )
+    };
+    verdict("i16 @f()", &nest("i32", "%r = trunc i32 %a to i16; ret i16 %r"), &nest("i16", "ret i16 %a"), 0, "valid");
+}
+
+#[test]
+fn a_load_is_shared_only_at_the_same_address_after_the_same_events() {
+    let signature = "i8 @f(ptr %p, ptr %q, i8 noundef %i)";
+    let indexed = |index: &str| {
+        format!(
+            "%w = {index} to i64; %at = getelementptr inbounds i16, ptr %p, i64 %w; %x = load i8, ptr %at; ret i8 %x"
+        )
+    };
+    verdict(
+        signature,
+        &indexed("sext i8 %i"),
+        &format!("%h = sext i8 %i to i16; {}", indexed("sext i16 %h")),
+        0,
+        "valid",
+    );
+    verdict(signature, &indexed("sext i8 %i"), &indexed("zext i8 %i"), 1, "invalid");
+    let (load, end) = ("%x = load i8, ptr %p", "ret i8 %x");
+    for event in ["store i8 1, ptr %q", "call void @use(i8 0)"] {
+        let (before, after) = (format!("{load}; {event}; {end}"), format!("{event}; {load}; {end}"));
+        verdict(signature, &before, &before, 0, "valid");
+        verdict(signature, &before, &after, 3, "do not do alike");
+    }
+    verdict(
+        signature,
+        &format!("{load}; %y = load i8, ptr %p; %r = and i8 %x, %y; ret i8 %r"),
+        &format!("{load}; {end}"),
+        0,
+        "valid",
+    );
+    verdict(signature, "ret i8 0", &format!("{load}; ret i8 0"), 3, "`%x = load i8");
+    verdict(signature, &format!("{load}; {end}"), &format!("{load}, !noundef !0; {end}"), 3, "unknown");
+    verdict(signature, &format!("{load}; {end}"), &format!("{load}, align 2; {end}"), 1, "undefined behaviour");
+}
+
+#[test]
+fn what_only_a_model_of_memory_could_prove_is_not_refuted() {
+    let signature = "i8 @f(ptr %p, i8 noundef %v)";
+    verdict(
+        signature,
+        "store i8 %v, ptr %p; %x = load i8, ptr %p; ret i8 %x",
+        "store i8 %v, ptr %p; ret i8 %v",
+        3,
+        "unknown",
+    );
+    verdict(
+        signature,
+        "%x = load i16, ptr %p; %r = trunc i16 %x to i8; ret i8 %r",
+        "%r = load i8, ptr %p; ret i8 %r",
+        3,
+        "unknown",
+    );
+    let twice = |first: u8| format!("store i8 {first}, ptr %p; store i8 %v, ptr %p; ret i8 0");
+    verdict(signature, &twice(1), &twice(2), 3, "unknown");
+    verdict(signature, "store i8 1, ptr %p; ret i8 0", "store i8 2, ptr %p; ret i8 0", 1, "the value of `store i8 2");
+    verdict(signature, "%x = load i8, ptr @text; ret i8 %x", "ret i8 0", 3, "`@text`");
+}
+
+#[test]
+fn pointers_keep_their_provenance_and_their_flags() {
+    let signature = "ptr @f(ptr noundef %p, ptr noundef %q)";
+    let offset = |flags: &str| format!("%r = getelementptr {flags} i8, ptr %p, i64 4; ret ptr %r");
+    verdict(signature, &offset("inbounds nuw"), &offset("inbounds"), 0, "valid");
+    verdict(signature, &offset(""), &offset("inbounds"), 3, "bounds");
+    verdict(
+        signature,
+        "%c = icmp eq ptr %p, %q; %r = select i1 %c, ptr %p, ptr %q; ret ptr %r",
+        "ret ptr %q",
+        3,
+        "unknown",
+    );
+    verdict(
+        signature,
+        "%a = ptrtoint ptr %p to i64; %r = inttoptr i64 %a to ptr; ret ptr %r",
+        "ret ptr %p",
+        3,
+        "unknown",
+    );
+    let low = "%a = ptrtoint ptr %p to i64; %r = trunc i64 %a to i8; ret i8 %r";
+    verdict("i8 @f(ptr %p)", low, "%r = ptrtoint ptr %p to i8; ret i8 %r", 0, "valid");
+}
+
+#[test]
+fn a_circuit_too_large_for_memory_is_unknown() {
+    let function =
+        |name: &str, body: &str| format!("define i256 @{name}(i256 %x, i256 %y) {{\n{body}\nret i256 %r\n}}\n");
+    let halved = "%a = udiv i256 %x, %y\n%r = udiv i256 %a, 3";
+    let scratch = Scratch::new();
+    scratch.write("wide.ll", function("src", halved) + &function("tgt", "%a = udiv i256 %x, 3\n%r = udiv i256 %a, %y"));
+    scratch.ends("ulimit -v 3000000; uncast verify wide.ll", 3, "budget of work or of memory");
 }
 
 #[test]

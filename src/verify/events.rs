@@ -1,0 +1,203 @@
+//! Calls, stores and returns: what the world can see of a function.
+//!
+//! An event is known by its kind and by how many events came before it. So the two sides need the same sequence of
+//! events on each input, but not the same blocks: one call behind a phi matches a call in each arm.
+
+use rustc_hash::FxHashMap;
+
+use super::graph::MayBe;
+use super::pair::{Claim, Goal, Pair};
+use super::walk::Walk;
+use super::{Result, allowed, unmodelled};
+use crate::fragment::ValueId;
+use crate::llvm::{Function, Operation, Property, Val};
+use crate::term::Type;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Kind {
+    Return,
+    /// Control enters the header of this number. Only induction cuts a function there.
+    Loop(usize),
+    /// A call or an access, by its index in [`Effects`].
+    Effect(usize),
+}
+
+#[derive(Clone)]
+pub struct Event {
+    pub guard: ValueId,
+    pub operands: Vec<ValueId>,
+    /// One of the instructions that make it.
+    pub instruction: Val,
+}
+
+/// All that two calls or two accesses must have in common to be of one kind.
+#[derive(PartialEq, Eq)]
+pub struct Signature {
+    /// `None` for an access or an indirect call.
+    pub callee: Option<Val>,
+    /// The operands that are constants and not numbers, such as the address of a string.
+    pub constants: Vec<Option<Val>>,
+    /// Of the result and of each operand.
+    pub types: Vec<String>,
+    pub properties: Vec<Property>,
+}
+
+impl Signature {
+    pub fn new(it: Val, callee: Option<Val>, properties: Vec<Property>) -> Signature {
+        let types = [it].into_iter().chain(it.operands()).map(|value| value.ty().print()).collect();
+        Signature { callee, constants: Vec::new(), types, properties }
+    }
+}
+
+/// The kinds of calls and accesses that occur, and what the world answers to each event.
+#[derive(Default)]
+pub struct Effects {
+    signatures: Vec<Signature>,
+    results: FxHashMap<(usize, Kind), ValueId>,
+    returns: FxHashMap<(usize, Kind), ValueId>,
+}
+
+impl Effects {
+    pub fn index(&mut self, signature: Signature) -> usize {
+        self.signatures.iter().position(|known| *known == signature).unwrap_or_else(|| {
+            self.signatures.push(signature);
+            self.signatures.len() - 1
+        })
+    }
+}
+
+impl Walk<'_> {
+    /// Adds an event at this point of the run.
+    pub fn record(&mut self, kind: Kind, instruction: Val, operands: &[ValueId]) {
+        let graph = &mut self.pair.graph;
+        for (&count, &guard) in &self.state.counts {
+            let guard = graph.and(self.state.reach, guard);
+            let new = || Event { guard: graph.never, operands: operands.into(), instruction };
+            let event = self.run.events.entry((count, kind)).or_insert_with(new);
+            event.guard = graph.or(event.guard, guard);
+            event.operands.iter_mut().zip(operands).for_each(|(old, &new)| *old = graph.choose(guard, new, *old));
+        }
+    }
+
+    /// Adds the event of a call or an access. Returns its result if `it` needs one: an unknown that both sides share.
+    /// Unless it `surely_returns`, it may end the program, so undefined behaviour after it excuses nothing before it.
+    pub fn effect(
+        &mut self,
+        it: Val,
+        signature: Signature,
+        operands: &[ValueId],
+        surely_returns: bool,
+    ) -> Result<Option<ValueId>> {
+        let kind = Kind::Effect(self.pair.effects.index(signature));
+        self.record(kind, it, operands);
+        let is_call = matches!(it.operation(), Some(Operation::Call(_)));
+        let is_needed = it.users().next().is_some() || (is_call && it.attributes(0).noundef);
+        let ty = match self.pair.type_of(it) {
+            Err(reason) if is_needed => return Err(reason),
+            ty => ty.ok(),
+        };
+        let Pair { graph, effects, inputs, .. } = &mut *self.pair;
+        let (mut results, mut returns) = (Vec::new(), Vec::new());
+        for (&count, &guard) in &self.state.counts {
+            let mut result = |ty| {
+                inputs.push((it, graph.input(ty, MayBe::PoisonOrUndef)));
+                inputs[inputs.len() - 1].1
+            };
+            results.extend(ty.map(|ty| (guard, *effects.results.entry((count, kind)).or_insert_with(|| result(ty)))));
+            if !surely_returns {
+                let bit = || graph.input(Type::scalar(1), MayBe::Nothing);
+                returns.push((guard, *effects.returns.entry((count, kind)).or_insert_with(bit)));
+            }
+        }
+        if !surely_returns {
+            let returns = graph.first(&returns);
+            self.state.reach = graph.and(self.state.reach, returns);
+        }
+        self.state.counts = self.state.counts.iter().map(|(count, &guard)| (count + 1, guard)).collect();
+        Ok(ty.map(|_| graph.first(&results)))
+    }
+
+    pub fn call(&mut self, it: Val, callee: Val) -> Result<Option<ValueId>> {
+        let mut properties = allowed::properties(it)?;
+        let has = |name: &str| properties.iter().any(|property| property.name() == name);
+        let never_returns = has("noreturn");
+        if has("convergent") {
+            return unmodelled(format!("the convergent `{}`", it.print()));
+        }
+        let known = Some(callee).filter(|callee| callee.is_constant() || callee.is_inline_assembly());
+        let (mut signature, mut operands) = (Signature::new(it, known, properties.clone()), Vec::new());
+        for (index, operand) in it.operands().enumerate() {
+            let attributes = it.attributes(index + 1);
+            let is_named = operand.is_global() || (operand.is_constant() && self.pair.type_of(operand).is_err());
+            let is_named = is_named && (operand.is_well_defined() || !attributes.noundef) && attributes.range.is_none();
+            signature.constants.push(is_named.then_some(operand));
+            // A named operand is part of the kind. A placeholder keeps the positions of the others.
+            let id = if is_named { self.pair.graph.never } else { self.operand(operand)? };
+            operands.push(self.attributed(id, attributes));
+        }
+        if known.is_none() {
+            operands.push(self.well_defined(callee)?);
+        }
+        if self.pair.goal == Goal::Refute {
+            properties.retain(|property| property.name() != "noreturn");
+            let has_body = it.callee().is_none_or(|callee| Function(callee).blocks().next().is_some());
+            if has_body || it.intrinsic() != 0 {
+                return unmodelled(format!("what `{}` does", it.print()));
+            }
+            allowed::check_refutable(&properties, it)?;
+        }
+        let result = self.effect(it, signature, &operands, false)?;
+        if never_returns && self.pair.goal == Goal::Refute {
+            self.state.reach = self.pair.graph.never;
+        }
+        Ok(result.map(|id| self.attributed(id, it.attributes(0))))
+    }
+}
+
+impl Pair {
+    /// Whether two different sequences of events surely differ to the world. That is so if they are calls, each
+    /// callee is called in one way only, and both sides call it: a store may be dead, and a callee may be `malloc`.
+    fn order_is_visible(&self) -> bool {
+        let kinds = |side: usize| self.runs[side].events.keys().map(|&(_, kind)| kind);
+        let signatures = &self.effects.signatures;
+        kinds(0).chain(kinds(1)).all(|kind| {
+            let Kind::Effect(index) = kind else { return true };
+            let callee = signatures[index].callee;
+            callee.is_some()
+                && signatures.iter().filter(|other| other.callee == callee).count() == 1
+                && [0, 1].iter().all(|&side| kinds(side).any(|other| other == kind))
+        })
+    }
+
+    /// Claims that the two runs have the same events, with operands that refine the source's.
+    pub(super) fn compare_events(&mut self) {
+        let order_must_agree = self.goal == Goal::Refute && !self.order_is_visible();
+        let [old, new] = [0, 1].map(|side| self.runs[side].events.clone());
+        let keys: std::collections::BTreeSet<_> = old.keys().chain(new.keys()).collect();
+        let mut operands = Vec::new();
+        for key in keys {
+            let events = [old.get(key), new.get(key)];
+            let guards = events.map(|event| event.map_or(self.graph.never, |event| event.guard));
+            let it = events[1].or(events[0]).expect("one side has the key").instruction;
+            if order_must_agree {
+                let agree = self.graph.equal(guards[0], guards[1]);
+                self.realistic.push(self.graph.or(agree, self.runs[1].is_trapped));
+            } else {
+                self.claim(Claim::Matched(it), guards);
+            }
+            if let [Some(old), Some(new)] = events {
+                let values = old.operands.iter().zip(&new.operands).enumerate();
+                operands.extend(values.map(|(at, (&old, &new))| (guards[0], it, at, [old, new])));
+            }
+        }
+        // These come last, so that a difference in order is reported in preference to what follows from it.
+        for (guard, it, position, values) in operands {
+            if self.goal == Goal::Refute && super::memory::is_address_of_store(it, position) {
+                let agree = self.graph.equal(values[0], values[1]);
+                self.realistic.push(self.graph.implies(guard, agree));
+            } else {
+                self.claim_if(guard, Claim::Operand(it, position), values);
+            }
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! The values of both functions in one list, in which equal values are shared.
+//!
+//! A *guard* is a value of one bit that is never poison and reads the same each time, such as "this block is
+//! reached". Guards fold as they are built, so straight-line code gets no selects at all.
+
+use rustc_hash::FxHashMap;
+
+use crate::fragment::{Def, Lane, Promise, Value, ValueId};
+use crate::smt::SETTLED;
+use crate::term::meaning::{self, Outcome};
+use crate::term::{Concrete, Flags, Int, Op, Type, Word};
+
+/// What an input may be beside a number.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum MayBe {
+    Nothing,
+    Poison,
+    PoisonOrUndef,
+}
+
+pub struct Graph {
+    pub values: Vec<Value>,
+    /// For each value, whether two reads of it can differ.
+    varies: Vec<bool>,
+    /// For each value, whether it depends on what a `freeze` chooses.
+    is_chosen: Vec<bool>,
+    shared: FxHashMap<(Value, usize), ValueId>,
+    pub always: ValueId,
+    pub never: ValueId,
+}
+
+impl std::ops::Index<ValueId> for Graph {
+    type Output = Value;
+    fn index(&self, id: ValueId) -> &Value {
+        &self.values[id.index()]
+    }
+}
+
+impl Graph {
+    pub fn new() -> Graph {
+        let (values, varies, is_chosen, shared) = Default::default();
+        let mut graph = Graph { values, varies, is_chosen, shared, always: ValueId::new(0), never: ValueId::new(0) };
+        [graph.never, graph.always] = [0, 1].map(|bit| graph.number(Type::scalar(1), bit));
+        graph
+    }
+
+    pub fn varies(&self, id: ValueId) -> bool {
+        self.varies[id.index()]
+    }
+
+    pub fn is_chosen(&self, id: ValueId) -> bool {
+        self.is_chosen[id.index()]
+    }
+
+    pub fn has_freeze(&self) -> bool {
+        self.is_chosen.contains(&true)
+    }
+
+    /// Adds a value that is neither folded nor shared.
+    pub fn push(&mut self, value: Value) -> ValueId {
+        let any = |marks: &[bool]| value.operands().iter().any(|operand| marks[operand.index()]);
+        let (varies, chooses) = match &value.def {
+            Def::Input { may_be_undef, .. } => (*may_be_undef, false),
+            Def::Constant(lanes) => (lanes.contains(&Lane::Undef), false),
+            Def::Inst(inst) if inst.op == Op::Freeze => (false, inst.flags != SETTLED),
+            Def::Inst(_) => (any(&self.varies), false),
+        };
+        self.is_chosen.push(chooses || any(&self.is_chosen));
+        self.varies.push(varies);
+        self.values.push(value);
+        ValueId::new(self.values.len() - 1)
+    }
+
+    /// Values with different `copy` numbers stay apart, as two `freeze`s of one operand must.
+    pub fn shared(&mut self, value: Value, copy: usize) -> ValueId {
+        let key = (value, copy);
+        if let Some(&id) = self.shared.get(&key) {
+            return id;
+        }
+        let id = self.fold(&key.0).unwrap_or_else(|| self.push(key.0.clone()));
+        self.shared.insert(key, id);
+        id
+    }
+
+    /// Computes basic operators on numbers, which lets a loop with a constant trip count unroll to its end.
+    fn fold(&mut self, value: &Value) -> Option<ValueId> {
+        let inst = value.inst().filter(|inst| inst.op <= Op::Select && value.promises.is_empty())?;
+        let known = |&arg: &ValueId| Some(Outcome { value: self[arg].splat()?, poison: Int::small(0, 1) });
+        let args = inst.args.iter().map(known).collect::<Option<Vec<_>>>()?;
+        let result = meaning::apply(&mut Concrete, inst.op, inst.flags, value.width(), &args);
+        Some(self.constant(value.ty, if result.poison.is_true() { Lane::Poison } else { Lane::Int(result.value.word) }))
+    }
+
+    pub fn input(&mut self, ty: Type, may_be: MayBe) -> ValueId {
+        let (may_be_undef, may_be_poison) = (may_be == MayBe::PoisonOrUndef, may_be != MayBe::Nothing);
+        self.push(Value::new(ty, Def::Input { may_be_undef, may_be_poison }))
+    }
+
+    pub fn constant(&mut self, ty: Type, lane: Lane) -> ValueId {
+        self.shared(Value::constant(ty, [lane]), 0)
+    }
+
+    pub fn number(&mut self, ty: Type, number: u64) -> ValueId {
+        self.constant(ty, Lane::Int(Int::new(Word::from(number), ty.width()).word))
+    }
+
+    pub fn apply(&mut self, op: Op, ty: Type, args: &[ValueId]) -> ValueId {
+        self.shared(Value::instruction(op, Flags::NONE, ty, args), 0)
+    }
+
+    pub fn binary(&mut self, op: Op, a: ValueId, b: ValueId) -> ValueId {
+        let ty = self[a].ty;
+        self.apply(op, if op.is_comparison() { ty.with_width(1) } else { ty }, &[a, b])
+    }
+
+    pub fn with_number(&mut self, op: Op, a: ValueId, number: u64) -> ValueId {
+        let number = self.number(self[a].ty, number);
+        self.binary(op, a, number)
+    }
+
+    pub fn resize(&mut self, id: ValueId, width: u32, signed: bool) -> ValueId {
+        let op = match self[id].width().cmp(&width) {
+            std::cmp::Ordering::Equal => return id,
+            std::cmp::Ordering::Greater => Op::Trunc,
+            std::cmp::Ordering::Less if signed => Op::SExt,
+            std::cmp::Ordering::Less => Op::ZExt,
+        };
+        self.apply(op, self[id].ty.with_width(width), &[id])
+    }
+
+    /// `id` where the promise holds, and poison elsewhere.
+    pub fn restricted(&mut self, id: ValueId, promise: Promise) -> ValueId {
+        let (ty, zero) = (self[id].ty, self.number(self[id].ty, 0));
+        self.shared(Value { promises: vec![promise], ..Value::instruction(Op::Or, Flags::NONE, ty, &[id, zero]) }, 0)
+    }
+
+    /// One read of `id`, and any number if it is poison. Use it only where the behaviour is undefined otherwise.
+    pub fn settled(&mut self, id: ValueId) -> ValueId {
+        if self[id].splat().is_some() || matches!(self[id].def, Def::Input { may_be_poison: false, .. }) {
+            return id;
+        }
+        self.shared(Value::instruction(Op::Freeze, SETTLED, self[id].ty, &[id]), 0)
+    }
+
+    pub fn choose(&mut self, guard: ValueId, a: ValueId, b: ValueId) -> ValueId {
+        match () {
+            () if guard == self.always || a == b => a,
+            () if guard == self.never => b,
+            () => self.apply(Op::Select, self[a].ty, &[guard, a, b]),
+        }
+    }
+
+    /// The value of the first option whose guard holds, or else of the last option.
+    pub fn first(&mut self, options: &[(ValueId, ValueId)]) -> ValueId {
+        let (&(_, last), earlier) = options.split_last().expect("there is an option");
+        earlier.iter().rev().fold(last, |later, &(guard, value)| self.choose(guard, value, later))
+    }
+
+    /// The guard that two settled values are equal.
+    pub fn equal(&mut self, a: ValueId, b: ValueId) -> ValueId {
+        if a == b { self.always } else { self.binary(Op::Eq, a, b) }
+    }
+
+    pub fn not(&mut self, guard: ValueId) -> ValueId {
+        self.binary(Op::Xor, guard, self.always)
+    }
+
+    pub fn and(&mut self, a: ValueId, b: ValueId) -> ValueId {
+        match () {
+            () if a == self.never || b == self.always || a == b => a,
+            () if b == self.never || a == self.always => b,
+            () => self.binary(Op::And, a, b),
+        }
+    }
+
+    /// Where the two arms of a branch meet, this gives the guard of the branch again.
+    pub fn or(&mut self, a: ValueId, b: ValueId) -> ValueId {
+        let operands = |id: ValueId, op: Op| if self[id].op() == Some(op) { self[id].operands() } else { &[] };
+        let are_opposite = |a, b| operands(a, Op::Xor) == [b, self.always] || operands(b, Op::Xor) == [a, self.always];
+        match (operands(a, Op::And), operands(b, Op::And)) {
+            _ if a == self.always || b == self.never || a == b => a,
+            _ if b == self.always || a == self.never => b,
+            _ if are_opposite(a, b) => self.always,
+            (&[before, x], &[same, y]) if before == same && are_opposite(x, y) => before,
+            _ => self.binary(Op::Or, a, b),
+        }
+    }
+
+    pub fn implies(&mut self, premise: ValueId, conclusion: ValueId) -> ValueId {
+        if premise == conclusion {
+            return self.always;
+        }
+        let unmet = self.not(premise);
+        self.or(unmet, conclusion)
+    }
+}

@@ -1,0 +1,112 @@
+//! Decides whether one function refines another. Trusted.
+//!
+//! Both functions are executed symbolically into one graph of values, in which a phi is a chain of selects on the
+//! conditions of its edges. Calls, stores and returns are events, and the two sides must have the same ones in the
+//! same order. [`crate::smt`] then decides the question, as it does for a fragment.
+//!
+//! Memory and callees are known only in part, so a proof and a refutation need different models; see [`Goal`].
+
+mod allowed;
+mod events;
+mod flow;
+mod graph;
+mod induction;
+mod instruction;
+mod memory;
+mod pair;
+mod walk;
+mod witness;
+
+use flow::Flow;
+use pair::{Goal, Pair};
+
+use crate::llvm::Function;
+use crate::smt::{Refinement, UndefModel, with_allowance};
+
+/// The solver's work on one pair, over all of its queries. It takes about ten seconds.
+const ALLOWANCE: u32 = 30_000_000;
+/// How often loops may go round in each attempt to unroll them. Most faults show at once, and a byte wraps
+/// within the last.
+const UNROLLINGS: [usize; 5] = [1, 4, 16, 64, 300];
+/// Up to so many rounds, the solver is asked whether a loop with a variable trip count always ends within them.
+const MAX_BOUNDED_ROUNDS: usize = 16;
+/// The encoder follows operands by recursion. The system provides only the pages that are used.
+const STACK_BYTES: usize = 256 << 20;
+
+pub enum Verdict {
+    /// `is_vacuous` says that the source has undefined behaviour on every input.
+    Valid {
+        is_vacuous: bool,
+    },
+    /// With the cause, and on further lines the counterexample.
+    Invalid(String),
+    Unknown(String),
+}
+
+/// What could not be decided or is not modelled, in words.
+type Result<T> = std::result::Result<T, String>;
+
+fn unmodelled<T>(what: impl std::fmt::Display) -> Result<T> {
+    Err(format!("uncast does not model {what}"))
+}
+
+/// The functions must have one signature.
+pub fn verify(source: Function, target: Function) -> Verdict {
+    let attempt = || {
+        let flows = [Flow::new(source)?, Flow::new(target)?];
+        Ok(match decide(&flows)? {
+            Some(counterexample) => Verdict::Invalid(counterexample),
+            None => Verdict::Valid { is_vacuous: is_vacuous(&flows) },
+        })
+    };
+    stacker::grow(STACK_BYTES, || with_allowance(ALLOWANCE, attempt)).unwrap_or_else(Verdict::Unknown)
+}
+
+/// A counterexample in words, or `None` if the target refines the source.
+fn decide(flows: &[Flow; 2]) -> Result<Option<String>> {
+    if flows.iter().all(|flow| flow.headers.is_empty()) {
+        return decide_unrolled(flows, Pair::unrolled(flows, Goal::Prove, 0)?, 0);
+    }
+    let Err(reason) = induction::prove(flows) else { return Ok(None) };
+    for rounds in UNROLLINGS {
+        let Ok(pair) = Pair::unrolled(flows, Goal::Prove, rounds) else { break };
+        if pair.always_ends() {
+            return decide_unrolled(flows, pair, rounds);
+        } else if rounds <= MAX_BOUNDED_ROUNDS && matches!(pair.check(UndefModel::Whole), Refinement::Holds(_)) {
+            return Ok(None);
+        } else if let Ok(concrete) = Pair::unrolled(flows, Goal::Refute, rounds) {
+            match concrete.check(UndefModel::Whole) {
+                Refinement::Holds(_) => {}
+                Refinement::Fails(found) => return Ok(Some(concrete.describe(&found))),
+                Refinement::Unknown(_) => break,
+            }
+        }
+    }
+    Err(reason)
+}
+
+/// Tries to prove `pair`, and then to refute it in a model whose counterexamples are real.
+fn decide_unrolled(flows: &[Flow; 2], pair: Pair, rounds: usize) -> Result<Option<String>> {
+    let found = match pair.check(UndefModel::Whole) {
+        Refinement::Holds(_) => return Ok(None),
+        Refinement::Fails(found) => found,
+        Refinement::Unknown(reason) => return Err(reason.into()),
+    };
+    let concrete = Pair::unrolled(flows, Goal::Refute, rounds).map_err(|why| pair.doubt(&found).unwrap_or(why))?;
+    if concrete.asks_the_same(&pair) {
+        return Ok(Some(concrete.describe(&found)));
+    }
+    match concrete.check(UndefModel::Whole) {
+        Refinement::Fails(found) => Ok(Some(concrete.describe(&found))),
+        Refinement::Unknown(reason) => Err(reason.into()),
+        Refinement::Holds(_) => Err(pair.doubt(&found).unwrap_or_else(|| {
+            "the answer depends on the bounds or the contents of memory, which uncast does not model".into()
+        })),
+    }
+}
+
+/// Only a function that never has defined behaviour is refined by one that is undefined at once.
+fn is_vacuous(flows: &[Flow; 2]) -> bool {
+    Pair::unrolled(flows, Goal::Prove, UNROLLINGS[0])
+        .is_ok_and(Pair::source_is_always_undefined)
+}
