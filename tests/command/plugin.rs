@@ -117,6 +117,13 @@ fn ccache_sees_the_options_and_a_new_plugin() {
     assert_eq!(["", "", "max-rewrites=0"].map(compile), [(true, 1), (true, 1), (false, 2)]);
     scratch.ok("echo >> plugin.so");
     assert_eq!(compile(""), (true, 3));
+    // With `-fpass-plugin` alone, it takes the documented setting.
+    let misses = |change: &str| {
+        let compile = "ccache clang-22 -O2 -fpass-plugin=$PWD/plugin.so -c examples/build/main.c";
+        let settings = "export CCACHE_DIR=$PWD/other CCACHE_EXTRAFILES=$PWD/plugin.so";
+        scratch.ok(&format!("{settings}; {change}; {compile}; ccache --print-stats | grep ^cache_miss | cut -f2")).out
+    };
+    assert_eq!(["true", "touch plugin.so", "echo >> plugin.so"].map(misses), ["1\n", "1\n", "2\n"]);
 }
 
 #[test]
