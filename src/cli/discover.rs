@@ -75,7 +75,7 @@ impl Discover {
         let mut searches = Searches::new(optimizer.clone());
         searches.pool = Some(self.threads.pool()?);
         searches.progress = Some(ticker(&progress_bar("fragments", 0)));
-        searches.cache = Some(Cache::open(&store.cache_path(&format!("{}-of-{}", part.0, part.1)), &optimizer, ""));
+        searches.cache = Some(Cache::open(&store.cache_path(&format!("{}-of-{}", part.0, part.1)), &optimizer));
         let wins = corpus.search(&inputs, &mut searches, &store, &|count| progress_bar("wins cut down", count))?;
         searches
             .cache

@@ -135,7 +135,7 @@ impl Opt {
         let (before, bar, optimizer) = (census(&all), progress_bar("fragments", 0), pass.searches.optimizer.clone());
         pass.searches.pool = Some(self.threads.pool_for_casts(before[0], self.search.effort())?);
         pass.searches.progress = Some(ticker(&bar));
-        pass.searches.cache = self.cache.as_ref().map(|path| Cache::open(path, &optimizer, ""));
+        pass.searches.cache = self.cache.as_ref().map(|path| Cache::open(path, &optimizer));
         pass.max_changes = self.max_rewrites.unwrap_or(usize::MAX);
         pass.changes = (self.report.is_some() || self.proofs.is_some()).then(Vec::new);
         let changed = pass.run(&self.chosen(&all)?);

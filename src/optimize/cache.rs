@@ -100,10 +100,10 @@ fn connect(path: &Path) -> Result<Connection, Failure> {
 }
 
 impl Cache {
-    /// `model` names the optimizer's cost model. A cache that cannot be used holds nothing.
-    pub fn open(path: &Path, optimizer: &Optimizer, model: &str) -> Cache {
+    /// A cache that cannot be used holds nothing.
+    pub fn open(path: &Path, optimizer: &Optimizer) -> Cache {
         let mut settings = blake3::Hasher::new();
-        settings.update(format!("{}\n{:?}\n{model}\n", env!("CARGO_PKG_VERSION"), optimizer.settings()).as_bytes());
+        settings.update(format!("{}\n{}\n", env!("CARGO_PKG_VERSION"), optimizer.settings()).as_bytes());
         optimizer.rules().0.iter().for_each(|rule| _ = settings.update(rule.text.as_bytes()).update(b"\n"));
         let mut cache = Cache {
             path: path.into(),
@@ -194,7 +194,7 @@ mod tests {
     fn a_full_cache_forgets_its_oldest_entries() {
         let (folder, outcome) = (tempfile::tempdir().unwrap(), Outcome::default());
         let path = folder.path().join("cache");
-        let mut cache = Cache { max_bytes: 100_000, ..Cache::open(&path, &Optimizer::new(Effort::Fast), "") };
+        let mut cache = Cache { max_bytes: 100_000, ..Cache::open(&path, &Optimizer::new(Effort::Fast)) };
         let keys: Vec<Key> = (0..20_000u128).map(u128::to_le_bytes).collect();
         for keys in keys.chunks(100) {
             keys.iter().for_each(|&key| cache.store(key, &outcome));
@@ -208,7 +208,7 @@ mod tests {
     #[test]
     fn a_run_at_full_effort_that_never_ends_leaves_its_early_entries() {
         let folder = tempfile::tempdir().unwrap();
-        let open = || Cache::open(&folder.path().join("cache"), &Optimizer::new(Effort::Full), "");
+        let open = || Cache::open(&folder.path().join("cache"), &Optimizer::new(Effort::Full));
         let (mut running, keys) = (open(), (0..20u128).map(u128::to_le_bytes).collect::<Vec<Key>>());
         keys.iter().for_each(|&key| running.store(key, &Outcome::default()));
         assert_eq!(open().load(&keys).iter().flatten().count(), 16);

@@ -86,7 +86,7 @@ impl Host {
         let optimizer = if options.leaves_ties { optimizer.leaving_ties() } else { optimizer };
         let mut pass = Pass::new(optimizer, Target::new(&function.triple(), Measure::Size));
         let path = std::env::var_os("UNCAST_CACHE").filter(|path| !path.is_empty()).map(PathBuf::from);
-        pass.searches.cache = path.map(|path| Cache::open(&path, &pass.searches.optimizer, ""));
+        pass.searches.cache = path.map(|path| Cache::open(&path, &pass.searches.optimizer));
         pass.searches.pool = options.jobs.and_then(|jobs| crate::optimize::thread_pool(jobs).build().ok());
         pass.max_changes = options.max_rewrites.unwrap_or(usize::MAX);
         pass

@@ -107,6 +107,5 @@ fn decide_unrolled(flows: &[Flow; 2], pair: Pair, rounds: usize) -> Result<Optio
 
 /// Only a function that never has defined behaviour is refined by one that is undefined at once.
 fn is_vacuous(flows: &[Flow; 2]) -> bool {
-    Pair::unrolled(flows, Goal::Prove, UNROLLINGS[0])
-        .is_ok_and(Pair::source_is_always_undefined)
+    Pair::unrolled(flows, Goal::Prove, UNROLLINGS[0]).is_ok_and(Pair::source_is_always_undefined)
 }
