@@ -1,15 +1,22 @@
 PREFIX ?= /usr/local
+# The major version to build against, from 19 to 22.
+LLVM ?= 22
 FUZZ_CASES ?= 1000000
 FUZZ_SEED ?= 0
 CSMITH_PROGRAMS ?= 1000
 
-BUILD_PACKAGES = g++ pkg-config libz3-dev llvm-22-dev libclang-22-dev
+# Left to itself, cargo takes the newest LLVM that is installed.
+ifneq ($(LLVM),22)
+export LLVM_CONFIG ?= llvm-config-$(LLVM)
+endif
+
+BUILD_PACKAGES = g++ pkg-config libz3-dev llvm-$(LLVM)-dev libclang-$(LLVM)-dev
 TEST_PACKAGES = $(BUILD_PACKAGES) clang-22 lld-22 llvm-22-tools z3 cvc5 csmith libcsmith-dev cmake graphviz chromium \
 	ccache python3 python3-venv
 RELEASE = target/release
 VENV = target/venv
 
-.PHONY: build demo install test lint prove bench fuzz test-programs test-packages
+.PHONY: build demo install test test-llvm-19 lint prove bench fuzz test-programs test-packages
 
 build:
 	@sh scripts/packages.sh $(BUILD_PACKAGES)
@@ -36,6 +43,13 @@ test: test-packages $(VENV)/ready
 	cargo test --workspace --locked
 	python3 scripts/check_csmith.py 4 --uncast target/debug/uncast
 	$(VENV)/bin/pytest -q
+
+test-llvm-19: export LLVM_CONFIG = llvm-config-19
+test-llvm-19: export CARGO_TARGET_DIR = target/llvm-19
+test-llvm-19: test-packages
+	@sh scripts/packages.sh llvm-19-dev clang-19 lld-19
+	cargo build --workspace --locked
+	cargo test --locked --test command -- plugin:: ir_files:: real_ir:: verify::
 
 lint: test-packages $(VENV)/ready
 	cargo fmt --all --check

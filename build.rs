@@ -30,7 +30,7 @@ mod saturate {
 mod term;
 
 fn main() {
-    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rerun-if-changed=build.rs\ncargo::rustc-check-cfg=cfg(no_samesign)");
     let out = PathBuf::from(std::env::var_os("OUT_DIR").expect("set by Cargo"));
     compile_rules(&out.join("shipped_matcher.rs"));
     if let Err(error) = pkg_config::Config::new().cargo_metadata(false).probe("z3") {
@@ -58,33 +58,72 @@ mod llvm {
     use std::path::Path;
     use std::process::Command;
 
-    fn config(flag: &str) -> String {
-        let program = std::env::var("LLVM_CONFIG").unwrap_or_else(|_| "llvm-config-22".into());
-        match Command::new(&program).arg(flag).output() {
-            Ok(output) if output.status.success() => String::from_utf8_lossy(&output.stdout).trim().into(),
-            failure => missing(&format!("{program} {flag}: {failure:?}")),
-        }
+    /// The major versions that `src/llvm/shim/versions.cpp` covers.
+    const VERSIONS: std::ops::RangeInclusive<u32> = 19..=22;
+
+    struct Llvm {
+        version: String,
+        major: u32,
+        headers: String,
+        libraries: String,
+        tools: String,
+        rtti: &'static str,
+        /// As in `-lLLVM-22`.
+        link_flags: String,
     }
 
-    fn missing(cause: &str) -> ! {
-        super::missing("LLVM 22 (`llvm-config-22` on PATH, or LLVM_CONFIG)", "llvm-22-dev", cause)
+    /// An error says why the LLVM of this `llvm-config` will not do.
+    fn inspect(program: &str) -> Result<Llvm, String> {
+        let ask = |flags: &str| match Command::new(program).args(flags.split(' ')).output() {
+            Ok(output) if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).trim().to_string()),
+            Ok(output) => Err(format!("{program} {flags}: {}", String::from_utf8_lossy(&output.stderr).trim())),
+            Err(error) => Err(format!("{program}: {error}")),
+        };
+        let (version, headers) = (ask("--version")?, ask("--includedir")?);
+        let major = version.split('.').next().and_then(|major| major.parse().ok());
+        let major = major.filter(|major| VERSIONS.contains(major)).ok_or(format!("{program} is of LLVM {version}"))?;
+        if !Path::new(&headers).join("llvm/IR/Module.h").exists() {
+            return Err(format!("{program}: the headers of LLVM {version} are not in {headers}"));
+        }
+        let rtti = if ask("--has-rtti")? == "YES" { "-frtti" } else { "-fno-rtti" };
+        let (libraries, tools, link_flags) = (ask("--libdir")?, ask("--bindir")?, ask("--link-shared --libs")?);
+        Ok(Llvm { version, major, headers, libraries, tools, rtti, link_flags })
+    }
+
+    /// The LLVM that `LLVM_CONFIG` names, or else the newest on PATH that will do.
+    fn find() -> Llvm {
+        println!("cargo::rerun-if-env-changed=LLVM_CONFIG");
+        let programs: Vec<String> = match std::env::var("LLVM_CONFIG") {
+            Ok(program) => vec![program],
+            Err(_) => {
+                VERSIONS.rev().map(|major| format!("llvm-config-{major}")).chain(["llvm-config".into()]).collect()
+            }
+        };
+        let mut causes = Vec::new();
+        let found = programs.iter().find_map(|program| inspect(program).map_err(|cause| causes.push(cause)).ok());
+        found.unwrap_or_else(|| {
+            let (oldest, newest) = VERSIONS.into_inner();
+            let what = format!("LLVM {oldest} to {newest} (its `llvm-config` on PATH, or in LLVM_CONFIG)");
+            super::missing(&what, &format!("llvm-{newest}-dev"), &causes.join("\n"))
+        })
     }
 
     pub fn build(out: &Path) {
-        println!("cargo::rerun-if-env-changed=LLVM_CONFIG");
         println!("cargo::rerun-if-changed=src/llvm/shim");
-        let (version, headers, libraries) = (config("--version"), config("--includedir"), config("--libdir"));
-        if !version.starts_with("22.") || !Path::new(&headers).join("llvm/IR/Module.h").exists() {
-            missing(&format!("found LLVM {version}, with its headers expected in {headers}"));
-        }
-        let rtti = if config("--has-rtti") == "YES" { "-frtti" } else { "-fno-rtti" };
+        let Llvm { version, major, headers, libraries, tools, rtti, link_flags } = find();
         let mut build = cc::Build::new();
         build.cpp(true).std("c++17").debug(false).define("NDEBUG", None);
         build.flags(["-isystem", &headers, rtti, "-fno-exceptions", "-fvisibility=hidden"]);
         compile_shim(build, &version, out);
-        println!("cargo::metadata=headers={headers}\ncargo::metadata=rtti={rtti}");
+        println!("cargo::metadata=headers={headers}\ncargo::metadata=rtti={rtti}\ncargo::metadata=version={major}");
+        println!("cargo::rustc-env=UNCAST_LLVM_VERSION={major}\ncargo::rustc-env=UNCAST_LLVM_TOOLS={tools}");
+        if major < 20 {
+            println!("cargo::rustc-cfg=no_samesign");
+        }
         println!("cargo::rustc-link-search=native={libraries}");
-        println!("cargo::rustc-link-lib=dylib=LLVM-22");
+        for library in link_flags.split_whitespace().filter_map(|flag| flag.strip_prefix("-l")) {
+            println!("cargo::rustc-link-lib=dylib={library}");
+        }
     }
 
     /// This script also runs whenever a rule changes. The C++ takes most of a minute, so it is compiled only if

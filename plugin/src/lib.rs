@@ -12,13 +12,14 @@ unsafe extern "C" {
     fn uncast_assign(string: *mut c_void, text: *const u8, size: usize);
 }
 
-/// `llvm::PassPluginLibraryInfo`, as version 2 of the interface has it.
+/// `llvm::PassPluginLibraryInfo`. LLVM 22 added the last field, and calls that version 2 of the interface.
 #[repr(C)]
 pub struct PluginInfo {
     interface_version: u32,
     name: *const c_char,
     version: *const c_char,
     register: unsafe extern "C" fn(*mut c_void),
+    #[cfg(not(first_interface))]
     before_code_generation: Option<unsafe extern "C" fn()>,
 }
 
@@ -27,10 +28,11 @@ pub struct PluginInfo {
 pub extern "C" fn llvmGetPassPluginInfo() -> PluginInfo {
     let version = concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast();
     PluginInfo {
-        interface_version: 2,
+        interface_version: if cfg!(first_interface) { 1 } else { 2 },
         name: c"uncast".as_ptr(),
         version,
         register: uncast_register,
+        #[cfg(not(first_interface))]
         before_code_generation: None,
     }
 }

@@ -1,10 +1,12 @@
 // Registers the pass with LLVM's pass builder, and hands its remarks to the compiler.
 
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Analysis/BlockFrequencyInfo.h>
 #include <llvm/Analysis/BranchProbabilityInfo.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
+#include <llvm/IR/Module.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/CommandLine.h>
 
@@ -43,7 +45,10 @@ struct UncastPass : PassInfoMixin<UncastPass> {
     if (!uncast_host_run(host.get(), &function))
       return PreservedAnalyses::all();
     // The edges stay, but the two successors of a branch may have changed places.
-    return PreservedAnalyses::allInSet<CFGAnalyses>().abandon<BranchProbabilityAnalysis>().abandon<BlockFrequencyAnalysis>();
+    auto preserved = PreservedAnalyses::allInSet<CFGAnalyses>();
+    preserved.abandon<BranchProbabilityAnalysis>();
+    preserved.abandon<BlockFrequencyAnalysis>();
+    return preserved;
   }
 };
 
@@ -94,8 +99,9 @@ extern "C" {
 
 void uncast_register(PassBuilder &builder) {
   builder.registerPipelineParsingCallback(parse);
+  // From LLVM 20 on, the callback is also told the phase of link-time optimization.
   builder.registerOptimizerLastEPCallback(
-      [](ModulePassManager &passes, OptimizationLevel level, ThinOrFullLTOPhase) { append(passes, level); });
+      [](ModulePassManager &passes, OptimizationLevel level, auto...) { append(passes, level); });
   builder.registerFullLinkTimeOptimizationLastEPCallback(append);
 }
 

@@ -52,6 +52,11 @@ fn version(command: &str, flag: &str, label: &str) -> Result<u32> {
     major.with_context(|| format!("`{command}` cannot load the plugin: `{command} {flag}` shows no {label}"))
 }
 
+/// The other way out of a mismatch, if uncast can be built for the LLVM that was found.
+fn or_rebuild(found: u32) -> String {
+    if (19..=22).contains(&found) { format!(", or `make install LLVM={found}`") } else { String::new() }
+}
+
 fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
@@ -81,8 +86,8 @@ impl Flags {
         let found = version(&compiler, "--version", label)?;
         ensure!(
             found == LLVM_VERSION,
-            "`{compiler}` has LLVM {found}, and the plugin was built for LLVM {LLVM_VERSION}; \
-             use {name}-{LLVM_VERSION}, or build uncast with LLVM_CONFIG=llvm-config-{found}"
+            "`{compiler}` has LLVM {found}, and the plugin was built for LLVM {LLVM_VERSION}; use {name}-{LLVM_VERSION}{}",
+            or_rebuild(found)
         );
         Ok(compiler)
     }
@@ -110,7 +115,8 @@ impl Flags {
                 ensure!(
                     found <= LLVM_VERSION,
                     "`{rustc}` has LLVM {found}, whose bitcode the linker of LLVM {LLVM_VERSION} cannot read; \
-                     use an older Rust, or build uncast with LLVM_CONFIG=llvm-config-{found}"
+                     use an older Rust{}",
+                    or_rebuild(found)
                 );
                 let own = ["-Clinker-plugin-lto".into(), format!("-Clinker={compiler}")];
                 own.into_iter().chain(link.map(|flag| format!("-Clink-arg={flag}"))).collect()

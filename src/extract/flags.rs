@@ -25,6 +25,8 @@ pub fn infer(graph: &Graph, op: Op, width: u32, args: &[Id]) -> Flags {
             Op::Or => never(Op::And, width),
             Op::Ctlz | Op::Cttz => !a.contains(Word::ZERO),
             Op::Abs => !a.contains(crate::term::sign_bit(width)),
+            // LLVM 19 does not have the flag.
+            Op::Ult | Op::Ule if cfg!(no_samesign) => false,
             Op::Ult | Op::Ule => (a.is_nonnegative() && b.is_nonnegative()) || (a.is_negative() && b.is_negative()),
             _ => false,
         }

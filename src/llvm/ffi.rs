@@ -93,6 +93,7 @@ unsafe extern "C" {
     pub fn uncast_known(analyses: Opaque, value: Value, place: Value, known: &mut Known);
     pub fn uncast_is_well_defined(value: Value) -> bool;
 
+    pub fn uncast_type_kind(ty: LLVMTypeRef) -> llvm_sys::LLVMTypeKind;
     pub fn uncast_element(constant: Value, lane: c_int, number: &mut Words) -> Element;
     pub fn uncast_splat(vector: LLVMTypeRef, element: Value) -> Value;
     pub fn uncast_attributes(owner: Value, index: u32, found: &mut Attributes);

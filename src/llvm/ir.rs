@@ -43,7 +43,7 @@ fn message(raw: *mut std::ffi::c_char) -> String {
 impl Ty {
     /// The number of lanes and whether it scales, if this is a vector.
     pub fn lanes(self) -> Option<(u32, bool)> {
-        match call!(LLVMGetTypeKind(self.0)) {
+        match call!(ffi::uncast_type_kind(self.0)) {
             LLVMTypeKind::LLVMVectorTypeKind => Some((call!(LLVMGetVectorSize(self.0)), false)),
             LLVMTypeKind::LLVMScalableVectorTypeKind => Some((call!(LLVMGetVectorSize(self.0)), true)),
             _ => None,
@@ -70,7 +70,7 @@ impl Ty {
     /// Of an integer or of each lane, however wide.
     pub fn any_width(self) -> Option<u32> {
         let scalar = if self.lanes().is_some() { call!(LLVMGetElementType(self.0)) } else { self.0 };
-        (call!(LLVMGetTypeKind(scalar)) == LLVMTypeKind::LLVMIntegerTypeKind)
+        (call!(ffi::uncast_type_kind(scalar)) == LLVMTypeKind::LLVMIntegerTypeKind)
             .then(|| call!(LLVMGetIntTypeWidth(scalar)))
     }
 

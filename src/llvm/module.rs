@@ -11,7 +11,10 @@ use super::ffi::{self, call};
 use super::ir::{Function, Val};
 
 /// The major version of the LLVM that uncast was built against.
-pub const LLVM_VERSION: u32 = 22;
+pub const LLVM_VERSION: u32 = match u32::from_str_radix(env!("UNCAST_LLVM_VERSION"), 10) {
+    Ok(major) => major,
+    Err(_) => panic!("build.rs gives a number"),
+};
 
 pub struct Module {
     context: LLVMContextRef,

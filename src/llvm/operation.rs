@@ -81,7 +81,10 @@ pub enum Operation {
 impl Ty {
     /// Whether it is `ptr`, and not a vector of pointers or a pointer into another address space.
     pub fn is_plain_pointer(self) -> bool {
-        call!(LLVMGetTypeKind(self.0) == LLVMTypeKind::LLVMPointerTypeKind && LLVMGetPointerAddressSpace(self.0) == 0)
+        call!(
+            ffi::uncast_type_kind(self.0) == LLVMTypeKind::LLVMPointerTypeKind
+                && LLVMGetPointerAddressSpace(self.0) == 0
+        )
     }
 }
 

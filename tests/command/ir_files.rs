@@ -5,7 +5,7 @@
 
 use std::path::Path;
 
-use crate::support::{ROOT, Scratch};
+use crate::support::{LLVM, ROOT, Scratch};
 
 fn functions(module: &str) -> Vec<&str> {
     module.split("\ndefine ").skip(1).map(|rest| rest.split("\n}").next().unwrap()).collect()
@@ -30,7 +30,10 @@ fn ir_files_give_their_expected_output_and_a_second_run_changes_nothing() {
         if std::env::var_os("UPDATE").is_some() {
             std::fs::write(path.with_extension("expected"), &after).unwrap();
         }
-        scratch.ok(&format!("diff -u '{}' out.ll", path.with_extension("expected").display()));
+        // An older LLVM has other prices, facts and spellings, so there the names alone say what is expected.
+        if LLVM == "22" {
+            scratch.ok(&format!("diff -u '{}' out.ll", path.with_extension("expected").display()));
+        }
     }
     assert!(faults.is_empty(), "these changed, or stayed, against their names:\n{}", faults.join("\n"));
 }

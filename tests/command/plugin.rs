@@ -1,16 +1,16 @@
 //! The plugin in `opt` and `clang`, and the recipes for builds.
 
-use crate::support::Scratch;
+use crate::support::{LLVM, Scratch};
 
-const OPT: &str = "opt-22 -load-pass-plugin=$PLUGIN -S";
-const CLANG: &str = "clang-22 -O2 -fpass-plugin=$PLUGIN";
+const OPT: &str = "opt -load-pass-plugin=$PLUGIN -S";
+const CLANG: &str = "clang -O2 -fpass-plugin=$PLUGIN";
 const PRINTED: &str = "5 5 4294967241\n";
 
 #[test]
 fn opt_gives_what_the_command_gives() {
     let scratch = Scratch::new();
     for (pass, effort, file) in [("uncast", "fast", "control_flow"), ("uncast<full>", "full", "synthesis")] {
-        let command = scratch.ok(&format!("uncast opt - --effort {effort} < tests/ir/{file}.ll | opt-22 -S")).out;
+        let command = scratch.ok(&format!("uncast opt - --effort {effort} < tests/ir/{file}.ll | opt -S")).out;
         let plugin = scratch.ok(&format!("{OPT} -verify-analysis-invalidation -passes='require<domtree>,{pass},verify<domtree>' < tests/ir/{file}.ll")).out;
         assert_eq!(plugin, command);
     }
@@ -65,9 +65,7 @@ fn it_runs_at_link_time_too() {
     let scratch = Scratch::new();
     for kind in ["full", "thin"] {
         let link = "-fuse-ld=lld -Wl,--load-pass-plugin=$PLUGIN -Wl,--opt-remarks-filename,remarks";
-        scratch.ok(&format!(
-            "clang-22 -O2 -flto={kind} -c examples/build/main.c; clang-22 -O2 -flto={kind} {link} main.o"
-        ));
+        scratch.ok(&format!("clang -O2 -flto={kind} -c examples/build/main.c; clang -O2 -flto={kind} {link} main.o"));
         assert_eq!(scratch.ok("grep -q 'Pass: *uncast' remarks*; rm remarks*; ./a.out").out, PRINTED);
         assert_eq!(
             scratch
@@ -108,7 +106,7 @@ fn ccache_sees_the_options_and_a_new_plugin() {
     let compile = |options: &str| {
         let flags = format!("$(uncast flags clang --plugin plugin.so {options})");
         let finished = scratch.ok(&format!(
-            "export CCACHE_DIR=$PWD/store; ccache clang-22 -O2 -Werror -Rpass=uncast {flags} -c examples/build/main.c
+            "export CCACHE_DIR=$PWD/store; ccache clang -O2 -Werror -Rpass=uncast {flags} -c examples/build/main.c
              ccache --print-stats | grep ^cache_miss | cut -f2"
         ));
         (finished.err.contains("proved that"), finished.out.trim().parse::<u32>().unwrap())
@@ -119,7 +117,7 @@ fn ccache_sees_the_options_and_a_new_plugin() {
     assert_eq!(compile(""), (true, 3));
     // With `-fpass-plugin` alone, it takes the documented setting.
     let misses = |change: &str| {
-        let compile = "ccache clang-22 -O2 -fpass-plugin=$PWD/plugin.so -c examples/build/main.c";
+        let compile = "ccache clang -O2 -fpass-plugin=$PWD/plugin.so -c examples/build/main.c";
         let settings = "export CCACHE_DIR=$PWD/other CCACHE_EXTRAFILES=$PWD/plugin.so";
         scratch.ok(&format!("{settings}; {change}; {compile}; ccache --print-stats | grep ^cache_miss | cut -f2")).out
     };
@@ -129,6 +127,11 @@ fn ccache_sees_the_options_and_a_new_plugin() {
 #[test]
 fn a_cargo_project_is_optimized_at_link_time() {
     let scratch = Scratch::new();
+    // This Rust has LLVM 22, whose bitcode an older linker cannot read.
+    if LLVM != "22" {
+        scratch.ends("uncast flags cargo", 2, "use an older Rust");
+        return;
+    }
     let flags = "$(uncast flags cargo) -Clink-arg=-Wl,--opt-remarks-filename,$PWD/remarks";
     let cargo = "cargo run -q --release --locked --manifest-path examples/build/crate/Cargo.toml --target-dir target";
     assert_eq!(scratch.ok(&format!("RUSTFLAGS=\"{flags}\" {cargo}")).out, "4294967241\n");
@@ -158,17 +161,17 @@ fn flags_are_refused_for_a_compiler_that_does_not_fit() {
 fn an_lto_object_stays_bitcode_with_its_summary_and_hash() {
     let scratch = Scratch::new();
     let link_data = || {
-        let dump = scratch.ok("llvm-bcanalyzer-22 -dump main.o").out;
+        let dump = scratch.ok("llvm-bcanalyzer -dump main.o").out;
         ["<GLOBALVAL_SUMMARY_BLOCK", "<FULL_LTO_GLOBALVAL_SUMMARY_BLOCK", "<HASH"].map(|part| dump.contains(part))
     };
     for (flags, expected) in
         [("-flto=thin", [true, false, true]), ("-flto", [false, true, false]), ("-emit-llvm", [false; 3])]
     {
-        scratch.ok(&format!("clang-22 -O2 {flags} -c examples/build/main.c -o main.o"));
+        scratch.ok(&format!("clang -O2 {flags} -c examples/build/main.c -o main.o"));
         assert_eq!(link_data(), expected);
         scratch.ends("uncast opt main.o -o main.o", 0, " 1 proved");
         assert_eq!(link_data(), expected);
-        assert_eq!(scratch.ok("clang-22 -flto -fuse-ld=lld main.o; ./a.out").out, PRINTED);
+        assert_eq!(scratch.ok("clang -flto -fuse-ld=lld main.o; ./a.out").out, PRINTED);
     }
     assert!(scratch.ok("uncast opt main.o --emit text -o text.o; cat text.o").out.starts_with("; ModuleID"));
     assert!(scratch.ok("uncast opt main.o --emit bitcode").out.starts_with("BC"));
@@ -180,6 +183,6 @@ fn a_module_without_a_layout_gets_that_of_its_target() {
     for triple in ["x86_64-linux-gnu", "powerpc-linux-gnu", "amdgcn-amd-amdhsa", "unknown", ""] {
         let module =
             format!("target triple = \"{triple}\"\ndefine i64 @f(ptr %p) {{\n%x = load i64, ptr %p\nret i64 %x\n}}");
-        assert_eq!(scratch.write("in.ll", module).ok("uncast opt in.ll").out, scratch.ok("opt-22 -S in.ll").out);
+        assert_eq!(scratch.write("in.ll", module).ok("uncast opt in.ll").out, scratch.ok("opt -S in.ll").out);
     }
 }

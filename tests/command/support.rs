@@ -1,9 +1,13 @@
-//! Runs shell commands in a scratch folder, with `uncast` on the path.
+//! Runs shell commands in a scratch folder, with `uncast` and the tools of its LLVM on the path.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+/// The major version of the LLVM that uncast was built against, and the folder of its `clang` and `opt`.
+pub const LLVM: &str = env!("UNCAST_LLVM_VERSION");
+const LLVM_TOOLS: &str = env!("UNCAST_LLVM_TOOLS");
 
 pub struct Scratch(tempfile::TempDir);
 
@@ -45,7 +49,7 @@ impl Scratch {
         let build = Path::new(env!("CARGO_BIN_EXE_uncast")).parent().unwrap();
         let mut command = Command::new("bash");
         command.args(["-eo", "pipefail", "-c", script]).current_dir(&self.0).stdin(Stdio::null());
-        command.env("PATH", format!("{}:{}", build.display(), std::env::var("PATH").unwrap()));
+        command.env("PATH", format!("{}:{LLVM_TOOLS}:{}", build.display(), std::env::var("PATH").unwrap()));
         let output = command.env("PLUGIN", build.join("libuncast_plugin.so")).env_remove("MAKEFLAGS").output().unwrap();
         let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Finished { status: output.status.code(), out, err }

@@ -10,6 +10,7 @@
 #include <llvm/Support/KnownBits.h>
 
 #include "undef.h"
+#include "versions.h"
 #include "words.h"
 
 using namespace llvm;
@@ -80,11 +81,11 @@ public:
     Tracked found{KnownBits(width), ConstantRange::getFull(width), UndefWalk::classify(value),
                   !isGuaranteedNotToBePoison(value)};
     if (found.undef != Undef::Unknown && !behind_freezes.contains(value)) {
-      found.bits = computeKnownBits(value, layout, &assumptions, context, &tree);
+      found.bits = any_version::known_bits(value, layout, &assumptions, context, &tree);
       if (found.bits.hasConflict())
         found.bits.resetAll();
       if (isa<Instruction>(value) && !isa<LoadInst>(value))
-        if (unsigned signs = ComputeNumSignBits(value, layout, &assumptions, context, &tree);
+        if (unsigned signs = any_version::sign_bits(value, layout, &assumptions, context, &tree);
             signs > found.bits.countMinSignBits())
           found.range = ConstantRange::getFull(width - signs + 1).signExtend(width);
     }

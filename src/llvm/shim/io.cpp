@@ -17,6 +17,8 @@
 #include <llvm/Support/raw_ostream.h>
 #include <llvm/TargetParser/Triple.h>
 
+#include "versions.h"
+
 using namespace llvm;
 
 // Hands bytes to a Rust `Vec<u8>`.
@@ -43,7 +45,7 @@ public:
 std::optional<std::string> infer_layout(StringRef triple, StringRef layout) {
   if (triple.empty() || !layout.empty())
     return std::nullopt;
-  return Triple(triple).computeDataLayout();
+  return any_version::data_layout(Triple(triple));
 }
 } // namespace
 

@@ -1,12 +1,13 @@
 // A target's prices.
 
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/IR/Intrinsics.h>
 #include <llvm/IR/Module.h>
-#include <llvm/MC/TargetRegistry.h>
-#include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 
 #include "opcode.h"
+#include "versions.h"
 
 using namespace llvm;
 using TTI = TargetTransformInfo;
@@ -33,15 +34,9 @@ extern "C" {
 
 // Null if this LLVM has no such target.
 TargetMachine *uncast_machine(const char *name) {
-  std::string error;
   Triple triple(Triple::normalize(name));
-  // Inside a compiler the targets are there already.
-  static const bool initialized = !TargetRegistry::targets().empty() ||
-                                  (InitializeAllTargetInfos(), InitializeAllTargets(), InitializeAllTargetMCs(), true);
-  const Target *target = initialized ? TargetRegistry::lookupTarget(triple, error) : nullptr;
   // Plain RISC-V cannot even multiply.
-  const char *features = triple.isRISCV() ? "+m,+c" : "";
-  return target ? target->createTargetMachine(triple, "", features, TargetOptions(), std::nullopt) : nullptr;
+  return any_version::target_machine(triple, triple.isRISCV() ? "+m,+c" : "");
 }
 
 void uncast_dispose_machine(TargetMachine *machine) { delete machine; }
@@ -92,8 +87,8 @@ int64_t uncast_price(Processor *processor, const Question *it, Measure measure) 
       operands.push_back(Type::getInt1Ty(processor->context));
     cost = info.getIntrinsicInstrCost({it->intrinsic, is_pair ? StructType::get(operand, result) : result, operands}, kind);
   } else {
-    cost = info.getCmpSelInstrCost(opcode, operand, type(1), CmpInst::ICMP_EQ, kind, any, last);
+    cost = any_version::choice_cost(info, opcode, operand, type(1), CmpInst::ICMP_EQ, kind, last);
   }
-  return cost.isValid() ? cost.getValue() : -1;
+  return any_version::number(cost);
 }
 }

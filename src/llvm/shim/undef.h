@@ -63,7 +63,7 @@ class UndefWalk {
       Sources own = before;
       if (!walk(incoming, own))
         return false;
-      sources.insert_range(own);
+      sources.insert(own.begin(), own.end());
     }
     return open.erase(phi);
   }

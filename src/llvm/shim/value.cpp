@@ -1,5 +1,6 @@
 // What the C API cannot read from a value.
 
+#include <llvm/Config/llvm-config.h>
 #include <llvm/IR/ConstantRange.h>
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -34,7 +35,9 @@ static void add(Attributes *found, AttributeSet set) {
       break;
     case Attribute::ZExt:
     case Attribute::SExt:
+#if LLVM_VERSION_MAJOR >= 20
     case Attribute::NoExt:
+#endif
     case Attribute::InReg:
     case Attribute::ImmArg:
       break;
