@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use super::{Status, files};
 use crate::llvm::Function;
-use crate::verify::{Verdict, verify};
+use crate::verify::{STACK_BYTES, Verdict, verify};
 
 /// Check that @tgt refines @src, and each @tgt_NAME its @src_NAME
 #[derive(clap::Args)]
@@ -17,6 +17,11 @@ pub struct Verify {
 
 impl Verify {
     pub fn run(self) -> Result<Status> {
+        let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| self.check_all())?;
+        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+
+    fn check_all(self) -> Result<Status> {
         let module = files::read_module(&self.file)?;
         let (functions, file) = (module.functions(), self.file.display());
         let mut pairs = Vec::new();

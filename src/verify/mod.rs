@@ -31,7 +31,7 @@ const UNROLLINGS: [usize; 5] = [1, 4, 16, 64, 300];
 /// Up to so many rounds, the solver is asked whether a loop with a variable trip count always ends within them.
 const MAX_BOUNDED_ROUNDS: usize = 16;
 /// The encoder follows operands by recursion. The system provides only the pages that are used.
-const STACK_BYTES: usize = 256 << 20;
+pub const STACK_BYTES: usize = 256 << 20;
 
 pub enum Verdict {
     /// `is_vacuous` says that the source has undefined behaviour on every input.
@@ -50,7 +50,7 @@ fn unmodelled<T>(what: impl std::fmt::Display) -> Result<T> {
     Err(format!("uncast does not model {what}"))
 }
 
-/// The functions must have one signature.
+/// The functions must have one signature, and the thread a stack of [`STACK_BYTES`].
 pub fn verify(source: Function, target: Function) -> Verdict {
     let attempt = || {
         let flows = [Flow::new(source)?, Flow::new(target)?];
@@ -59,7 +59,7 @@ pub fn verify(source: Function, target: Function) -> Verdict {
             None => Verdict::Valid { is_vacuous: is_vacuous(&flows) },
         })
     };
-    stacker::grow(STACK_BYTES, || with_allowance(ALLOWANCE, attempt)).unwrap_or_else(Verdict::Unknown)
+    with_allowance(ALLOWANCE, attempt).unwrap_or_else(Verdict::Unknown)
 }
 
 /// A counterexample in words, or `None` if the target refines the source.
