@@ -305,7 +305,8 @@ fn a_load_is_shared_only_at_the_same_address_after_the_same_events() {
         0,
         "valid",
     );
-    verdict(signature, "ret i8 0", &format!("{load}; ret i8 0"), 3, "`%x = load i8");
+    verdict(signature, "ret i8 0", &format!("{load}; ret i8 0"), 1, "%p = ptr poison");
+    verdict("i8 @f(ptr noundef %p)", "ret i8 0", &format!("{load}; ret i8 0"), 3, "`%x = load i8");
     verdict(signature, &format!("{load}; {end}"), &format!("{load}, !noundef !0; {end}"), 3, "unknown");
     verdict(signature, &format!("{load}; {end}"), &format!("{load}, align 2; {end}"), 1, "undefined behaviour");
 }
