@@ -11,8 +11,8 @@ export LLVM_CONFIG ?= llvm-config-$(LLVM)
 endif
 
 BUILD_PACKAGES = g++ pkg-config libz3-dev llvm-$(LLVM)-dev libclang-$(LLVM)-dev
-TEST_PACKAGES = $(BUILD_PACKAGES) clang-22 lld-22 llvm-22-tools z3 cvc5 csmith libcsmith-dev cmake graphviz chromium \
-	ccache python3 python3-venv
+TEST_PACKAGES = $(BUILD_PACKAGES) clang-22 clang-format-22 lld-22 llvm-22-tools z3 cvc5 csmith libcsmith-dev cmake \
+	graphviz chromium ccache python3 python3-venv
 RELEASE = target/release
 VENV = target/venv
 

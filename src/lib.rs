@@ -27,6 +27,8 @@ mod bridge;
 pub mod cli;
 #[cfg(feature = "llvm")]
 mod discover;
+#[cfg(feature = "llvm")]
+mod enumerate;
 mod extract;
 mod facts;
 mod fragment;

@@ -1,13 +1,17 @@
 //! `uncast discover`
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use super::settings::{RuleChoice, Threads, progress_bar, ticker};
+use super::progress::Progress;
+use super::settings::{RuleChoice, Threads, ticker};
 use super::{Status, files};
-use crate::discover::{Corpus, Findings, Input, Shard, Store, Tools, harvest_module, list_inputs, render};
+use crate::discover::{
+    Corpus, FINDING_FILES, Findings, Input, Shard, Store, Tools, harvest_module, list_inputs, render,
+};
 use crate::optimize::{Cache, Effort, Searches};
 
 /// Find, generalize, prove and rank the folds that a compiler misses in a corpus
@@ -22,12 +26,15 @@ pub struct Discover {
     /// The compiler to triage against; `llc` is looked for beside it
     #[arg(long, value_name = "PATH", default_value = "opt-22")]
     opt: PathBuf,
-    /// The compiler for the entries of a compile_commands.json
+    /// The compiler for the entries of a compile_commands.json, and for --check-patches
     #[arg(long, value_name = "PATH", default_value = "clang-22")]
     clang: PathBuf,
     /// Leave out the findings of the run in this folder
     #[arg(long, value_name = "OLD_DIR")]
     baseline: Option<PathBuf>,
+    /// Build the C++ of the findings into a plugin for `opt`, and run each fold on its tests
+    #[arg(long, conflicts_with_all = ["harvest_shard", "search_shard"])]
+    check_patches: bool,
     /// Only harvest this part of the inputs, into DIR/shards/I-of-N.harvest
     #[arg(long, value_name = "I/N", conflicts_with_all = ["search_shard", "baseline"])]
     harvest_shard: Option<Shard>,
@@ -61,12 +68,16 @@ impl Discover {
         let optimizer = Arc::new(self.rules.optimizer(Effort::Full)?);
         let known = self.baseline.as_deref().map(Findings::ids_in).transpose()?.unwrap_or_default();
         let tools = self.harvest_shard.or(self.search_shard).is_none().then(|| Tools::new(&self.opt)).transpose()?;
+        if let Some(tools) = tools.as_ref().filter(|_| self.check_patches) {
+            tools.compiler_flags()?;
+        }
         let inputs = list_inputs(&self.inputs, &self.output);
         ensure!(!inputs.is_empty(), "the inputs hold no .ll or .bc file");
         let is_own = |(number, _): &(u64, Input)| self.harvest_shard.is_none_or(|shard| shard.holds(*number));
         let inputs: Vec<Input> = (0..).zip(inputs).filter(is_own).map(|(_, input)| input).collect();
         let (store, part) = (Store::open(&self.output)?, self.search_shard.unwrap_or(Shard::WHOLE));
-        let corpus = Corpus::harvest(&inputs, part, &self.clang, &store, progress_bar("inputs", inputs.len()))?;
+        let progress = Progress::start();
+        let corpus = Corpus::harvest(&inputs, part, &self.clang, &store, progress.bar("inputs", inputs.len()))?;
         if let Some(shard) = self.harvest_shard {
             return self.write_shard(shard, "harvest", &corpus.to_bytes()?);
         }
@@ -74,9 +85,9 @@ impl Discover {
             && !inputs.iter().any(|input| matches!(input, Input::Harvest(_) | Input::Wins(_)));
         let mut searches = Searches::new(optimizer.clone());
         searches.pool = Some(self.threads.pool()?);
-        searches.progress = Some(ticker(&progress_bar("fragments", 0)));
+        searches.progress = Some(ticker(&progress.bar("fragments", 0)));
         searches.cache = Some(Cache::open(&store.cache_path(&format!("{}-of-{}", part.0, part.1)), &optimizer));
-        let wins = corpus.search(&inputs, &mut searches, &store, &|count| progress_bar("wins cut down", count))?;
+        let wins = corpus.search(&inputs, &mut searches, &store, &|count| progress.bar("wins cut down", count))?;
         searches
             .cache
             .iter_mut()
@@ -85,10 +96,19 @@ impl Discover {
         let Some(tools) = tools else { return self.write_shard(part, "wins", &wins.to_bytes()?) };
         wins.skipped.iter().for_each(|(input, cause)| files::say(format_args!("warning: skipped {input}: {cause}")));
         ensure!(!is_nothing_read, "none of the inputs could be read");
-        let bar = progress_bar("wins generalized", wins.sites.len());
-        let mut all = Findings::new(wins, &optimizer, &tools, &store, bar)?;
+        let bar = |unit: &str, count| progress.bar(unit, count);
+        let mut all = Findings::new(wins, &optimizer, &tools, &store, &bar)?;
         all.findings.retain(|finding| !known.contains(&finding.id));
-        self.publish(&all, &render(&all, &optimizer, &tools)?)
+        if self.check_patches {
+            all.check_patches(&tools, &self.clang, &store, &bar)?;
+            let checks = || all.findings.iter().filter_map(|finding| finding.patch_check.as_ref());
+            files::say(format_args!(
+                "{} of {} patches pass their tests",
+                checks().filter(|it| it.passed).count(),
+                checks().count()
+            ));
+        }
+        self.publish(&all, &render(&all, &tools)?)
     }
 
     fn publish(&self, all: &Findings, texts: &[(PathBuf, String)]) -> Result<()> {
@@ -99,12 +119,12 @@ impl Discover {
             files::write(&path, text.as_bytes())?;
         }
         // Only what an earlier run wrote goes, and a folder with anything else in it stays.
-        let is_stale = |id: &&String| {
-            id.chars().all(|c| c.is_ascii_hexdigit()) && all.findings.iter().all(|finding| finding.id != **id)
-        };
-        for folder in earlier.iter().filter(is_stale).map(|id| self.output.join("findings").join(id)) {
-            ["pair.ll", "test.ll", "report.md"].iter().for_each(|name| _ = std::fs::remove_file(folder.join(name)));
-            let _ = std::fs::remove_dir(folder);
+        let written: HashSet<&PathBuf> = texts.iter().map(|text| &text.0).collect();
+        for id in earlier.iter().filter(|id| id.chars().all(|c| c.is_ascii_hexdigit())) {
+            let folder = PathBuf::from("findings").join(id);
+            let stale = FINDING_FILES.map(|name| folder.join(name)).into_iter().filter(|path| !written.contains(path));
+            stale.for_each(|path| _ = std::fs::remove_file(self.output.join(path)));
+            let _ = std::fs::remove_dir(self.output.join(folder));
         }
         let (count, page) = (all.findings.len(), self.output.join("index.html"));
         let new = if self.baseline.is_some() { "new " } else { "" };

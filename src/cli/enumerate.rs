@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::settings::{Threads, progress_bar};
+use super::progress::Progress;
+use super::settings::Threads;
 use super::{Status, files};
-use crate::discover::enumerate;
+use crate::enumerate::enumerate;
 use crate::{Op, Rules};
 
 /// Derive rules from a grammar, with no corpus
@@ -39,7 +40,8 @@ impl Enumerate {
         self.ops.sort();
         self.ops.dedup();
         let known = if self.from_scratch { Rules::default() } else { Rules::shipped() };
-        let bar = |unit: String, count| progress_bar(&unit, count);
+        let progress = Progress::start();
+        let bar = |unit: String, count| progress.bar(&unit, count);
         let rules = self.threads.pool()?.install(|| enumerate(&self.ops, self.size.into(), &known.0, &bar));
         let mut text = String::from("; Derived by `uncast enumerate`, and proved for all widths.\n\n");
         text.extend(rules.iter().map(|rule| format!("(derived-{} {})\n", rule.id(), rule.text)));

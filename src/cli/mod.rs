@@ -8,6 +8,7 @@ mod flags;
 mod fuzz;
 mod manual;
 mod opt;
+mod progress;
 mod prove;
 mod report;
 mod settings;

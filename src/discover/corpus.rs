@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use super::minimize::{Win, minimize};
 use super::{Input, Store, child};
-use crate::fragment::Fragment;
+use crate::fragment::{Fragment, ValueId};
 use crate::llvm::Module;
 use crate::optimize::{Effort, Searches};
 use crate::pass::{Pass, harvest};
@@ -26,6 +26,7 @@ const FORMAT: &str = "uncast shard 1";
 /// Memory must not grow with the corpus, so only the first few of each are kept, in sorted order.
 const MAX_PROGRAMS: usize = 64;
 const MAX_PLACES: usize = 5;
+const MAX_LINES: usize = 256;
 
 /// One of several parts of the work, counted from 1: `2/8`.
 #[derive(Clone, Copy, Debug)]
@@ -68,8 +69,14 @@ pub struct Sites {
     pub count: u64,
     pub programs: BTreeSet<String>,
     pub places: BTreeSet<Place>,
-    /// The least data layout among the modules, for a reproducer.
+    /// The distinct source lines, as hashes. The first shards had none.
+    #[serde(default)]
+    lines: BTreeSet<u64>,
+    /// The data layout for a reproducer: that of the module which sorts first, so that the order of merging does not matter.
     pub layout: Option<String>,
+    /// The places and lines of a fragment's other instructions, by their index, since its win may be at one of those.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    inner: BTreeMap<usize, Sites>,
 }
 
 fn keep_first<T: Ord + Clone>(set: &mut BTreeSet<T>, more: &BTreeSet<T>, limit: usize) {
@@ -79,16 +86,42 @@ fn keep_first<T: Ord + Clone>(set: &mut BTreeSet<T>, more: &BTreeSet<T>, limit: 
     }
 }
 
+impl Place {
+    /// Identifies the source line. Inlined and unrolled copies of a line have the same hash. Without debug
+    /// information the function stands for the line.
+    fn line(&self) -> u64 {
+        let line = self.location.as_deref().and_then(|location| Some(location.rsplit_once(':')?.0));
+        let text = line.map_or_else(|| format!("{}\n{}", self.program, self.function), String::from);
+        u64::from_le_bytes(std::array::from_fn(|at| blake3::hash(text.as_bytes()).as_bytes()[at]))
+    }
+}
+
 impl Sites {
+    fn at(place: Place) -> Sites {
+        Sites { lines: [place.line()].into(), places: [place].into(), ..Sites::default() }
+    }
+
+    /// The sites of one instruction of the fragment.
+    fn of(&self, id: ValueId) -> Sites {
+        let Sites { places, lines, .. } = self.inner.get(&id.index()).unwrap_or(self).clone();
+        Sites { places, lines, inner: BTreeMap::new(), ..self.clone() }
+    }
+
+    pub fn source_lines(&self) -> usize {
+        self.lines.len().max(self.places.iter().map(Place::line).collect::<BTreeSet<_>>().len())
+    }
+
     pub fn merge(&mut self, other: &Sites) {
         self.count += other.count;
         keep_first(&mut self.programs, &other.programs, MAX_PROGRAMS);
         keep_first(&mut self.places, &other.places, MAX_PLACES);
+        keep_first(&mut self.lines, &other.lines, MAX_LINES);
         self.layout = self.layout.take().into_iter().chain(other.layout.clone()).min();
+        other.inner.iter().for_each(|(&at, sites)| self.inner.entry(at).or_default().merge(sites));
     }
 }
 
-/// The sites of each of some things, and the inputs that could not be read, with the cause.
+/// The sites of each fragment or of each win, and the inputs that could not be read, with the cause.
 pub struct Tally<T> {
     pub sites: FxHashMap<T, Sites>,
     pub skipped: BTreeMap<String, String>,
@@ -159,18 +192,25 @@ pub fn harvest_module(program: &Path, bytes: &[u8]) -> Result<Vec<u8>> {
     let mut corpus = Corpus::default();
     for function in module.functions().into_iter().filter(|&function| Pass::is_for(function)) {
         harvest(function, Effort::Full, |fragment, values| {
-            let location = values[fragment.roots[0].value.index()].and_then(|root| root.location());
-            let location = location.map(|(file, line, column)| format!("{file}:{line}:{column}"));
-            let place = Place { program: program.clone(), function: function.0.name(), location };
-            corpus.add(
-                fragment,
-                &Sites {
-                    count: 1,
-                    programs: [program.clone()].into(),
-                    places: [place].into(),
-                    layout: Some(module.layout()),
-                },
-            );
+            let place = |id: ValueId| {
+                // An instruction that the compiler merged from several has no line, but its operands may.
+                let below: Vec<ValueId> =
+                    fragment.cone([id]).iter().filter(|&it| fragment[it].inst().is_some()).collect();
+                let location = below.iter().rev().find_map(|it| values[it.index()]?.location());
+                let location = location.map(|(file, line, column)| format!("{file}:{line}:{column}"));
+                Place { program: program.clone(), function: function.0.name(), location }
+            };
+            let root = fragment.roots[0].value;
+            let inner = fragment.dying().iter().filter(|&id| id != root).map(|id| (id.index(), place(id)));
+            let inner = inner.filter(|(_, place)| place.location.is_some()).map(|(at, place)| (at, Sites::at(place)));
+            let sites = Sites {
+                count: 1,
+                programs: [program.clone()].into(),
+                layout: Some(module.layout()),
+                inner: inner.collect(),
+                ..Sites::at(place(root))
+            };
+            corpus.add(fragment, &sites);
         });
     }
     Ok(serde_json::to_vec(&Vec::from_iter(corpus.sites))?)
@@ -234,7 +274,8 @@ impl Corpus {
         let (found, optimizer): (Vec<_>, _) = (sites.into_iter().filter_map(found).collect(), &*searches.optimizer);
         let minimal = |(proved, sites): &(crate::smt::Proved, Sites)| {
             let win = Win { fragment: proved.fragment().clone(), rewrite: proved.rewrite().clone() };
-            Ok((store.remember("win", &win, || Ok(minimize(optimizer, win.clone())))?, sites.clone()))
+            let (root, smallest) = store.remember("minimal", &win, || Ok(minimize(optimizer, win.clone())))?;
+            Ok((smallest, sites.of(root)))
         };
         let minimal: Vec<_> =
             found.par_iter().with_max_len(1).progress_with(bar(found.len())).map(minimal).collect::<Result<_>>()?;

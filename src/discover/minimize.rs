@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use crate::extract::{Cost, InstructionCount};
-use crate::fragment::{Def, Fragment, Printer, Rewrite, Root, Sampler, Value, ValueId};
+use crate::fragment::{Def, Fragment, Printer, Rewrite, Root, Sampler, Value, ValueId, ValueSet};
 use crate::optimize::Optimizer;
 use crate::term::Flags;
 
-/// Evaluation spares the solver most cuts that go too far.
+/// A smaller win is first run at so many points. That refutes most wrong ones without the solver.
 const POINTS: usize = 32;
 
 /// A fragment of one root, and a proved rewrite with fewer instructions.
@@ -31,7 +31,29 @@ impl Win {
         self.fragment.ids().filter(|&id| self.fragment[id].hints.kept)
     }
 
-    /// In instructions.
+    /// The instructions that are there anyway and that the new code reuses, though the root does not depend on them.
+    pub fn siblings(&self) -> Vec<ValueId> {
+        let (left, alive) = (self.fragment.cone([self.root()]), self.fragment.alive());
+        let is_sibling = |id: ValueId| alive.contains(id) && !left.contains(id) && self.fragment[id].inst().is_some();
+        let reused = self.rewrite.values.iter().flat_map(Value::operands).chain(&self.rewrite.results);
+        let reused: ValueSet = reused.copied().filter(|&id| is_sibling(id)).collect();
+        reused.iter().collect()
+    }
+
+    /// The same win where nothing else needs its siblings.
+    pub fn without_siblings(&self) -> Win {
+        let (mut win, left) = (self.clone(), self.fragment.cone([self.root()]));
+        self.kept().filter(|&id| !left.contains(id)).for_each(|id| win.fragment.values[id.index()].hints.kept = false);
+        win
+    }
+
+    /// Whether it rests on a range, on known bits or on a dominating condition.
+    pub fn has_facts(&self) -> bool {
+        !self.fragment.roots[0].conditions.is_empty()
+            || self.fragment.values.iter().any(|value| !value.promises.is_empty())
+    }
+
+    /// How many instructions it saves.
     pub fn gain(&self) -> i64 {
         let cost = |rewrite: &Rewrite| i64::from(Cost::of(&self.fragment, rewrite, &InstructionCount).instructions);
         cost(&Rewrite::identity(&self.fragment)) - cost(&self.rewrite)
@@ -44,7 +66,7 @@ impl Win {
             && optimizer.prove(&self.fragment, &self.rewrite).is_some()
     }
 
-    /// Numbered by structure, without what neither side needs.
+    /// The same win without the values that neither side needs, numbered so that equal wins compare equal.
     pub fn tidied(&self) -> Win {
         fn number(old: &Fragment, id: ValueId, moved: &mut [Option<ValueId>], new: &mut Fragment) -> ValueId {
             if moved[id.index()].is_none() {
@@ -100,14 +122,14 @@ impl Win {
         win
     }
 
-    /// Each way to assume or to contain one thing less.
+    /// The variants that lack one thing: a condition, an instruction, a fact, a sibling or a flag. None is proved yet.
     fn smaller(&self) -> Vec<Win> {
         let (fragment, mut all) = (&self.fragment, Vec::new());
         let mut change = |edit: &dyn Fn(&mut Win)| {
             all.push(self.clone());
             all.last_mut().into_iter().for_each(edit);
         };
-        let alive = fragment.alive();
+        let (alive, pattern) = (fragment.alive(), fragment.cone([self.root()]));
         for index in 0..fragment.roots[0].conditions.len() {
             change(&|win| {
                 win.fragment.roots[0].conditions.remove(index);
@@ -123,7 +145,8 @@ impl Win {
         for (at, value) in fragment.values.iter().enumerate() {
             (0..value.promises.len())
                 .for_each(|index| change(&|win| _ = win.fragment.values[at].promises.remove(index)));
-            if value.hints.kept {
+            // The other uses within the pattern stay, since they are often why the compiler's own fold did not fire.
+            if value.hints.kept && !pattern.contains(ValueId::new(at)) {
                 change(&|win| win.fragment.values[at].hints.kept = false);
             }
             for (may_be_undef, may_be_poison) in [(true, true), (false, true)] {
@@ -144,8 +167,9 @@ impl Win {
     }
 }
 
-/// The win of the smallest part that has one of its own, with nothing that it can do without.
-pub fn minimize(optimizer: &Optimizer, whole: Win) -> Win {
+/// Finds the smallest part of the fragment that can be improved alone, and drops whatever its win does not need.
+/// Also returns the root of that part, as the whole fragment numbers it.
+pub fn minimize(optimizer: &Optimizer, whole: Win) -> (ValueId, Win) {
     let mut inner: Vec<Fragment> =
         whole.fragment.dying().iter().filter(|&id| id != whole.root()).map(|id| whole.fragment.cut(id)).collect();
     inner.sort_by_key(|inner| inner.dying().len());
@@ -154,6 +178,7 @@ pub fn minimize(optimizer: &Optimizer, whole: Win) -> Win {
             .filter(|win| win.gain() > 0)
     };
     let mut win = inner.into_iter().find_map(own_win).unwrap_or(whole);
+    let root = win.root();
     let plain = Win { rewrite: win.rewrite.without_flags(&win.fragment), ..win.clone() };
     win = if plain.is_proved(optimizer) { plain } else { win }.tidied();
     let mut refused = Vec::new();
@@ -165,7 +190,7 @@ pub fn minimize(optimizer: &Optimizer, whole: Win) -> Win {
         };
         match win.smaller().iter().map(Win::tidied).find(is_win) {
             Some(smaller) => win = smaller,
-            None => return win,
+            None => return (root, win),
         }
     }
 }

@@ -1,28 +1,27 @@
-//! Finds rules: in the fragments of a corpus, or among all small terms.
+//! Finds the folds that a compiler misses in a corpus, and prepares a patch for each.
+//!
+//! The corpus yields fragments, and the optimizer finds a *win* for some of them (`corpus`, `minimize`). Wins become
+//! proved rules (`generalize`), which are read as *folds* of LLVM IR (`fold`). A fold with its sites is a *finding*
+//! (`findings`, `triage`), and gets a proof, tests and C++ (`patch`, `output`).
 
-mod atoms;
 mod child;
 mod compilation;
 mod corpus;
-mod cover;
-mod enumerate;
+mod finding;
 mod findings;
+mod fold;
 mod generalize;
 mod inputs;
-mod lit;
 mod minimize;
 mod output;
-mod sketch;
+mod patch;
 mod store;
-mod symbols;
-mod terms;
 mod tools;
 mod triage;
 
 pub use corpus::{Corpus, Shard, harvest_module};
-pub use enumerate::enumerate;
 pub use findings::Findings;
 pub use inputs::{Input, list_inputs};
-pub use output::render;
+pub use output::{FINDING_FILES, render};
 pub use store::Store;
 pub use tools::Tools;

@@ -3,47 +3,79 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use minijinja::{Environment, context};
+use minijinja::{Environment, Value, context};
 use rayon::prelude::*;
 
 use super::Tools;
-use super::findings::{Finding, Findings};
-use super::lit::lit_test;
-use super::triage::{TARGETS, reproducer};
-use crate::optimize::Optimizer;
+use super::finding::Finding;
+use super::findings::Findings;
+use super::patch::example_test;
+use super::tools::function;
+use super::triage::TARGETS;
 
 /// The chart shows so many findings.
 const CHART_ROWS: usize = 15;
 
+/// The files that the folder of a finding can hold.
+pub const FINDING_FILES: [&str; 6] = ["report.md", "pair.ll", "proof.ll", "baseline.ll", "test.ll", "fold.cpp"];
+
+/// The text of each of [`FINDING_FILES`] that the finding has, but for the report.
+fn artifacts(finding: &Finding, tools: &Tools) -> Result<Vec<(&'static str, String)>> {
+    let mut files = vec![("pair.ll", finding.pair.clone())];
+    files.extend(finding.patch.proof.clone().map(|proof| ("proof.ll", proof)));
+    match &finding.patch.code {
+        Ok(code) => files.extend([
+            ("baseline.ll", code.tests.file(&code.tests.baseline)),
+            ("test.ll", code.tests.file(&code.tests.expected)),
+            ("fold.cpp", code.cpp.clone()),
+        ]),
+        Err(_) => files.push(("test.ll", example_test(&finding.pair, tools)?)),
+    }
+    Ok(files)
+}
+
+/// What the templates show of a finding.
+fn view(finding: &Finding, files: &[(&str, String)]) -> Value {
+    // The whole functions, since the gain depends on the other uses and the siblings that they show.
+    let sides = ["src", "tgt"].map(|name| {
+        let lines = function(&finding.pair, name);
+        context!(text => lines.join("\n") + "\n}", count => lines.iter().filter(|line| line.starts_with("  %")).count())
+    });
+    let code = finding.patch.code.as_ref();
+    context!(
+        finding,
+        sides,
+        files => Vec::from_iter(files.iter().map(|file| file.0)),
+        pair => finding.pair,
+        proof => finding.patch.proof,
+        cpp => code.ok().map(|code| &code.cpp),
+        functions => code.ok().map(|code| &code.functions),
+    )
+}
+
 /// Each file's path within the output folder, and its text. `findings.json` comes last.
-pub fn render(all: &Findings, optimizer: &Optimizer, tools: &Tools) -> Result<Vec<(PathBuf, String)>> {
+pub fn render(all: &Findings, tools: &Tools) -> Result<Vec<(PathBuf, String)>> {
     let mut templates = Environment::new();
     templates.set_keep_trailing_newline(true);
     templates.add_template("index.html", include_str!("templates/index.html"))?;
     templates.add_template("report.md", include_str!("templates/report.md"))?;
     // Users' names stand in a report between backticks, which they must not close.
     templates.add_filter("code", |text: &str| format!("`{}`", text.replace(|c: char| c == '`' || c.is_control(), "?")));
-    let own_files = |finding: &Finding| -> Result<_> {
-        let (folder, pair) =
-            (PathBuf::from("findings").join(&finding.id), reproducer(&finding.example, &finding.layout));
-        Ok([
-            (folder.join("report.md"), templates.get_template("report.md")?.render(context!(finding, pair))?),
-            (folder.join("test.ll"), lit_test(optimizer, tools, &finding.example, &finding.layout)?),
-            (folder.join("pair.ll"), pair),
-        ])
-    };
-    let mut files = all.findings.par_iter().map(own_files).collect::<Result<Vec<_>>>()?.concat();
+    let own_files = all.findings.par_iter().map(|finding| artifacts(finding, tools)).collect::<Result<Vec<_>>>()?;
+    let (mut files, mut views) = (Vec::new(), Vec::new());
+    for (finding, mut own) in all.findings.iter().zip(own_files) {
+        let view = view(finding, &own);
+        own.push(("report.md", templates.get_template("report.md")?.render(&view)?));
+        files
+            .extend(own.into_iter().map(|(name, text)| (PathBuf::from("findings").join(&finding.id).join(name), text)));
+        views.push(view);
+    }
     let rule = |finding: &Finding| format!("\n; {} sites\n(found-{} {})\n", finding.sites, finding.id, finding.rule);
     let heading = "; Found by `uncast discover`, the most promising first. `uncast opt --rules` loads them.\n";
-    files.push((
-        "discovered.rules".into(),
-        all.findings.iter().map(rule).fold(heading.into(), |text: String, rule| text + &rule),
-    ));
-    let mut bars: Vec<(i64, &Finding)> =
-        all.findings.iter().map(|finding| (finding.instructions_saved * finding.sites as i64, finding)).collect();
-    bars.sort_by_key(|bar| std::cmp::Reverse(bar.0));
-    bars.truncate(CHART_ROWS);
-    let page = context!(all, bars, targets => TARGETS.map(|target| target.0));
+    files.push(("discovered.rules".into(), heading.to_string() + &String::from_iter(all.findings.iter().map(rule))));
+    let bars = &all.findings[..all.findings.len().min(CHART_ROWS)];
+    let longest = bars.iter().map(|finding| finding.score).max().unwrap_or(0).max(1);
+    let page = context!(all, views, bars, longest, targets => TARGETS.map(|target| target.0));
     files.push(("index.html".into(), templates.get_template("index.html")?.render(page)?));
     files.push(("findings.json".into(), serde_json::to_string_pretty(all)? + "\n"));
     Ok(files)

@@ -1,4 +1,4 @@
-//! The user's own `opt`, and the `llc` beside it.
+//! The user's own `opt`, and the other tools of its LLVM.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -10,46 +10,80 @@ use super::child;
 pub struct Tools {
     opt: PathBuf,
     llc: PathBuf,
+    clang_format: PathBuf,
     /// Changes when `opt` does.
     pub identity: String,
 }
 
-fn run(program: &Path, flags: &[&str], input: &str) -> Result<String> {
-    let output = child::run(Command::new(program).args(flags), input.as_bytes())?;
-    ensure!(
-        output.status.success(),
-        "{} failed: {}",
-        program.display(),
-        String::from_utf8_lossy(&output.stderr).trim()
-    );
-    Ok(String::from_utf8_lossy(&output.stdout).into())
+/// The standard output and the standard error of a command that succeeds.
+fn run(command: &mut Command, input: &str) -> Result<(String, String)> {
+    let output = child::run(command, input.as_bytes())?;
+    let [out, log] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+    ensure!(output.status.success(), "{} failed: {}", command.get_program().display(), log.trim());
+    Ok((out, log))
+}
+
+fn version(program: &Path) -> Result<String> {
+    Ok(run(Command::new(program).arg("--version"), "")?.0)
+}
+
+/// The tool `name` of the same LLVM as `opt`, or else LLVM 22's.
+fn beside(opt: &Path, name: &str) -> PathBuf {
+    let path = opt.with_file_name(opt.file_name().unwrap_or_default().to_string_lossy().replacen("opt", name, 1));
+    if path != opt && version(&path).is_ok() { path } else { format!("{name}-22").into() }
 }
 
 impl Tools {
     pub fn new(opt: &Path) -> Result<Tools> {
-        let beside =
-            opt.with_file_name(opt.file_name().unwrap_or_default().to_string_lossy().replacen("opt", "llc", 1));
-        let llc =
-            Some(beside).filter(|llc| llc != opt && run(llc, &["--version"], "").is_ok()).unwrap_or("llc-22".into());
         let changed = std::fs::metadata(opt).and_then(|file| file.modified()).ok();
-        let version = run(opt, &["--version"], "").context("`opt` is needed; on Debian, the package llvm-22 has it")?;
-        let identity = format!("{opt:?} {changed:?} {version}");
-        Ok(Tools { opt: opt.into(), llc, identity })
+        let version = version(opt).context("`opt` is needed; on Debian, the package llvm-22 has it")?;
+        let [llc, clang_format] = ["llc", "clang-format"].map(|name| beside(opt, name));
+        Ok(Tools { opt: opt.into(), llc, clang_format, identity: format!("{opt:?} {changed:?} {version}") })
     }
 
     pub(super) fn optimize(&self, passes: &str, module: &str) -> Result<String> {
-        run(&self.opt, &["-S", &format!("-passes={passes}")], module)
+        Ok(run(Command::new(&self.opt).args(["-S", &format!("-passes={passes}")]), module)?.0)
     }
 
-    /// Assembly.
+    /// The module, and what the passes wrote to standard error.
+    pub(super) fn optimize_with(&self, plugin: &Path, passes: &str, module: &str) -> Result<(String, String)> {
+        run(
+            Command::new(&self.opt).arg("-load-pass-plugin").arg(plugin).args(["-S", &format!("-passes={passes}")]),
+            module,
+        )
+    }
+
+    /// The module as assembly.
     pub(super) fn compile(&self, flags: &[&str], module: &str) -> Result<String> {
-        run(&self.llc, &[&["-O2"], flags].concat(), module)
+        Ok(run(Command::new(&self.llc).arg("-O2").args(flags), module)?.0)
+    }
+
+    /// The C++ as `clang-format` lays it out in LLVM's style, or as it is where that tool is missing.
+    pub(super) fn formatted(&self, cpp: &str) -> Result<String> {
+        match run(Command::new(&self.clang_format).arg("--style=LLVM"), cpp) {
+            Err(cause) if !cause.is::<child::Interrupted>() => Ok(cpp.into()),
+            result => Ok(result?.0),
+        }
+    }
+
+    /// What the passes write to standard error for the module in a file.
+    pub(super) fn log_of(&self, plugin: &Path, passes: &str, module: &Path) -> Result<String> {
+        let mut command = Command::new(&self.opt);
+        command.arg("-load-pass-plugin").arg(plugin).args(["-disable-output", &format!("-passes={passes}"), "--"]);
+        Ok(run(command.arg(module), "")?.1)
+    }
+
+    /// The flags that compile a plugin for `opt`.
+    pub fn compiler_flags(&self) -> Result<Vec<String>> {
+        let flags = run(Command::new(beside(&self.opt, "llvm-config")).arg("--cxxflags"), "");
+        let flags = flags.context("`llvm-config` is needed; on Debian, the package llvm-22-dev has it")?.0;
+        Ok(flags.split_whitespace().map(String::from).collect())
     }
 }
 
-/// The lines of the function `name` in printed IR, without its first and last.
-pub(super) fn body<'a>(module: &'a str, name: &str) -> Vec<&'a str> {
+/// The lines of the function `name` in printed IR, without its closing brace.
+pub(super) fn function<'a>(module: &'a str, name: &str) -> Vec<&'a str> {
     let start = format!("@{name}(");
     let lines = module.lines().skip_while(|line| !(line.starts_with("define") && line.contains(&start)));
-    lines.skip(1).take_while(|line| *line != "}").map(str::trim).collect()
+    lines.take_while(|line| *line != "}").collect()
 }

@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::child::Interrupted;
 use super::minimize::Win;
-use super::tools::{Tools, body};
+use super::patch::INSTCOMBINE;
+use super::tools::{Tools, function};
 
 /// With the flags for `llc`.
 pub const TARGETS: [(&str, &[&str]); 3] = [
@@ -26,40 +28,48 @@ pub enum Status {
     NotCanonical,
 }
 
+/// What is measured only for the example of a finding.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Triage {
-    pub status: Status,
+pub struct Effects {
     /// The change in the number of machine instructions, by target.
     pub machine: BTreeMap<String, i64>,
+    /// Whether InstCombine makes the old code out of the new, so that it would loop with this fold.
+    pub is_turned_back: bool,
 }
 
 /// The pair under the data layout of the win's sites.
 pub fn reproducer(win: &Win, layout: &str) -> String {
-    format!("{}{}", heading(layout), win.printer().pair())
+    let heading = if layout.is_empty() { String::new() } else { format!("target datalayout = \"{layout}\"\n\n") };
+    heading + &win.printer().pair()
 }
 
-pub fn heading(layout: &str) -> String {
-    if layout.is_empty() { String::new() } else { format!("target datalayout = \"{layout}\"\n\n") }
+/// The opcodes of the instructions that have a result, sorted.
+fn opcodes<'a>(module: &'a str, name: &str) -> Vec<&'a str> {
+    let opcode = |line: &'a str| line.split_once(" = ")?.1.split(' ').find(|word| *word != "tail");
+    let mut all: Vec<&str> = function(module, name).into_iter().filter_map(opcode).collect();
+    all.sort();
+    all
 }
 
-fn machine_instructions(assembly: &str, name: &str) -> i64 {
-    let lines = assembly
-        .lines()
-        .skip_while(|line| !line.starts_with(&format!("{name}:")))
-        .take_while(|line| !line.starts_with(".Lfunc_end"));
-    lines.filter(|line| line.strip_prefix('\t').is_some_and(|rest| rest.starts_with(char::is_alphabetic))).count()
-        as i64
-}
-
-pub fn triage(tools: &Tools, win: &Win, layout: &str) -> Result<Triage> {
+pub fn status(tools: &Tools, win: &Win, layout: &str) -> Result<Status> {
     let pair = reproducer(win, layout);
     let optimized = tools.optimize("default<O2>", &pair)?;
-    let size = |module: &str, name| body(module, name).iter().filter(|line| line.starts_with('%')).count();
-    let status = match () {
+    let size = |module: &str, name| opcodes(module, name).len();
+    Ok(match () {
         () if size(&optimized, "tgt") < size(&optimized, "src") => Status::Missed,
         () if size(&optimized, "tgt") > size(&pair, "tgt") => Status::NotCanonical,
         () => Status::PhaseOrder,
-    };
+    })
+}
+
+fn machine_instructions(assembly: &str, name: &str) -> i64 {
+    let lines = assembly.lines().skip_while(|line| !line.starts_with(&format!("{name}:")));
+    let is_instruction =
+        |line: &&str| line.strip_prefix('\t').is_some_and(|rest| rest.starts_with(char::is_alphabetic));
+    lines.take_while(|line| !line.starts_with(".Lfunc_end")).filter(is_instruction).count() as i64
+}
+
+pub fn effects(tools: &Tools, win: &Win, layout: &str) -> Result<Effects> {
     // A call would make both sides save registers, which real uses seldom do.
     let stored = |line: &str| match line.trim().strip_prefix("call void @use.").and_then(|call| call.split_once('(')) {
         Some((_, value)) => format!("store volatile {}, ptr null\n", value.strip_suffix(')').unwrap_or(value)),
@@ -67,11 +77,24 @@ pub fn triage(tools: &Tools, win: &Win, layout: &str) -> Result<Triage> {
     };
     let (module, mut machine): (String, _) = (win.printer().pair().lines().map(stored).collect(), BTreeMap::new());
     for (target, flags) in TARGETS {
-        // The user's LLVM need not have every back end.
-        if let Ok(assembly) = tools.compile(flags, &module) {
-            machine
-                .insert(target.into(), machine_instructions(&assembly, "tgt") - machine_instructions(&assembly, "src"));
+        match tools.compile(flags, &module) {
+            Ok(code) => {
+                _ = machine
+                    .insert(target.into(), machine_instructions(&code, "tgt") - machine_instructions(&code, "src"))
+            }
+            Err(cause) if cause.is::<Interrupted>() => return Err(cause),
+            // The user's LLVM need not have every back end.
+            Err(_) => {}
         }
     }
-    Ok(Triage { status, machine })
+    // A peephole would also fire where no sibling exists.
+    let pair = reproducer(&win.without_siblings(), layout);
+    let combined = tools.optimize(INSTCOMBINE, &pair)?;
+    let new = opcodes(&combined, "tgt");
+    Ok(Effects {
+        machine,
+        is_turned_back: new != opcodes(&pair, "tgt")
+            && new == opcodes(&combined, "src")
+            && new.len() >= opcodes(&pair, "src").len(),
+    })
 }

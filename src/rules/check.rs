@@ -256,6 +256,20 @@ impl Checker {
         })
     }
 
+    /// A condition on widths alone, such as `(power-of-two ?w)`, computes in the first width that it names.
+    fn type_counts(&mut self, sexp: &Sexp, condition: &Pattern) -> Checked<()> {
+        let (mut counts, mut pending) = (Vec::new(), vec![condition]);
+        while let Some(term) = pending.pop() {
+            match term.expr {
+                Expr::Count(count) => counts.push((term.width, count)),
+                Expr::Variable(_) | Expr::Resize { .. } => return Ok(()),
+                Expr::Op { op, .. } if op.names_width() => return Ok(()),
+                _ => pending.extend(term.args.iter().rev()),
+            }
+        }
+        counts.iter().try_for_each(|&(width, _)| self.unify(sexp, width, counts[0].1))
+    }
+
     /// `None` for a condition that is no term, but a limit on a width or a variable.
     fn condition(&mut self, sexp: &Sexp) -> Checked<Option<Pattern>> {
         match sexp::call(sexp) {
@@ -275,6 +289,7 @@ impl Checker {
             }
             _ => {
                 let (term, bit) = (self.term(sexp)?, self.widths.fresh(Some(1)));
+                self.type_counts(sexp, &term)?;
                 return self.unify(sexp, term.width, bit).map(|()| Some(term));
             }
         }

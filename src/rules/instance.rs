@@ -1,16 +1,33 @@
 //! Numbers for the widths and the variables of a rule.
 
 use fastrand::Rng;
+use serde::{Deserialize, Serialize};
 
 use super::{Pattern, Rule};
 use crate::fragment::random_int;
-use crate::term::{Concrete, Int};
+use crate::term::{Concrete, Int, Word};
 
 /// It also fits another rule with the same sides, whose conditions add only fixed widths.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(from = "Stored", into = "Stored")]
 pub struct Instance {
     pub widths: Vec<u32>,
     pub values: Vec<Int>,
+}
+
+/// The widths, and each value with its width.
+type Stored = (Vec<u32>, Vec<(Word, u32)>);
+
+impl From<Instance> for Stored {
+    fn from(instance: Instance) -> Stored {
+        (instance.widths, instance.values.iter().map(|value| (value.word, value.width)).collect())
+    }
+}
+
+impl From<Stored> for Instance {
+    fn from((widths, values): Stored) -> Instance {
+        Instance { widths, values: values.into_iter().map(|(word, width)| Int { word, width }).collect() }
+    }
 }
 
 impl Instance {

@@ -2,6 +2,7 @@
 //!
 //! `build.rs` compiles the reader too, so the modules that it names there may use nothing of this crate but `term`.
 
+mod build;
 mod certificate;
 mod check;
 mod expand;
@@ -10,6 +11,7 @@ mod firing_tests;
 mod instance;
 mod library;
 mod pattern;
+mod print;
 mod prove;
 mod query;
 mod rule;
@@ -18,6 +20,7 @@ mod source;
 mod tests;
 mod widths;
 
+pub use build::{BIT, Shorthand};
 pub use certificate::{Certificate, Method};
 pub use instance::Instance;
 pub use library::Rules;

@@ -1,10 +1,11 @@
 //! The terms of rules, and what they mean.
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::term::{Algebra, Op, meaning};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Expr {
     Variable(usize),
     /// Sign-extended or cut to the term's width.
@@ -28,7 +29,7 @@ pub enum Expr {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pattern {
     pub expr: Expr,
     pub width: usize,

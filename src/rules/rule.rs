@@ -1,5 +1,6 @@
 //! One rule, as it is after reading and checking.
 
+use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
 use super::{Bound, Pattern, RuleError, Source};
@@ -7,7 +8,7 @@ use super::{Bound, Pattern, RuleError, Source};
 /// Shorthands can double a rule's size at each level; no shipped rule has a quarter as many terms.
 pub const MAX_TERMS: usize = 256;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Variable {
     pub name: String,
     pub width: usize,
@@ -16,7 +17,7 @@ pub struct Variable {
 }
 
 /// An equality of two total functions, wherever its bounds and conditions hold.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rule {
     pub name: String,
     /// The rule on one line, without its name.
@@ -31,6 +32,7 @@ pub struct Rule {
     /// The value of each width that is fixed. Patterns and bounds index this.
     pub widths: Vec<Option<u32>>,
     pub bounds: Vec<Bound>,
+    #[serde(skip)]
     pub source: Source,
     /// Of its name.
     pub span: Range<usize>,

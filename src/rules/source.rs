@@ -19,6 +19,13 @@ pub struct RuleError(String);
 /// Longer lines are not quoted in errors.
 const MAX_QUOTED_LINE: usize = 500;
 
+/// The source of a rule that no file holds.
+impl Default for Source {
+    fn default() -> Source {
+        Source::new("", "")
+    }
+}
+
 impl Source {
     pub fn new(name: &str, text: &str) -> Source {
         Source(Arc::new(SimpleFile::new(name.into(), text.trim_start_matches('\u{feff}').into())))

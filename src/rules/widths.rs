@@ -1,9 +1,10 @@
 //! Infers which terms of a rule share a width, and how the widths are ordered.
+use serde::{Deserialize, Serialize};
 
 use crate::term::MAX_WIDTH;
 
 /// A limit on a rule's widths.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Bound {
     /// The sum of the widths `less`, plus `gap`, is at most the sum of the widths `more`.
     AtMost { less: Vec<usize>, gap: i32, more: Vec<usize> },

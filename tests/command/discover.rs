@@ -34,14 +34,65 @@ fn a_corpus_gives_general_ranked_findings_whose_files_check_out() {
     scratch.ok("for pair in out/findings/*/pair.ll; do uncast verify $pair; done");
     scratch.ends("uncast opt tests/corpus/nested/second.ll --rules out/discovered.rules", 0, " 2 proved");
 
-    // The test for a patch fails with today's compiler, and passes with one that has the fold.
-    let test = format!("out/findings/{}/test.ll", top["id"].as_str().unwrap());
-    let check = format!("opt-22 -S -passes='instcombine<no-verify-fixpoint>' | FileCheck-22 {test}");
-    scratch.ends(&format!("cat {test} | {check}"), 1, "CHECK-NEXT");
-    // Like a patch, this stand-in pays no heed to the old flags.
-    let only = ["fold", "flags", "other_uses", "vector"].map(|name| format!("--only-function {name}")).join(" ");
-    scratch.ok(&format!("sed -E 's/ (nneg|disjoint)//' {test} | uncast opt - {only} | {check}"));
-    assert!(["@flags", "@other_uses", "@vector", "@negative"].iter().all(|case| scratch.read(&test).contains(case)));
+    // Today's compiler passes the baseline, and fails the test that the patch is to pass.
+    let folder = format!("out/findings/{}", top["id"].as_str().unwrap());
+    let check = |file: &str| format!("opt-22 -S -passes=instcombine < {folder}/{file} | FileCheck-22 {folder}/{file}");
+    scratch.ok(&check("baseline.ll"));
+    scratch.ends(&check("test.ll"), 1, "CHECK-NEXT");
+    for case in ["commuted_root", "multi_use_zext", "vec_splat", "different_x"] {
+        assert!(scratch.read(&format!("{folder}/test.ll")).contains(&format!("@or_zext_sext_{case}(")), "{case}");
+    }
+}
+
+/// The finding whose fold starts with `start`.
+fn finding<'a>(findings: &'a Value, start: &str) -> &'a Value {
+    let mut all = findings["findings"].as_array().unwrap().iter();
+    all.find(|it| it["fold"].as_str().unwrap().starts_with(start)).unwrap_or_else(|| panic!("{start}: {findings:#}"))
+}
+
+#[test]
+fn findings_hold_under_poison_and_come_with_patches_that_pass_their_tests() {
+    let scratch = Scratch::new();
+    scratch.ok("clang-22 -O2 -gline-tables-only -c -emit-llvm tests/findings/rotate.c");
+    scratch.ends("uncast discover rotate.bc tests/findings -o out --check-patches", 0, "patches pass their tests");
+    scratch.ok("for proof in out/findings/*/proof.ll; do uncast verify $proof; done");
+    let findings = scratch.json("out/findings.json");
+    let file = |finding: &Value, name: &str| format!("out/findings/{}/{name}", finding["id"].as_str().unwrap());
+
+    // One line of source, inlined with and without a `trunc`, is one finding with its constants as symbols.
+    let rotate = finding(&findings, "select (icmp eq (and X, C1), 0), Y, (fshl Y, Y, (shl (trunc? X), C2))");
+    assert_eq!(json!([rotate["sites"], rotate["source_lines"], rotate["missing"]]), json!([2, 1, "fold"]));
+    assert!(scratch.read(&file(rotate, "fold.cpp")).contains("dropPoisonGeneratingAnnotations"));
+
+    assert_eq!(json!([rotate["patch_check"]["passed"], rotate["patch_check"]["fires"]]), json!([true, 2]));
+
+    let range = finding(&findings, "select (icmp slt X, 0), true");
+    assert_eq!(range["preconditions"], json!(["Y is non-negative", "Y is not poison"]));
+    assert_eq!(range["missing"], "analysis");
+    assert!(scratch.read(&file(range, "proof.ll")).contains("i8 noundef %y"));
+
+    let last = findings["findings"].as_array().unwrap().last().unwrap();
+    assert_eq!(json!([last["pass"], last["siblings"].as_array().unwrap().len()]), json!(["GVN", 1]));
+    assert!(
+        last["title"].as_str().unwrap().contains("zext i32 %x0 to i64")
+            && !scratch.path(&file(last, "fold.cpp")).exists()
+    );
+}
+
+/// The C++ reaches the compiler through a script that damages one fold in some way.
+#[test]
+fn the_check_fails_a_fold_that_is_wrong_or_does_not_compile() {
+    let scratch = Scratch::new();
+    let damage = "s/replaceInstUsesWith(I, SExt)/replaceInstUsesWith(I, Builder.CreateZExt(X, I.getType()))/";
+    scratch
+        .write("clang", format!("#!/bin/sh\nsed -e '{damage}' -e 's/CreateAdd/CreateOdd/' | exec clang-22 \"$@\"\n"));
+    scratch.ends(
+        "chmod +x clang; uncast discover tests/corpus -o out --check-patches --clang ./clang",
+        0,
+        "0 of 2 patches",
+    );
+    let page = scratch.read("out/index.html");
+    assert!(page.contains("`verify` refutes the result") && page.contains("it does not compile"), "{page}");
 }
 
 #[test]
@@ -50,8 +101,9 @@ fn a_baseline_hides_what_is_known_and_a_second_run_resumes() {
     scratch.ok("uncast discover tests/corpus/first.ll -o old; uncast discover tests/corpus -o new --baseline old");
     let new = summary(&scratch.json("new/findings.json"));
     assert!(new.len() == 2 && new.iter().all(|finding| finding[0] != BOTH_EXTENSIONS));
-    scratch
-        .ok("mv new/findings.json first.json; touch -d 2001-01-01 new/work/*.json; rm $(ls new/work/rule-* | head -1)");
+    scratch.ok(
+        "mv new/findings.json first.json; touch -d 2001-01-01 new/work/*.json; rm $(ls new/work/status-* | head -1)",
+    );
     scratch.ok("uncast discover tests/corpus -o new --baseline old; cmp first.json new/findings.json");
     assert_eq!(scratch.ok("find new/work -name '*.json' -newermt 2002-01-01 | wc -l").out.trim(), "1");
 }

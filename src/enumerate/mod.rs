@@ -1,11 +1,16 @@
-//! Derives rules from a grammar: terms that behave alike, less what the rules so far derive, proved.
+//! Derives rules from a grammar, with no corpus.
+//!
+//! Two terms that agree on all test vectors make a candidate. It becomes a rule if the rules found so far do not
+//! derive it and the solver proves it.
+
+mod grammar;
 
 use indicatif::ProgressBar;
 use rayon::prelude::*;
 
-use super::terms::{Head, Term, Terms};
+use self::grammar::{Expression, Grammar, Head};
 use crate::fragment::{Builder, Fragment, Root, ValueId};
-use crate::rules::{PROVED_WIDTH, Rule, holds_up_to, refute};
+use crate::rules::{BIT, Bound, Expr, PROVED_WIDTH, Pattern, Rule, Variable, holds_up_to, refute};
 use crate::saturate::{Graph, Limits, Matcher};
 use crate::term::{Flags, Op};
 
@@ -16,96 +21,71 @@ const CHUNK: usize = 256;
 /// A first proof up to this width weeds out accidents before a rule is used.
 const SMALL_WIDTH: u32 = 6;
 
-/// Spells the terms of one rule. The left side names the variables and the widths.
-struct Speller<'a> {
-    terms: &'a Terms,
+/// Turns terms of the grammar into those of one rule.
+struct Sides<'a> {
+    terms: &'a Grammar,
+    /// What each variable and each width of the rule stands for in the grammar.
     variables: Vec<(Head, u32)>,
     widths: Vec<u32>,
-    is_left: bool,
 }
 
-impl Speller<'_> {
-    fn width(&mut self, width: u32) -> Option<String> {
-        self.widths.extend((self.is_left && !self.widths.contains(&width)).then_some(width));
-        let named =
-            self.widths.iter().position(|&known| known == width).map(|at| format!("?{}", ["w", "v", "u", "t"][at]));
-        let of_variable =
-            || self.variables.iter().position(|known| known.1 == width).map(|at| format!("(width {})", name(at)));
-        if width == 1 { Some("1".into()) } else { named.or_else(of_variable) }
-    }
-
-    fn term(&mut self, term: &Term) -> Option<String> {
-        match term.head {
-            Head::Constant(text) if term.width == 1 => Some((text != "0").to_string()),
-            Head::Constant(text) => Some(text.into()),
-            Head::Variable(_) => {
-                let own = (term.head.clone(), term.width);
-                self.variables.extend((self.is_left && !self.variables.contains(&own)).then(|| own.clone()));
-                self.variables.iter().position(|known| *known == own).map(name)
-            }
-            Head::Op(op) => {
-                let mut words = vec![op.name().to_string()];
-                if op.names_width() {
-                    words.push(self.width(term.width)?);
-                }
-                for &arg in &term.args {
-                    words.push(self.term(&self.terms.all[arg])?);
-                }
-                Some(format!("({})", words.join(" ")))
-            }
-        }
-    }
+/// The position of `item` in `list`, to which it is added if it is new.
+fn position<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
+    list.iter().position(|known| *known == item).unwrap_or_else(|| {
+        list.push(item);
+        list.len() - 1
+    })
 }
 
-fn name(variable: usize) -> String {
-    format!("?{}", ["x", "y", "z", "a", "b", "c", "d", "e", "f", "g", "h", "i"][variable])
+impl Sides<'_> {
+    fn pattern(&mut self, term: &Expression) -> Pattern {
+        let width = position(&mut self.widths, term.width);
+        let expr = match term.head {
+            Head::Number(number) => Expr::Number(number),
+            Head::SignedMin => Expr::SignedMin,
+            Head::Variable(_) => Expr::Variable(position(&mut self.variables, (term.head, term.width))),
+            Head::Op(op) => Expr::Op { op, optional: false },
+        };
+        Pattern { expr, width, args: term.args.iter().map(|&arg| self.pattern(&self.terms.all[arg])).collect() }
+    }
 }
 
 /// The rules that say `left` is `right`, the most general first.
-fn spellings(terms: &Terms, left: &Term, right: &Term) -> Vec<Rule> {
-    let mut speller = Speller { terms, variables: Vec::new(), widths: Vec::new(), is_left: true };
-    let left = speller.term(left);
-    speller.is_left = false;
-    let Some((left, right)) = left.zip(speller.term(right)) else { return Vec::new() };
-    let bits = speller.variables.iter().enumerate().filter(|(_, variable)| variable.1 == 1);
-    let bits: String = bits.map(|(at, _)| format!(" (= (width {}) 1)", name(at))).collect();
-    // Where variables may be of any width, so may their constants.
-    let loose = [&left, &right].map(|side| side.replace("true", "-1").replace("false", "0"));
-    let mut texts = vec![
-        format!("{} => {}", loose[0], loose[1]),
-        format!("{left} => {right}"),
-        format!("{left} => {right} if{bits}"),
-    ];
-    texts.extend(
-        speller
-            .variables
-            .iter()
-            .position(|variable| variable.1 > 1)
-            .map(|at| format!("{left} => {right} if{bits} (< 1 (width {}))", name(at))),
-    );
-    texts.dedup();
-    texts.iter().filter_map(|text| Rule::parse(&format!("(r {text})"))).collect()
+fn rules_for(terms: &Grammar, left: &Expression, right: &Expression) -> Vec<Rule> {
+    let mut sides = Sides { terms, variables: Vec::new(), widths: vec![1] };
+    let [left, right] = [left, right].map(|side| sides.pattern(side));
+    let variables = "xyzabcdefghi".chars().zip(&sides.variables).map(|(letter, &(_, width))| Variable {
+        name: format!("?{letter}"),
+        width: position(&mut sides.widths, width),
+        constant: false,
+    });
+    let variables = variables.collect();
+    let exact = Rule::built(left, right, variables, sides.widths.iter().map(|&it| (it == 1).then_some(1)).collect());
+    // What holds for one bit may hold for any width, and what holds for the wider ones may fail for one bit.
+    let (mut any_width, mut wide) = (exact.clone(), exact.clone());
+    any_width.widths[BIT] = None;
+    let narrowest = (1..sides.widths.len()).min_by_key(|&width| sides.widths[width]);
+    wide.bounds.extend(narrowest.map(|width| Bound::AtMost { less: vec![BIT], gap: 1, more: vec![width] }));
+    let inferred = [&any_width, &exact].map(Rule::with_inferred_widths);
+    let mut rules: Vec<Rule> = inferred.into_iter().chain([exact, wide].map(Rule::spelled)).flatten().collect();
+    rules.dedup_by(|a, b| a.text == b.text);
+    rules
 }
 
 /// Both terms in one fragment, whose two roots they are.
-fn fragment(terms: &Terms, sides: [&Term; 2]) -> Option<Fragment> {
+fn fragment(terms: &Grammar, sides: [&Expression; 2]) -> Option<Fragment> {
     fn build(
-        terms: &Terms,
-        term: &Term,
+        terms: &Grammar,
+        term: &Expression,
         builder: &mut Builder,
         inputs: &mut Vec<(Head, u32, ValueId)>,
     ) -> Option<ValueId> {
         match term.head {
-            Head::Constant("int-min") => builder.constant(term.width, 1 << (term.width - 1)).ok(),
-            Head::Constant(text) => builder.constant(term.width, text.parse().ok()?).ok(),
+            Head::SignedMin => builder.constant(term.width, 1 << (term.width - 1)).ok(),
+            Head::Number(number) => builder.constant(term.width, number.into()).ok(),
             Head::Variable(_) => {
                 inputs.iter().find(|known| known.0 == term.head && known.1 == term.width).map(|known| known.2).or_else(
-                    || {
-                        builder
-                            .defined_input(term.width)
-                            .ok()
-                            .inspect(|&id| inputs.push((term.head.clone(), term.width, id)))
-                    },
+                    || builder.defined_input(term.width).ok().inspect(|&id| inputs.push((term.head, term.width, id))),
                 )
             }
             Head::Op(op) => {
@@ -136,10 +116,10 @@ fn derives(matcher: &Matcher, fragment: &Fragment, limits: Limits) -> bool {
 /// The rules over `ops`, of up to `size` operators a side, that `known` do not derive. Each holds for all
 /// widths.
 pub fn enumerate(ops: &[Op], size: usize, known: &[Rule], bar: &dyn Fn(String, usize) -> ProgressBar) -> Vec<Rule> {
-    let (mut terms, mut rules) = (Terms::new(ops), known.to_vec());
+    let (mut terms, mut rules) = (Grammar::new(ops), known.to_vec());
     for level in 1..=size {
         let mut candidates = terms.grow(level, level == size);
-        let variables = |term: &Term| {
+        let variables = |term: &Expression| {
             fragment(&terms, [term, term])
                 .map(|fragment| fragment.values.iter().filter(|value| value.is_input()).count())
         };
@@ -148,13 +128,13 @@ pub fn enumerate(ops: &[Op], size: usize, known: &[Rule], bar: &dyn Fn(String, u
         let (progress, proved, mut matcher) =
             (bar(format!("equalities of size {level}"), candidates.len()), rules.len(), Matcher::new(&rules));
         for chunk in candidates.chunks(CHUNK) {
-            let is_open = |matcher: &Matcher, (term, first): &(Term, usize)| {
+            let is_open = |matcher: &Matcher, (term, first): &(Expression, usize)| {
                 fragment(&terms, [term, &terms.all[*first]]).is_some_and(|both| !derives(matcher, &both, LIMITS))
             };
             for candidate in chunk.par_iter().filter(|candidate| is_open(&matcher, candidate)).collect::<Vec<_>>() {
                 let (left, right) = (&candidate.0, &terms.all[candidate.1]);
                 let spelled =
-                    [(left, right), (right, left)].into_iter().flat_map(|(left, right)| spellings(&terms, left, right));
+                    [(left, right), (right, left)].into_iter().flat_map(|(left, right)| rules_for(&terms, left, right));
                 let mut spelled = spelled
                     .filter(|rule| rules.iter().all(|known| known.text != rule.text) && rule.survives_sampling());
                 if is_open(&matcher, candidate)
@@ -183,7 +163,6 @@ pub fn enumerate(ops: &[Op], size: usize, known: &[Rule], bar: &dyn Fn(String, u
 mod tests {
     use super::*;
     use crate::Rules;
-    use crate::rules::{Expr, Pattern};
     use crate::term::Int;
 
     const OPS: [Op; 12] =

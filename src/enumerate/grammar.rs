@@ -16,17 +16,17 @@ const WIDTHS: [u32; 4] = [1, 3, 5, 8];
 const VARIABLES: usize = 3;
 const VECTORS: usize = 512;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Head {
     /// The number of the variable among those of its width.
     Variable(usize),
-    /// As a rule spells it.
-    Constant(&'static str),
+    Number(i64),
+    SignedMin,
     Op(Op),
 }
 
 #[derive(Clone, Debug)]
-pub struct Term {
+pub struct Expression {
     pub head: Head,
     pub width: u32,
     /// Indices of terms, each the first of its behaviour.
@@ -37,31 +37,31 @@ pub struct Term {
     size: usize,
 }
 
-pub struct Terms {
-    pub all: Vec<Term>,
+pub struct Grammar {
+    pub all: Vec<Expression>,
     batches: Vec<Batch<VECTORS>>,
     by_behaviour: FxHashMap<u64, usize>,
     ops: Vec<Op>,
 }
 
-impl Term {
+impl Expression {
     /// Whether it takes the variables of each width in turn. The others are renamings.
     fn is_first_naming(&self) -> bool {
         (0..WIDTHS.len()).map(|at| self.variables >> (at * VARIABLES) & 7).all(|used| used & (used + 1) == 0)
     }
 }
 
-impl Terms {
-    pub fn new(ops: &[Op]) -> Terms {
+impl Grammar {
+    pub fn new(ops: &[Op]) -> Grammar {
         let mut terms =
-            Terms { all: Vec::new(), batches: Vec::new(), by_behaviour: FxHashMap::default(), ops: ops.into() };
+            Grammar { all: Vec::new(), batches: Vec::new(), by_behaviour: FxHashMap::default(), ops: ops.into() };
         let mut rng = Rng::with_seed(0);
         for (at, width) in WIDTHS.into_iter().enumerate() {
-            let leaf = |head, variables, size| Term { head, width, args: SmallVec::new(), variables, size };
-            for (name, word, size) in [("0", 0, 0), ("-1", u64::MAX, 0), ("1", 1, 1), ("int-min", 1 << (width - 1), 1)]
-            {
-                terms.add(leaf(Head::Constant(name), 0, size), Batch::splat(word, width), true);
+            let leaf = |head, variables, size| Expression { head, width, args: SmallVec::new(), variables, size };
+            for (number, size) in [(0, 0), (-1, 0), (1, 1)] {
+                terms.add(leaf(Head::Number(number), 0, size), Batch::splat(number as u64, width), true);
             }
+            terms.add(leaf(Head::SignedMin, 0, 1), Batch::splat(1 << (width - 1), width), true);
             for number in 0..VARIABLES {
                 let fresh: Vec<u64> = (0..VECTORS).map(|_| random_int(&mut rng, width).word.to()).collect();
                 // Equal values are a corner case too, also across widths.
@@ -80,7 +80,7 @@ impl Terms {
     }
 
     /// The first term that behaves alike, or else `None`, and the term is that first one from now on.
-    fn add(&mut self, term: Term, batch: Batch<VECTORS>, is_operand: bool) -> Option<usize> {
+    fn add(&mut self, term: Expression, batch: Batch<VECTORS>, is_operand: bool) -> Option<usize> {
         let first = *self.by_behaviour.entry(FxBuildHasher.hash_one(batch)).or_insert(self.all.len());
         if first < self.all.len() {
             return Some(first);
@@ -91,7 +91,7 @@ impl Terms {
     }
 
     /// Makes the terms of `size` operators. Returns each that behaves like an earlier one, with that one.
-    pub fn grow(&mut self, size: usize, is_last: bool) -> Vec<(Term, usize)> {
+    pub fn grow(&mut self, size: usize, is_last: bool) -> Vec<(Expression, usize)> {
         let (mut alike, mut groups) = (Vec::new(), FxHashMap::<(u32, usize), Vec<usize>>::default());
         self.all
             .iter()
@@ -121,7 +121,7 @@ impl Terms {
             }
             for (args, _) in partial.into_iter().filter(|(args, _)| !op.is_commutative() || args[0] >= args[1]) {
                 let variables = args.iter().fold(0, |all, &arg| all | self.all[arg].variables);
-                let term = Term { head: Head::Op(op), width, args, variables, size };
+                let term = Expression { head: Head::Op(op), width, args, variables, size };
                 if variables == 0 || (is_last && !term.is_first_naming()) {
                     continue;
                 }
