@@ -42,6 +42,7 @@ test: test-packages $(VENV)/ready
 	cargo build --workspace --locked
 	cargo test --workspace --locked
 	python3 scripts/check_csmith.py 4 --uncast target/debug/uncast
+	python3 scripts/check_kernels.py 4 --plugin target/debug/libuncast_plugin.so
 	$(VENV)/bin/pytest -q
 
 test-llvm-19: export LLVM_CONFIG = llvm-config-19
@@ -64,6 +65,7 @@ prove: build
 
 bench: build test-packages
 	python3 scripts/bench.py
+	python3 scripts/race.py
 	cargo bench -q --bench evaluator
 
 fuzz: test-packages
@@ -73,3 +75,4 @@ fuzz: test-packages
 test-programs: build test-packages
 	python3 scripts/check_programs.py
 	python3 scripts/check_csmith.py $(CSMITH_PROGRAMS)
+	python3 scripts/check_kernels.py 250

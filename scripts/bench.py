@@ -178,7 +178,9 @@ def scaling(work: Path) -> None:
     optimize(shapes.chain(100))
     show("casts left in a chain of 100 steps, which needs none", count(module.with_suffix(".out.bc"), CAST))
     (source := work / "filter.c").write_text(shapes.fixed_point_filter(300))
-    show("fixed-point filter of 300 lines: CPU time of clang with the plugin, over without", plugin_over_plain(source, 5))
+    show(
+        "fixed-point filter of 300 lines: CPU time of clang with the plugin, over without", plugin_over_plain(source, 5)
+    )
 
 
 def main() -> None:

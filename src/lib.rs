@@ -48,6 +48,8 @@ mod term;
 #[cfg(test)]
 mod testing;
 #[cfg(feature = "llvm")]
+mod vector;
+#[cfg(feature = "llvm")]
 mod verify;
 
 #[cfg(feature = "llvm")]

@@ -87,7 +87,8 @@ void append(ModulePassManager &passes, OptimizationLevel level) {
   if (level == OptimizationLevel::O0)
     return;
   std::string error;
-  if (auto pass = make("leave-ties", error))
+  StringRef cost = level.isOptimizingForSize() ? "size" : level == OptimizationLevel::O1 ? "instructions" : "throughput";
+  if (auto pass = make(("leave-ties;default-cost=" + cost).str(), error))
     passes.addPass(createModuleToFunctionPassAdaptor(std::move(*pass)));
   else
     passes.addPass(WrongOptions{{}, error});

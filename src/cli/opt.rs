@@ -6,19 +6,9 @@ use anyhow::{Result, anyhow, bail, ensure};
 
 use super::settings::{Search, Threads, progress_bar, ticker};
 use super::{Status, files, report};
-use crate::llvm::{Function, Measure, Module, Target};
+use crate::llvm::{Function, Module, Target};
 use crate::optimize::Cache;
-use crate::pass::{Pass, Statistics};
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Cost {
-    /// Count instructions, and refuse what the target prices higher in size
-    Instructions,
-    /// LLVM's estimate of the code's size on the target
-    Size,
-    /// LLVM's estimate of its latency
-    Latency,
-}
+use crate::pass::{Objective, Pass, Statistics};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Emit {
@@ -41,7 +31,7 @@ pub struct Opt {
     search: Search,
     /// What to minimize
     #[arg(long, value_enum, default_value = "instructions")]
-    cost: Cost,
+    cost: Objective,
     /// Take prices from this target instead of the module's: a triple, or x86-64, aarch64, riscv64, amdgpu
     #[arg(long, value_name = "TRIPLE")]
     target: Option<String>,
@@ -92,8 +82,8 @@ fn summary([casts, instructions]: report::Counts, counts: Statistics, too_wide: 
 impl Opt {
     fn target(&self, module: &Module) -> Result<Target> {
         let triple = self.target.clone().unwrap_or_else(|| module.triple());
-        let target = Target::new(&triple, if self.cost == Cost::Latency { Measure::Latency } else { Measure::Size });
-        if self.target.is_some() || self.cost != Cost::Instructions {
+        let target = Target::new(&triple, self.cost.measure());
+        if self.target.is_some() || self.cost != Objective::Instructions {
             ensure!(!triple.is_empty(), "{} names no target; choose one with --target", self.input.display());
             ensure!(target.is_known(), "LLVM has no target `{triple}`; try x86-64, aarch64, riscv64 or amdgpu");
         }
@@ -127,11 +117,7 @@ impl Opt {
         let optimizer = self.search.optimizer()?;
         let module = files::read_module(&self.input)?;
         let (all, target) = (module.functions(), self.target(&module)?);
-        let mut pass = if self.cost == Cost::Instructions {
-            Pass::new(optimizer, target)
-        } else {
-            Pass::priced(optimizer, target)
-        };
+        let mut pass = Pass::lowering(self.cost, optimizer, target);
         let (before, bar, optimizer) = (census(&all), progress_bar("fragments", 0), pass.searches.optimizer.clone());
         pass.searches.pool = Some(self.threads.pool_for_casts(before[0], self.search.effort())?);
         pass.searches.progress = Some(ticker(&bar));

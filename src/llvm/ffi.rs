@@ -8,7 +8,7 @@ use llvm_sys::prelude::{
 
 use llvm_sys::{LLVMIntPredicate, LLVMOpcode};
 
-use super::Measure;
+use super::target::{LoopCost, Measure, VectorUnit};
 
 pub type Words = [u64; 4];
 pub type Append = unsafe extern "C" fn(*mut c_void, *const c_char, usize);
@@ -83,6 +83,8 @@ unsafe extern "C" {
     pub fn uncast_dispose_analyses(analyses: Opaque);
     pub fn uncast_forget_facts(analyses: Opaque);
     pub fn uncast_is_in_loop(analyses: Opaque, block: Block) -> bool;
+    pub fn uncast_is_remainder_loop(analyses: Opaque, block: Block) -> bool;
+    pub fn uncast_bytes_between(analyses: Opaque, from: Value, to: Value, bytes: &mut i64) -> bool;
     pub fn uncast_may_assume(analyses: Opaque) -> bool;
     pub fn uncast_is_reachable(analyses: Opaque, block: Block) -> bool;
     pub fn uncast_dominates(analyses: Opaque, value: Value, place: Value) -> bool;
@@ -101,6 +103,7 @@ unsafe extern "C" {
     pub fn uncast_may_write(instruction: Value) -> bool;
     pub fn uncast_is_noreturn(function: Value) -> bool;
     pub fn uncast_is_optnone(function: Value) -> bool;
+    pub fn uncast_is_for_size(function: Value) -> bool;
     pub fn uncast_first_place(block: Block) -> Value;
 
     pub fn uncast_cast(opcode: LLVMOpcode, operand: Value, result: LLVMTypeRef) -> Value;
@@ -115,6 +118,22 @@ unsafe extern "C" {
     pub fn uncast_take_name(fresh: Value, old: Value);
     pub fn uncast_salvage_and_erase(instruction: Value);
 
+    pub fn uncast_shuffle(a: Value, b: Value, mask: *const c_int, lanes: usize) -> Value;
+    pub fn uncast_first_lane(scalar: Value, lanes: u32) -> Value;
+    pub fn uncast_freeze(value: Value) -> Value;
+    pub fn uncast_is_plain_load(load: Value) -> bool;
+    pub fn uncast_address_near(load: Value, count: u32) -> Value;
+    pub fn uncast_unaligned_load(ty: LLVMTypeRef, address: Value) -> Value;
+    pub fn uncast_erase_dead(values: *const Value, count: usize);
+    pub fn uncast_is_big_endian(instruction: Value) -> bool;
+
+    pub fn uncast_vector_unit(machine: Opaque, processor: Opaque) -> VectorUnit;
+    pub fn uncast_loop_cost(
+        machine: Opaque,
+        attributes: *const c_char,
+        text: *const c_char,
+        cost: &mut LoopCost,
+    ) -> bool;
     pub fn uncast_machine(triple: *const c_char) -> Opaque;
     pub fn uncast_dispose_machine(machine: Opaque);
     pub fn uncast_same_architecture(a: *const c_char, b: *const c_char) -> bool;

@@ -347,6 +347,10 @@ impl Function {
             .then(|| text(call!(ffi::slice(LLVMGetStringAttributeValue(found, &mut size), size as usize))))
     }
 
+    pub fn is_for_size(self) -> bool {
+        call!(ffi::uncast_is_for_size(self.0.0))
+    }
+
     pub fn is_optnone(self) -> bool {
         call!(ffi::uncast_is_optnone(self.0.0))
     }

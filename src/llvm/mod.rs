@@ -8,6 +8,7 @@ mod ffi;
 #[cfg(test)]
 mod folder_tests;
 mod ir;
+mod lanes;
 mod module;
 mod operation;
 mod target;
@@ -18,4 +19,4 @@ pub use edit::Editor;
 pub use ir::{Attributes, Block, DebugLocation, Function, Val};
 pub use module::{LLVM_VERSION, Module, exit_at_once};
 pub use operation::{Access, Offset, Operation, Property};
-pub use target::{Measure, Priced, Target};
+pub use target::{LoopCost, Measure, Priced, Target};

@@ -21,6 +21,32 @@ const PROCESSOR_ATTRIBUTES: [&str; 5] =
 pub enum Measure {
     Size,
     Latency,
+    Throughput,
+}
+
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct VectorUnit {
+    pub register_bits: u32,
+    /// Whether its loads and stores can take interleaved data apart and put it together.
+    pub folds_shuffles: bool,
+}
+
+/// Two lower bounds on the cycles of one iteration of a loop.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct LoopCost {
+    /// To issue all micro-operations.
+    pub issue: f64,
+    /// For the busiest group of execution units.
+    pub busiest: f64,
+}
+
+impl LoopCost {
+    /// The mean of the bounds, not the greater: a model such as `x86-64-v3` stands for processors with other units too.
+    pub fn cycles(self) -> f64 {
+        self.issue.midpoint(self.busiest)
+    }
 }
 
 /// An instruction, as far as its price depends on it.
@@ -103,6 +129,19 @@ impl Target {
         let machine = self.machine(&mut state)?;
         let (attributes, made) = state.processors.entry(processor).or_default();
         Some(question(*made.get_or_insert_with(|| call!(ffi::uncast_processor(machine, attributes.as_ptr())))))
+    }
+
+    /// `None` if the processor has none, or if its loops cannot be priced.
+    pub fn vector_unit(&self, processor: u64) -> Option<VectorUnit> {
+        let machine = self.machine(&mut self.state())?;
+        self.ask(processor, |raw| call!(ffi::uncast_vector_unit(machine, raw))).filter(|unit| unit.register_bits >= 128)
+    }
+
+    /// Compiles `text`, a function with one loop, for a processor that has a [`Target::vector_unit`].
+    pub fn loop_cost(&self, processor: u64, text: &str) -> Option<LoopCost> {
+        let (mut state, text, mut cost) = (self.state(), CString::new(text).ok()?, LoopCost::default());
+        let (machine, (attributes, _)) = (self.machine(&mut state)?, state.processors.get(&processor)?);
+        call!(ffi::uncast_loop_cost(machine, attributes.as_ptr(), text.as_ptr(), &mut cost)).then_some(cost)
     }
 
     /// `None` if LLVM does not know the target, or cannot price the instruction.

@@ -39,6 +39,8 @@ pub enum Origin {
     ControlFlow,
     Rules,
     Synthesis,
+    /// A new body for a vector loop.
+    VectorLoop,
 }
 
 /// What the search of one fragment came to.

@@ -2,12 +2,13 @@
 
 use super::sites;
 use super::state::FunctionState;
-use crate::bridge::Site;
+use super::vector_loops::Faster;
+use crate::bridge::{Site, VectorSite};
 use crate::extract::Cost;
 use crate::fragment::{Fragment, Printer, Rewrite};
 use crate::llvm::{DebugLocation, Function, Val};
 use crate::optimize::{Effort, Improvement, Origin};
-use crate::smt::obligations;
+use crate::smt::{Proved, obligations};
 
 /// The file, line and column.
 pub type Location = (String, u32, u32);
@@ -62,6 +63,19 @@ pub struct Change {
 }
 
 impl Change {
+    /// Its parts are the distinct lanes, and its prices are in hundredths of a cycle for each iteration.
+    pub(super) fn of_loop(function: Function, site: &VectorSite, faster: &Faster) -> Change {
+        let lane = |lane: &Proved| Named::new(lane.fragment().clone(), lane.rewrite().clone(), std::iter::empty());
+        Change {
+            function: function.0.name(),
+            location: site.results()[0].location(),
+            debug_location: site.results()[0].debug_location(),
+            parts: faster.proved.lanes().iter().map(lane).collect(),
+            origin: Origin::VectorLoop,
+            costs: faster.costs.map(|cost| Cost { price: (100.0 * cost.cycles()).round() as u32, ..Cost::default() }),
+        }
+    }
+
     pub fn new(function: Function, site: &Site, improvement: &Improvement) -> Change {
         let (fragment, rewrite, values) = (improvement.proved.fragment(), improvement.proved.rewrite(), site.values());
         let parts = match rewrite.relation.as_ref().and_then(|_| obligations(fragment, rewrite)) {

@@ -4,16 +4,21 @@ use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
-use super::Pass;
+use clap::ValueEnum;
+
+use super::{Change, Objective, Pass, vector_loops};
+use crate::llvm::Target;
 pub use crate::llvm::{DebugLocation, Function};
-use crate::llvm::{Measure, Target};
-use crate::optimize::{Cache, Effort, Optimizer};
+use crate::optimize::{Cache, Effort, Optimizer, Origin};
 use crate::rules::Rules;
 
 /// What `UNCAST_OPTIONS`, `-uncast-option` and `uncast<…>` say.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     effort: Effort,
+    /// What the user chose, and what follows from the compiler's level of optimization.
+    objective: Option<Objective>,
+    default_objective: Objective,
     leaves_ties: bool,
     only_functions: Vec<String>,
     max_rewrites: Option<usize>,
@@ -28,7 +33,13 @@ impl Options {
         for item in environment.split(';').chain(own.split(';')).map(str::trim).filter(|item| !item.is_empty()) {
             let (key, value) = item.split_once('=').unwrap_or((item, ""));
             let number = || value.parse().map_err(|_| format!("`{key}` needs a number, not `{value}`"));
+            let objective = || {
+                let wrong = |_| format!("`{key}` is instructions, size, latency or throughput, not `{value}`");
+                Objective::from_str(value, false).map_err(wrong)
+            };
             match key {
+                "cost" => options.objective = Some(objective()?),
+                "default-cost" => options.default_objective = objective()?,
                 "fast" => options.effort = Effort::Fast,
                 "full" => options.effort = Effort::Full,
                 "leave-ties" => options.leaves_ties = true,
@@ -48,7 +59,7 @@ impl Options {
                 "without-rule" => return Err(format!("there is no rule called `{value}`")),
                 _ => {
                     return Err(format!(
-                        "unknown option `{item}`; there are fast, full, leave-ties, only-function, max-rewrites, jobs, rules and without-rule"
+                        "unknown option `{item}`; there are fast, full, cost, leave-ties, only-function, max-rewrites, jobs, rules and without-rule"
                     ));
                 }
             }
@@ -84,7 +95,8 @@ impl Host {
     fn start(options: &Options, function: Function) -> Pass {
         let optimizer = options.rules.clone().into_iter().fold(Optimizer::new(options.effort), Optimizer::with_rules);
         let optimizer = if options.leaves_ties { optimizer.leaving_ties() } else { optimizer };
-        let mut pass = Pass::new(optimizer, Target::new(&function.triple(), Measure::Size));
+        let objective = options.objective.unwrap_or(options.default_objective);
+        let mut pass = Pass::lowering(objective, optimizer, Target::new(&function.triple(), objective.measure()));
         let path = std::env::var_os("UNCAST_CACHE").filter(|path| !path.is_empty()).map(PathBuf::from);
         pass.searches.cache = path.map(|path| Cache::open(&path, &pass.searches.optimizer));
         pass.searches.pool = options.jobs.and_then(|jobs| crate::optimize::thread_pool(jobs).build().ok());
@@ -95,7 +107,8 @@ impl Host {
     /// Returns whether the function may have changed. Its control flow never does.
     pub fn run(&mut self, function: Function, remarks: &mut dyn Remarks) -> bool {
         let only = &self.options.only_functions;
-        if self.has_failed || !(only.is_empty() || only.contains(&function.0.name())) || !Pass::is_for(function) {
+        let is_chosen = only.is_empty() || only.contains(&function.0.name());
+        if self.has_failed || !is_chosen || !(Pass::is_for(function) || vector_loops::find(function).next().is_some()) {
             return false;
         }
         let attempt = catch_unwind(AssertUnwindSafe(|| {
@@ -103,15 +116,7 @@ impl Host {
             pass.changes = remarks.are_wanted().then(Vec::new);
             let changed = !pass.run(&[function]).is_empty();
             for change in pass.changes.take().unwrap_or_default() {
-                let printers = || change.parts.iter().map(|part| part.printer());
-                let [before, after] = [
-                    printers().flat_map(|it| it.before()).collect::<Vec<_>>(),
-                    printers().flat_map(|it| it.after()).map(|line| line.trim_start_matches("; ").into()).collect(),
-                ];
-                remarks.changed(
-                    change.debug_location,
-                    &format!("proved that `{}` can be `{}`", before.join("; "), after.join("; ")),
-                );
+                remarks.changed(change.debug_location, &remark(&change));
             }
             // This bypasses the compiler's diagnostics, or `-Werror` would let a busy cache fail a build.
             for warning in pass.searches.cache.iter_mut().filter_map(Cache::take_warning) {
@@ -129,6 +134,20 @@ impl Host {
             true
         })
     }
+}
+
+fn remark(change: &Change) -> String {
+    if change.origin == Origin::VectorLoop {
+        let [before, after] = change.costs.map(|cost| f64::from(cost.price) / 100.0);
+        return format!(
+            "proved a faster body for this vector loop: about {after:.1} cycles an iteration instead of {before:.1}"
+        );
+    }
+    let printers = || change.parts.iter().map(|part| part.printer());
+    let before: Vec<String> = printers().flat_map(|it| it.before()).collect();
+    let after: Vec<String> =
+        printers().flat_map(|it| it.after()).map(|line| line.trim_start_matches("; ").into()).collect();
+    format!("proved that `{}` can be `{}`", before.join("; "), after.join("; "))
 }
 
 #[cfg(test)]

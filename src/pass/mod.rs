@@ -10,6 +10,8 @@ mod rounds;
 mod selection;
 mod sites;
 mod state;
+mod vector_loops;
 
 pub use change::{Change, Named, harvest};
+pub use prices::Objective;
 pub use rounds::{Pass, Statistics};

@@ -9,12 +9,13 @@ use rustc_hash::FxHashSet;
 
 use super::budget::{Budget, priority};
 use super::change::Change;
-use super::prices::TargetPrices;
+use super::prices::{Objective, TargetPrices};
 use super::selection::Selection;
 use super::sites;
 use super::state::{FunctionState, connected};
+use super::vector_loops::{self, VectorLoops};
 use crate::bridge::{Site, Splicer};
-use crate::llvm::{Function, Target, Val};
+use crate::llvm::{Function, Measure, Target, Val};
 use crate::optimize::{Optimizer, Outcome, Searches};
 
 /// Every change lowers a cost, so the rounds end by themselves; real code needs fewer than ten.
@@ -48,6 +49,7 @@ pub struct Pass {
     proved: usize,
     /// How many fragments the fallback searched.
     searched_less: usize,
+    vector_loops: VectorLoops,
 }
 
 impl Pass {
@@ -58,16 +60,32 @@ impl Pass {
         Pass::with(if target.is_named() { optimizer.with_limit(limit) } else { optimizer }, target)
     }
 
-    /// Lowers the price on `target`.
-    pub fn priced(optimizer: Optimizer, target: Target) -> Pass {
+    /// `target` must have the objective's measure.
+    pub fn lowering(objective: Objective, optimizer: Optimizer, target: Target) -> Pass {
+        if objective == Objective::Instructions || !target.is_named() {
+            return Pass::new(optimizer, target);
+        }
         let target = Arc::new(target);
-        Pass::with(optimizer.with_cost_model(TargetPrices::new(target.clone())), target)
+        let (optimizer, limit) =
+            (optimizer.with_cost_model(TargetPrices::new(target.clone())), TargetPrices::as_limit(target.clone()));
+        Pass::with(if objective == Objective::Throughput { optimizer.with_limit(limit) } else { optimizer }, target)
     }
 
     fn with(optimizer: Optimizer, target: Arc<Target>) -> Pass {
         let fallback = optimizer.fallback().map(|fallback| (Budget::new(fallback.tuning.allowance), fallback));
         let (budget, searches) = (Budget::new(optimizer.tuning.allowance), Searches::new(optimizer));
-        Pass { searches, target, budget, fallback, max_changes: usize::MAX, changes: None, proved: 0, searched_less: 0 }
+        let (changes, proved, searched_less, vector_loops) = Default::default();
+        Pass {
+            searches,
+            target,
+            budget,
+            fallback,
+            max_changes: usize::MAX,
+            changes,
+            proved,
+            searched_less,
+            vector_loops,
+        }
     }
 
     pub fn statistics(&self) -> Statistics {
@@ -75,8 +93,8 @@ impl Pass {
         let sum = |count: fn(&Outcome) -> usize| outcomes.iter().flatten().map(count).sum();
         Statistics {
             proved: self.proved,
-            refuted: sum(|outcome| outcome.refuted),
-            unknown: sum(|outcome| outcome.unknown),
+            refuted: sum(|outcome| outcome.refuted) + self.vector_loops.refuted,
+            unknown: sum(|outcome| outcome.unknown) + self.vector_loops.unknown,
             refused_by_target: sum(|outcome| usize::from(outcome.refused && outcome.improvement.is_none())),
             distinct_fragments: outcomes.len(),
             over_budget: self.searched_less + outcomes.iter().filter(|outcome| outcome.is_none()).count(),
@@ -97,6 +115,9 @@ impl Pass {
         let start = |(account, &function)| (account, FunctionState::new(function, self.target.processor(function)));
         let mut open: Vec<_> = functions.iter().enumerate().filter(is_wanted).map(start).collect();
         let mut changed = FxHashSet::default();
+        if self.target.measure == Measure::Throughput {
+            open.iter_mut().for_each(|(_, state)| state.skipped = vector_loops::vectorized_blocks(state, &self.target));
+        }
         for _ in 0..MAX_ROUNDS {
             let sites: Vec<_> = open.iter().map(|(_, state)| self.lift(state)).collect();
             let requests =
@@ -112,7 +133,27 @@ impl Pass {
                 break;
             }
         }
-        functions.iter().copied().filter(|function| changed.contains(&function.0)).collect()
+        // The shapes that the back end matches are not the shortest, so this comes last.
+        functions
+            .iter()
+            .copied()
+            .filter(|&function| self.speed_up_loops(function) | changed.contains(&function.0))
+            .collect()
+    }
+
+    /// Returns whether the function changed.
+    fn speed_up_loops(&mut self, function: Function) -> bool {
+        let Pass { searches, target, max_changes, changes, proved, vector_loops, .. } = self;
+        let is_wanted = target.measure == Measure::Throughput && *proved < *max_changes;
+        is_wanted
+            && vector_loops.run(function, &searches.optimizer, target, |site, faster| {
+                let is_allowed = *proved < *max_changes;
+                if is_allowed {
+                    *proved += 1;
+                    changes.iter_mut().for_each(|changes| changes.push(Change::of_loop(function, site, faster)));
+                }
+                is_allowed
+            })
     }
 
     /// The sites of a function, each with the index of its search.

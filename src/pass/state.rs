@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::llvm::{Analyses, Function, Val};
+use crate::llvm::{Analyses, Block, Function, Val};
 
 pub struct FunctionState {
     pub analyses: Analyses,
@@ -15,12 +15,14 @@ pub struct FunctionState {
     pub split: FxHashSet<Val>,
     /// After the first round, the only instructions whose fragments can have changed.
     pub unsettled: Option<FxHashSet<Val>>,
+    /// Blocks in which no fragment has its root.
+    pub skipped: FxHashSet<Block>,
 }
 
 impl FunctionState {
     pub fn new(function: Function, processor: u64) -> FunctionState {
-        let (touched, split) = Default::default();
-        FunctionState { analyses: Analyses::new(function), processor, touched, split, unsettled: None }
+        let (touched, split, skipped) = Default::default();
+        FunctionState { analyses: Analyses::new(function), processor, touched, split, unsettled: None, skipped }
     }
 
     pub fn is_reachable(&self, instruction: Val) -> bool {
@@ -37,7 +39,11 @@ impl FunctionState {
 
     /// In the order of the function.
     pub fn instructions_to_visit(&self) -> Vec<Val> {
-        let blocks = self.analyses.function.blocks().filter(|&block| self.analyses.is_reachable(block));
+        let blocks = self
+            .analyses
+            .function
+            .blocks()
+            .filter(|&block| self.analyses.is_reachable(block) && !self.skipped.contains(&block));
         let is_unsettled = |value: &Val| self.unsettled.as_ref().is_none_or(|unsettled| unsettled.contains(value));
         blocks.flat_map(|block| block.instructions()).filter(is_unsettled).collect()
     }

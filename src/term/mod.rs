@@ -12,4 +12,4 @@ pub use algebra::{Algebra, Basic, Relation, Unary};
 pub use flags::Flags;
 pub use int::{Concrete, Int, MAX_WIDTH, Word, mask, sign_bit};
 pub use op::{Op, Signature};
-pub use types::{LaneCount, Type};
+pub use types::{Element, LaneCount, Type};

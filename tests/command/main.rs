@@ -11,4 +11,5 @@ mod prove;
 mod real_ir;
 mod simplify;
 mod support;
+mod vector_loops;
 mod verify;

@@ -3,6 +3,8 @@
 #include <llvm/Analysis/AssumptionCache.h>
 #include <llvm/Analysis/LazyValueInfo.h>
 #include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/ScalarEvolutionExpressions.h>
+#include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/ConstantRange.h>
 #include <llvm/IR/Dominators.h>
@@ -106,12 +108,25 @@ public:
   }
 };
 
+// ScalarEvolution, and what it needs.
+struct Evolution {
+  TargetLibraryInfoImpl known_functions;
+  TargetLibraryInfo library;
+  AssumptionCache assumptions;
+  ScalarEvolution scalars;
+
+  Evolution(Function &function, DominatorTree &tree, LoopInfo &loops)
+      : known_functions(Triple(function.getParent()->getTargetTriple())), library(known_functions), assumptions(function),
+        scalars(function, library, assumptions, tree, loops) {}
+};
+
 struct Analyses {
   Function &function;
   DominatorTree tree;
   LoopInfo loops;
   unsigned assumes;
   std::optional<ValueFacts> facts;
+  std::optional<Evolution> evolution;
 
   explicit Analyses(Function &function)
       : function(function), tree(function), loops(tree),
@@ -130,9 +145,32 @@ Analyses *uncast_analyses(Function *function) { return new Analyses(*function); 
 
 void uncast_dispose_analyses(Analyses *analyses) { delete analyses; }
 
-void uncast_forget_facts(Analyses *analyses) { analyses->facts.reset(); }
+void uncast_forget_facts(Analyses *analyses) {
+  analyses->facts.reset();
+  analyses->evolution.reset();
+}
 
 bool uncast_is_in_loop(Analyses *analyses, BasicBlock *block) { return analyses->loops.getLoopFor(block); }
+
+// The vectorizer counts its main loop from zero. The loops that it leaves for the last iterations go on from there.
+bool uncast_is_remainder_loop(Analyses *analyses, BasicBlock *block) {
+  Loop *loop = analyses->loops.getLoopFor(block);
+  auto starts_anew = [](PHINode &phi) { return any_of(phi.incoming_values(), IsaPred<ConstantInt>); };
+  return loop && getBooleanLoopAttribute(loop, "llvm.loop.isvectorized") &&
+         none_of(loop->getHeader()->phis(), starts_anew);
+}
+
+// Pointers with different bases have no difference.
+bool uncast_bytes_between(Analyses *analyses, LoadInst *from, LoadInst *to, int64_t *bytes) {
+  if (!analyses->evolution)
+    analyses->evolution.emplace(analyses->function, analyses->tree, analyses->loops);
+  ScalarEvolution &scalars = analyses->evolution->scalars;
+  auto *difference = dyn_cast<SCEVConstant>(
+      scalars.getMinusSCEV(scalars.getSCEV(to->getPointerOperand()), scalars.getSCEV(from->getPointerOperand())));
+  std::optional<int64_t> found = difference ? difference->getAPInt().trySExtValue() : std::nullopt;
+  *bytes = found.value_or(0);
+  return found.has_value();
+}
 
 bool uncast_may_assume(Analyses *analyses) { return analyses->assumes > 0; }
 

@@ -30,6 +30,12 @@ struct Processor {
   std::optional<TTI> info;
 };
 
+// `register_bits` is zero where loops are not priced by the back end.
+struct VectorUnit {
+  unsigned register_bits;
+  bool folds_shuffles;
+};
+
 extern "C" {
 
 // Null if this LLVM has no such target.
@@ -60,6 +66,14 @@ Processor *uncast_processor(TargetMachine *machine, const char *attributes) {
 }
 
 void uncast_dispose_processor(Processor *processor) { delete processor; }
+
+// A back end may abort on code that it cannot compile, so only those are asked that take any vector code.
+VectorUnit uncast_vector_unit(TargetMachine *machine, Processor *processor) {
+  const Triple &triple = machine->getTargetTriple();
+  bool is_asked = triple.getArch() == Triple::x86_64 || triple.isAArch64();
+  unsigned bits = processor->info->getRegisterBitWidth(TTI::RGK_FixedWidthVector).getFixedValue();
+  return {is_asked ? bits : 0, triple.isAArch64()};
+}
 
 // Negative if the target cannot price the instruction.
 int64_t uncast_price(Processor *processor, const Question *it, Measure measure) {

@@ -83,6 +83,8 @@ bool uncast_may_write(Instruction *instruction) { return instruction->mayHaveSid
 
 bool uncast_is_noreturn(Function *function) { return function->doesNotReturn(); }
 
+bool uncast_is_for_size(Function *function) { return function->hasOptSize(); }
+
 bool uncast_is_optnone(Function *function) { return function->hasOptNone(); }
 
 // Where code can go after the phis of a block, or null.

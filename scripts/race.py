@@ -1,0 +1,82 @@
+"""Race the kernels in benches/ with and without the plugin on this x86-64 machine, and simulate them for AArch64."""
+
+import math
+import re
+import statistics
+import subprocess
+import tempfile
+from pathlib import Path
+
+from programs import ROOT, run
+
+KERNELS = ROOT / "benches/kernels.c"
+PLUGIN = f"-fpass-plugin={ROOT / 'target/release/libuncast_plugin.so'}"
+X86 = ["clang-22", "-O3", "-march=x86-64-v3", "-falign-loops=64", "-shared", "-fPIC"]
+ARM_PROCESSOR = "-mcpu=neoverse-n1"
+ARM = ["clang-22", "-O3", "--target=aarch64-linux-gnu", ARM_PROCESSOR, "-ffreestanding", "-fno-discard-value-names"]
+
+
+def predictions(remarks: str) -> dict[str, float]:
+    """The speedup that the cost model expects of each kernel that it changed."""
+    found = re.findall(
+        r"^Function: +(\w+)\nArgs:\n.*about ([\d.]+) cycles.* instead of ([\d.]+)", remarks, re.MULTILINE
+    )
+    return {name: float(before) / float(after) for name, after, before in found}
+
+
+def vector_loops(assembly: str) -> dict[str, str]:
+    """The text of each function's main vector loop."""
+    functions = re.findall(r"^(\w+):.*?// @\1\n(.*?)^\.Lfunc_end", assembly, re.MULTILINE | re.DOTALL)
+    loop = re.compile(r"^(\.LBB\w+): +// %vector\.body\d*\n(?:[^.].*\n)*?\t[\w.]+\t.*\1\n", re.MULTILINE)
+    return {name: found[0] for name, text in functions if (found := loop.search(text))}
+
+
+def simulated_cycles(loop: str) -> int:
+    command = ["llvm-mca-22", "-mtriple=aarch64", ARM_PROCESSOR, "--all-views=false", "--summary-view"]
+    summary = subprocess.run(command, input=loop, capture_output=True, text=True, check=True).stdout
+    return int(summary.split("Total Cycles:")[1].split()[0])
+
+
+def simulated_speedups(*source: str | Path) -> dict[str, float]:
+    plain, plugged = (vector_loops(run(*ARM, *more, *source, "-S", "-o", "-").decode()) for more in ([], [PLUGIN]))
+    same = {name: 1.0 for name in plain}
+    return same | {
+        name: simulated_cycles(plain[name]) / simulated_cycles(plugged[name])
+        for name in plain
+        if plain[name] != plugged[name]
+    }
+
+
+def race(work: Path) -> None:
+    racer, plain, plugged, remarks = (work / name for name in ("race", "plain.so", "plugged.so", "remarks.yaml"))
+    run("clang-22", "-O2", KERNELS.with_name("race.c"), "-lm", "-o", racer)
+    run(*X86, KERNELS, "-o", plain)
+    run(
+        *X86,
+        PLUGIN,
+        f"-foptimization-record-file={remarks}",
+        "-foptimization-record-passes=uncast",
+        KERNELS,
+        "-o",
+        plugged,
+    )
+    predicted, simulated, measured = predictions(remarks.read_text()), simulated_speedups(KERNELS), {}
+    print("  measured   predicted     AArch64  speed with the plugin, over without")
+    for name in re.findall(r"^KERNEL\((\w+)", KERNELS.read_text(), re.MULTILINE):
+        before, after = map(float, run(racer, plain, plugged, name).split())
+        measured[name] = before / after
+        print(
+            "  ".join(f"{each.get(name, 1):10.2f}" for each in (measured, predicted, simulated)), "", name, flush=True
+        )
+    columns = [[each.get(name, 1) for name in measured] for each in (measured, predicted, simulated)]
+    for what, summary in (("geometric mean", statistics.geometric_mean), ("worst", min)):
+        print("  ".join(f"{summary(column):10.2f}" for column in columns), "", what)
+    logs = [[math.log(each[name]) for name in predicted] for each in (measured, predicted)]
+    error = statistics.median(abs(a - b) for a, b in zip(*logs, strict=True))
+    print(f"{statistics.correlation(*logs):10.2f}  changed kernels: correlation of measured and predicted logarithms")
+    print(f"{math.exp(error):10.2f}  changed kernels: median factor between them")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        race(Path(folder))
