@@ -105,10 +105,10 @@ impl VectorSite {
     /// For each line, the instruction before which it stands and the result that it is made for. `None` if an input is
     /// not at hand there.
     pub(super) fn places(&self, analyses: &Analyses, program: &Program) -> Option<Vec<(Val, Val)>> {
-        let (invariant, mut places) = (self.region.invariant_in(program), vec![None; program.lines.len()]);
+        let (hoisted, mut places) = (self.region.hoisted_in(program), vec![None; program.lines.len()]);
         for (&id, &result) in program.results.iter().zip(&self.results) {
             for (at, _) in program.cone([id]).into_iter().enumerate().filter(|&(_, is_needed)| is_needed) {
-                places[at].get_or_insert((if invariant[at] { self.before_loop } else { result }, result));
+                places[at].get_or_insert((if hoisted[at] { self.before_loop } else { result }, result));
             }
         }
         let is_at_hand = |(line, place): (&Line, &(Val, Val))| match line.def {

@@ -32,10 +32,11 @@ pub struct VectorUnit {
     pub folds_shuffles: bool,
 }
 
-/// Two lower bounds on the cycles of one iteration of a loop.
+/// What one iteration of a loop takes: its instructions, and two lower bounds on its cycles.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct LoopCost {
+    pub instructions: u32,
     /// To issue all micro-operations.
     pub issue: f64,
     /// For the busiest group of execution units.

@@ -12,10 +12,11 @@ use crate::vector::{self, Failure, Program, ProvedProgram, Region, Style};
 
 /// The back end takes more than linear time on a longer loop. Those of media libraries have up to 200 lines.
 const MAX_LINES: usize = 600;
+/// Pricing takes most of the time. Below this estimate it seldom confirms a gain, so the fast effort does not ask.
+const MIN_ESTIMATED_GAIN: f64 = 1.25;
 /// A smaller gain is within the error of the scheduling model.
-const MIN_GAIN: f64 = 1.06;
-/// Processors differ in which of the two bounds holds them back, so neither may grow by more than this.
-const MAX_LOSS: f64 = 1.02;
+const MIN_GAIN: f64 = 1.08;
+const MIN_GAIN_IN_ISSUE: f64 = 1.05;
 
 pub struct Faster {
     pub proved: ProvedProgram,
@@ -60,8 +61,12 @@ pub fn vectorized_blocks(state: &FunctionState, target: &Target) -> FxHashSet<Bl
     blocks
 }
 
+/// The code may run on other processors than the modelled one, so it must be no worse by any of the measures.
 fn is_gain(old: LoopCost, new: LoopCost) -> bool {
-    new.cycles() * MIN_GAIN <= old.cycles() && new.issue < old.issue && new.busiest <= old.busiest * MAX_LOSS
+    new.cycles() * MIN_GAIN <= old.cycles()
+        && new.issue * MIN_GAIN_IN_ISSUE <= old.issue
+        && new.busiest <= old.busiest
+        && new.instructions < old.instructions
 }
 
 impl VectorLoops {
@@ -101,12 +106,13 @@ impl VectorLoops {
     fn search(&mut self, region: &Region, optimizer: &Optimizer, target: &Target, processor: u64) -> Option<Faster> {
         let unit = target.vector_unit(processor)?;
         let price = |program: &Program| target.loop_cost(processor, &region.as_loop(program));
+        let min_estimated_gain = if optimizer.effort() == Effort::Fast { MIN_ESTIMATED_GAIN } else { 1.0 };
         let mut styles = [Style::WideLanes, Style::Shuffles];
         styles.rotate_left(unit.folds_shuffles.into());
         let (mut old, mut tried, mut best) = (None, None, None::<Faster>);
         for style in styles {
-            let Some(program) =
-                vector::propose(region, unit.register_bits, style).filter(|it| tried.as_ref() != Some(it))
+            let Some(program) = vector::propose(region, unit.register_bits, style, min_estimated_gain)
+                .filter(|it| tried.as_ref() != Some(it))
             else {
                 continue;
             };

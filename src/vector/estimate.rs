@@ -91,7 +91,13 @@ impl<'a> Code<'a> {
             Def::Input(index) if reaches[id] && !self.region.inputs[index].is_well_defined => Some(index),
             _ => None,
         });
-        Program { frozen: frozen.collect(), ..program.extract(results) }
+        let program = Program { frozen: frozen.collect(), ..program.extract(results) };
+        // The back end must see both extensions to choose a widening multiplication.
+        let hoisted = self.region.hoisted_in(&program);
+        let products = program.ids().filter(|&id| !hoisted[id] && matches!(program[id].def, Def::Op(Op::Mul, _)));
+        let factors = products.flat_map(|id| program[id].args.iter().copied());
+        let in_loop = factors.filter(|&id| hoisted[id] && matches!(program[id].def, Def::Op(Op::SExt, _))).collect();
+        Program { in_loop, ..program }
     }
 
     fn guess(&self, line: &Line) -> u32 {
@@ -150,7 +156,16 @@ impl<'a> Code<'a> {
         self.walk(ids, false)
     }
 
-    /// The same, and from now on all of that is free.
+    pub fn estimate_of_region(mut self) -> u32 {
+        let mut copies = Vec::new();
+        for line in &self.region.program.lines {
+            let args: SmallVec<[Id; 3]> = line.args.iter().map(|&arg| copies[arg]).collect();
+            copies.push(self.line(line.shape, line.def.clone(), &args));
+        }
+        self.estimate(&copies)
+    }
+
+    /// Like [`Code::estimate`], and from now on all of that is free.
     pub fn pay(&mut self, ids: &[Id]) -> u32 {
         self.walk(ids, true)
     }

@@ -64,6 +64,7 @@ pub struct Node {
     /// Whether all lanes are the same.
     pub is_scalar: bool,
     pub is_invariant: bool,
+    pub is_shared: bool,
     /// Equal for nodes that do the same to other data.
     pub form: u64,
     /// The first input and lane that it reads. Sums of the same form list their terms in this order.
@@ -99,12 +100,6 @@ impl<'a> Graph<'a> {
         *self.ids.entry(key).or_insert(self.nodes.len() - 1)
     }
 
-    /// Records a range that the node's operands do not show.
-    pub fn bound(&mut self, id: NodeId, range: Range) -> NodeId {
-        self.nodes[id].range = self[id].range.intersection(range);
-        id
-    }
-
     fn describe(&self, kind: Kind, args: &[NodeId]) -> Node {
         let operands = || args.iter().map(|&arg| &self[arg]);
         let mut node = Node {
@@ -113,6 +108,7 @@ impl<'a> Graph<'a> {
             lanes: operands().map(|arg| arg.lanes).max().unwrap_or(0),
             is_scalar: operands().all(|arg| arg.is_scalar),
             is_invariant: operands().all(|arg| arg.is_invariant),
+            is_shared: false,
             form: FxBuildHasher.hash_one((&kind, operands().map(|arg| arg.form).collect::<SmallVec<[_; 4]>>())),
             first_read: operands().map(|arg| arg.first_read).min().unwrap_or((usize::MAX, 0)),
             args: args.into(),
@@ -184,19 +180,30 @@ impl<'a> Graph<'a> {
         all.min(64)
     }
 
-    /// For each node, whether it has several users among what `roots` need.
-    pub fn shared(&self, roots: impl Iterator<Item = NodeId>) -> Vec<bool> {
+    /// Finds the nodes that have several users among what `roots` need.
+    pub fn mark_shared(&mut self, roots: &[NodeId]) {
         let mut uses = vec![0; self.nodes.len()];
-        roots.for_each(|root| uses[root] += 1);
-        for (id, node) in self.nodes.iter().enumerate().rev() {
-            let is_needed = uses[id] > 0;
-            node.args.iter().for_each(|&arg| uses[arg] += u32::from(is_needed));
+        roots.iter().for_each(|&root| uses[root] += 1);
+        for (id, node) in self.nodes.iter_mut().enumerate().rev() {
+            node.is_shared = uses[id] > 1;
+            // A wrap that costs nothing is looked through, so its users are those of its operand.
+            let passed = if matches!(node.kind, Kind::Wrap { .. }) { uses[id] } else { uses[id].min(1) };
+            node.args.iter().for_each(|&arg| uses[arg] += passed);
         }
-        // A wrap that costs nothing is looked through, so its operand is shared as well.
-        for id in (0..uses.len()).filter(|&id| matches!(self[id].kind, Kind::Wrap { .. })) {
-            uses[self[id].args[0]] = uses[self[id].args[0]].max(uses[id]);
-        }
-        uses.into_iter().map(|uses| uses > 1).collect()
+    }
+
+    /// The zip of an operand of one node with the same operand of another. It is shared if both are.
+    pub fn zip_operands(&mut self, a: NodeId, b: NodeId) -> NodeId {
+        let zip = self.zip(a, b);
+        self.nodes[zip].is_shared |= self[a].is_shared && self[b].is_shared;
+        zip
+    }
+
+    /// Says that `id` takes the place of `original`, whose range holds for it too.
+    pub fn standing_for(&mut self, id: NodeId, original: NodeId) -> NodeId {
+        self.nodes[id].range = self[id].range.intersection(self[original].range);
+        self.nodes[id].is_shared |= self[original].is_shared;
+        id
     }
 
     pub fn constant(&mut self, number: i128) -> NodeId {

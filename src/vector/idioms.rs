@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::estimate::UNIT;
 use super::graph::{Kind, NodeId, Term};
 use super::layout::{every_other, interleaving};
-use super::program::{Id, Shape};
+use super::program::{Def, Id, Shape};
 use super::range::Range;
 use super::select::{Selector, Style, Want};
 use crate::term::Op;
@@ -134,20 +134,25 @@ impl Selector<'_> {
         Some(self.code.reading_twice(difference))
     }
 
-    /// Multiplies neighbouring 16-bit lanes by constants and adds each pair in 32 bits.
+    /// Multiplies neighbouring 16-bit lanes by invariants and adds each pair in 32 bits.
     fn multiply_add(&mut self, sum: NodeId, want: Want) -> Option<Id> {
         (want.shape.width == 32 && self.style == Style::WideLanes).then_some(())?;
-        let is_short = |&(id, coefficient): &Term| {
-            !self.graph[id].is_invariant && self.graph[id].range.hull(Range::exactly(coefficient)).fits(16, true)
-        };
-        let (mut short, mut rest): (Vec<Term>, Vec<Term>) = self.graph.terms(sum).into_iter().partition(is_short);
-        short.sort_by_key(|term| self.graph[term.0].first_read);
+        let (mut short, mut rest) = (Vec::new(), Vec::new());
+        for term in self.graph.terms(sum) {
+            match self.short_factors(term) {
+                Some(factors) => short.push((term, factors)),
+                None => rest.push(term),
+            }
+        }
+        short.sort_by_key(|(term, _)| self.graph[term.0].first_read);
         let mut pairs = SmallVec::<[Id; 4]>::new();
         while !short.is_empty() {
             let (first, mut best) = (short.remove(0), None);
             for (at, &second) in short.iter().enumerate().take(MAX_PARTNERS) {
-                let apart = self.sum(&[first, second], &[], want);
-                let (Some(pair), Some(apart)) = (self.pair(first, second, want.shape.lanes), apart) else { continue };
+                let apart = self.sum(&[first.0, second.0], &[], want);
+                let (Some(pair), Some(apart)) = (self.pair(first.1, second.1, want.shape.lanes), apart) else {
+                    continue;
+                };
                 let gain = self.code.estimate(&[apart]).saturating_sub(self.code.estimate(&[pair]));
                 best = best.max((gain > 0).then_some((gain, pair, at)));
             }
@@ -156,18 +161,35 @@ impl Selector<'_> {
                     short.remove(at);
                     pairs.push(pair);
                 }
-                None => rest.push(first),
+                None => rest.push(first.0),
             }
         }
         (!pairs.is_empty()).then(|| self.sum(&rest, &pairs, want))?
     }
 
-    fn pair(&mut self, even: Term, odd: Term, lanes: u32) -> Option<Id> {
-        let both = self.graph.zip(even.0, odd.0);
-        let narrow = self.select(both, Want::whole(2 * lanes, 16))?;
-        let wide = self.code.resize(narrow, 32, true);
-        let factors = self.code.constants(self.code.shape(wide), &[even.1, odd.1]);
-        let products = if (even.1, odd.1) == (1, 1) { wide } else { self.code.op(Op::Mul, &[wide, factors]) };
+    /// The term as a product of a varying and an invariant factor, if both fit in 16 bits.
+    fn short_factors(&mut self, (id, coefficient): Term) -> Option<[NodeId; 2]> {
+        let id = if self.graph[id].kind == Kind::Zip { self.graph.merged(id).unwrap_or(id) } else { id };
+        let factors = match (&self.graph[id].kind, &self.graph[id].args[..]) {
+            (Kind::Product, _) if !self.pairs_invariants => return None,
+            (Kind::Product, &[value, factor]) => [value, self.graph.sum(&[(factor, coefficient)])],
+            _ => [id, self.graph.constant(coefficient)],
+        };
+        let [value, factor] = factors.map(|id| &self.graph[id]);
+        (!value.is_invariant && factor.is_invariant && value.range.hull(factor.range).fits(16, true)).then_some(factors)
+    }
+
+    fn pair(&mut self, even: [NodeId; 2], odd: [NodeId; 2], lanes: u32) -> Option<Id> {
+        let [values, factors] = [0, 1].map(|at| self.graph.zip(even[at], odd[at]));
+        let narrow = self.select(values, Want::whole(2 * lanes, 16))?;
+        let factors = match self.select(factors, Want::whole(2 * lanes, 16))? {
+            constants if matches!(self.code.program[constants].def, Def::Constant(_)) => {
+                self.select(factors, Want::whole(2 * lanes, 32))?
+            }
+            invariants => self.code.resize(invariants, 32, true),
+        };
+        let factors = [self.code.resize(narrow, 32, true), factors];
+        let products = self.code.op(Op::Mul, &factors);
         let halves = [0, 1].map(|parity| self.code.shuffle(&[products], &every_other(lanes, parity, 1)));
         let sum = self.code.op(Op::Add, &halves);
         Some(self.one_instruction(sum, &[narrow]))
@@ -179,12 +201,7 @@ impl Selector<'_> {
         (shape.width == 8 && self.style == Style::WideLanes && lanes >= per_register && lanes.is_power_of_two())
             .then_some(())?;
         let mut channels = SmallVec::<[Id; 4]>::new();
-        for index in 0..4 {
-            let half = self.graph[zip].args[index % 2];
-            let channel = match self.graph[half].kind {
-                Kind::Zip => self.graph[half].args[index / 2],
-                _ => Some(half).filter(|&half| self.graph[half].is_scalar)?,
-            };
+        for channel in self.graph.channels(zip)? {
             let channel = self.graph.unclamped(channel, Range::of_type(8, false))?;
             channels.push(self.exact(channel, Shape { lanes, width: 32 }, true)?);
         }

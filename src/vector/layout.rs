@@ -57,6 +57,16 @@ impl Graph<'_> {
         }
     }
 
+    /// The four nodes that a zip of zips interleaves.
+    pub fn channels(&self, zip: NodeId) -> Option<[NodeId; 4]> {
+        let pair = |id: NodeId| match self[id].kind {
+            Kind::Zip => Some([self[id].args[0], self[id].args[1]]),
+            _ => self[id].is_scalar.then_some([id; 2]),
+        };
+        let ([first, third], [second, fourth]) = (pair(self[zip].args[0])?, pair(self[zip].args[1])?);
+        Some([first, second, third, fourth])
+    }
+
     /// A zip of two nodes that do the same, as one operation on zipped operands.
     pub fn merged(&mut self, zip: NodeId) -> Option<NodeId> {
         let [a, b] = [0, 1]
@@ -64,9 +74,9 @@ impl Graph<'_> {
             .map(|id| if self[id].kind == Kind::Zip { self.merged(id) } else { Some(id) });
         let [a, b] = [self[a?].clone(), self[b?].clone()];
         (a.kind == b.kind && !a.kind.is_data() && !a.args.is_empty() && !self[zip].is_invariant).then_some(())?;
-        let args: SmallVec<[NodeId; 4]> = a.args.iter().zip(&b.args).map(|(&a, &b)| self.zip(a, b)).collect();
+        let args: SmallVec<[NodeId; 4]> = a.args.iter().zip(&b.args).map(|(&a, &b)| self.zip_operands(a, b)).collect();
         let merged = self.node(a.kind, &args);
-        Some(self.bound(merged, self[zip].range))
+        Some(self.standing_for(merged, zip))
     }
 
     /// The node as half of the lanes of one that does the same to twice as much data.
@@ -126,7 +136,7 @@ impl Graph<'_> {
         let neighbours = [0, 1].map(|parity| (self.pick(whole, &every_other(self[sum].lanes, parity, run)), 1));
         rest.push((self.sum(&neighbours), 1));
         let regrouped = self.sum(&rest);
-        Some(self.bound(regrouped, self[sum].range))
+        Some(self.standing_for(regrouped, sum))
     }
 }
 

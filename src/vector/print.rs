@@ -83,10 +83,10 @@ impl Program {
 impl Region {
     /// A function whose loop loads the inputs, runs `program` and stores its results. Invariant code stands before it.
     pub fn as_loop(&self, program: &Program) -> String {
-        let invariant = self.invariant_in(program);
+        let hoisted = self.hoisted_in(program);
         let [mut before, mut body] = [String::new(), String::new()];
         for id in program.ids() {
-            let (text, shape) = (if invariant[id] { &mut before } else { &mut body }, program[id].shape);
+            let (text, shape) = (if hoisted[id] { &mut before } else { &mut body }, program[id].shape);
             if let Def::Input(index) = program[id].def {
                 let loaded = if program.frozen.contains(&index) { format!("%l{id}") } else { format!("%v{id}") };
                 _ = writeln!(text, "  %p{id} = getelementptr i8, ptr %in, i64 {}", index * BYTES_APART);

@@ -57,6 +57,8 @@ pub struct Program {
     pub results: Vec<Id>,
     /// The inputs that it reads through a `freeze`.
     pub frozen: Vec<usize>,
+    /// Invariant lines that stand in the loop all the same, because they are part of a machine instruction there.
+    pub in_loop: Vec<Id>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -77,16 +79,16 @@ pub struct Region {
 }
 
 impl Region {
-    /// For each line of `program`, whether it has the same value in every iteration.
-    pub fn invariant_in(&self, program: &Program) -> Vec<bool> {
-        let mut invariant = Vec::new();
-        for line in &program.lines {
-            invariant.push(match line.def {
+    /// For each line of `program`, whether it stands before the loop.
+    pub fn hoisted_in(&self, program: &Program) -> Vec<bool> {
+        let mut hoisted = Vec::new();
+        for (id, line) in program.lines.iter().enumerate() {
+            hoisted.push(match line.def {
                 Def::Input(index) => self.inputs[index].is_invariant,
-                _ => line.args.iter().all(|&arg| invariant[arg]),
+                _ => line.args.iter().all(|&arg| hoisted[arg]) && !program.in_loop.contains(&id),
             });
         }
-        invariant
+        hoisted
     }
 
     /// Whether `program` is well-typed, reads each input in one place, and can stand in for the region's own.

@@ -5,7 +5,8 @@
 //! are the same but for the inputs' names share one proof.
 //!
 //! An input that the new code freezes is taken to be well defined on both sides. Neither program can have undefined
-//! behaviour, so the old one on the frozen input refines the old one on the input itself.
+//! behaviour, so the old one on the frozen input refines the old one on the input itself. For the same reason
+//! the old program's flags are left out, which shortens the proofs. A new program has none.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -45,7 +46,8 @@ pub enum Failure {
 }
 
 pub fn prove(region: &Region, program: &Program, budget: Budget) -> Result<ProvedProgram, Failure> {
-    if !region.admits(program) || !region.admits(&region.program) {
+    let has_flags = program.lines.iter().any(|line| matches!(line.def, Def::Op(_, flags) if flags != Flags::NONE));
+    if has_flags || !region.admits(program) || !region.admits(&region.program) {
         return Err(Failure::Unknown);
     }
     let (mut seen, mut lanes) = (FxHashSet::default(), Vec::new());
@@ -82,7 +84,7 @@ const NEW: usize = 1;
 enum Step<I> {
     Input(u32, I),
     Constant(u32, Option<u64>),
-    Op(u32, Op, Flags, SmallVec<[u32; 3]>),
+    Op(u32, Op, SmallVec<[u32; 3]>),
 }
 
 impl Step<usize> {
@@ -90,7 +92,7 @@ impl Step<usize> {
         match *self {
             Step::Input(width, index) => Step::Input(width, describe(index)),
             Step::Constant(width, number) => Step::Constant(width, number),
-            Step::Op(width, op, flags, ref args) => Step::Op(width, op, flags, args.clone()),
+            Step::Op(width, op, ref args) => Step::Op(width, op, args.clone()),
         }
     }
 }
@@ -129,7 +131,7 @@ impl Expansion<'_> {
     }
 
     fn op(&mut self, op: Op, width: u32, args: &[u32]) -> u32 {
-        self.push(Step::Op(width, op, Flags::NONE, args.into()))
+        self.push(Step::Op(width, op, args.into()))
     }
 
     fn lane(&mut self, side: usize, id: Id, lane: u32) -> u32 {
@@ -145,9 +147,9 @@ impl Expansion<'_> {
                 (None, _) => self.constant(width, None),
             },
             Def::Gather(ref lanes) => self.lane(side, line.args[0], lanes[lane as usize]),
-            Def::Op(op, flags) => self.once(origin, |it| {
+            Def::Op(op, _) => self.once(origin, |it| {
                 let args = line.args.iter().map(|&arg| it.lane(side, arg, lane)).collect();
-                it.push(Step::Op(width, op, flags, args))
+                it.push(Step::Op(width, op, args))
             }),
             Def::Bitcast => self.once(origin, |it| it.bitcast(side, line.args[0], width, lane)),
         }
@@ -197,9 +199,9 @@ fn obligation(steps: &[Step<bool>], old_steps: usize, results: [u32; 2]) -> Opti
             let lane = number.map_or(Lane::Poison, |number| Lane::Int(Int::new(Word::from(number), width).word));
             Value::constant(Type::scalar(width), [lane])
         }
-        Step::Op(width, op, flags, ref args) => {
+        Step::Op(width, op, ref args) => {
             let args: SmallVec<[ValueId; 3]> = args.iter().map(|&arg| ids[arg as usize]).collect();
-            Value::instruction(op, flags, Type::scalar(width), &args)
+            Value::instruction(op, Flags::NONE, Type::scalar(width), &args)
         }
     };
     let [root, result] = results.map(|at| ids[at as usize]);

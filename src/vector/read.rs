@@ -70,7 +70,13 @@ impl Reader<'_, '_> {
 
     fn pick(&mut self, from: NodeId, lanes: &[u32]) -> NodeId {
         let count = self.graph[from].lanes;
-        if self.pads && stride(lanes).is_some_and(|step| step % 3 == 0 && step * lanes.len() as u32 == count) {
+        let whole = stride(lanes).map_or(0, |step| step * lanes.len() as u32);
+        if self.pads && whole > count {
+            // LLVM drops the lanes at the end of a load that nothing reads.
+            let completed = self.graph.pick(from, &(0..whole).map(|lane| lane.min(count - 1)).collect::<Vec<_>>());
+            return self.pick(completed, lanes);
+        }
+        if self.pads && whole == count && stride(lanes).is_some_and(|step| step % 3 == 0) {
             let padding: Vec<u32> = (0..count / 3 * 4).map(|lane| lane / 4 * 3 + (lane % 4).min(2)).collect();
             let padded = self.graph.pick(from, &padding);
             return self.graph.pick(padded, &lanes.iter().map(|lane| lane / 3 * 4 + lane % 3).collect::<Vec<_>>());

@@ -29,47 +29,22 @@ pub enum Style {
     Shuffles,
 }
 
-/// New code for the region, if it looks cheaper than the old.
-pub fn propose(region: &Region, register_bits: u32, style: Style) -> Option<Program> {
+/// New code for the region, if it looks `min_gain` times as fast as the old.
+pub fn propose(region: &Region, register_bits: u32, style: Style, min_gain: f64) -> Option<Program> {
     let mut graph = Graph::new(&region.inputs);
     let roots = read(&mut graph, &region.program, style == Style::WideLanes);
+    graph.mark_shared(&roots);
     let widest = region.program.lines.iter().map(|line| line.shape.width).fold(MAX_WIDE_LANE, u32::max);
-    let code = Code::new(region, register_bits);
-    let mut selector =
-        Selector { graph, code, style, widest, chosen: FxHashMap::default(), direct: FxHashMap::default() };
-    let wants = region
-        .program
-        .results
-        .iter()
-        .map(|&id| region.program[id].shape)
-        .map(|shape| Want { shape, bits: shape.width });
-    let roots: Vec<(NodeId, Want)> = roots.into_iter().zip(wants).collect();
+    let (code, (chosen, direct)) = (Code::new(region, register_bits), Default::default());
+    let mut selector = Selector { graph, code, style, pairs_invariants: true, widest, chosen, direct };
+    let shapes = region.program.results.iter().map(|&id| region.program[id].shape);
+    let roots: Vec<_> = roots.into_iter().zip(shapes.map(|shape| Want::whole(shape.lanes, shape.width))).collect();
     let first = selector.select_all(&roots)?;
-    // Choosing for one node at a time cannot see that a shared value is paid for by its other users.
-    selector.code.pay_only(&first);
-    let shared = selector.graph.shared(roots.iter().map(|root| root.0));
-    let is_free =
-        |(&(node, _), &id): (&(NodeId, Want), &Option<Id>)| id.filter(|&id| shared[node] && selector.code.is_paid(id));
-    let free: Vec<Id> = selector.chosen.iter().filter_map(is_free).collect();
-    let second = (!free.is_empty()).then(|| {
-        selector.code.pay_only(&free);
-        selector.select_all(&roots)
-    });
-    let both = [Some(first), second.flatten()]
-        .into_iter()
-        .flatten()
-        .map(|results| (selector.code.pay_only(&results), results));
-    let (estimate, results) = both.min()?;
-    let mut old = Code::new(region, register_bits);
-    let mut copies = Vec::new();
-    for line in &region.program.lines {
-        copies.push(old.line(
-            line.shape,
-            line.def.clone(),
-            &line.args.iter().map(|&arg| copies[arg]).collect::<Vec<_>>(),
-        ));
-    }
-    (estimate < old.estimate(&copies)).then(|| selector.code.finish(&results))
+    let second = selector.select_again(&roots, &first);
+    let with_estimate = |results: Vec<Id>| (selector.code.pay_only(&results), results);
+    let (estimate, results) = [first].into_iter().chain(second).map(with_estimate).min()?;
+    let before = Code::new(region, register_bits).estimate_of_region();
+    (f64::from(estimate) * min_gain < f64::from(before)).then(|| selector.code.finish(&results))
 }
 
 /// A value of this shape whose low `bits` bits are those of a node.
@@ -97,6 +72,8 @@ pub struct Selector<'a> {
     pub graph: Graph<'a>,
     pub code: Code<'a>,
     pub style: Style,
+    /// Whether products with invariants other than constants may be added in pairs.
+    pub pairs_invariants: bool,
     widest: u32,
     /// The best code, and the best that does not end in a cast. An entry is `None` while it is being worked out.
     chosen: FxHashMap<(NodeId, Want), Option<Id>>,
@@ -109,6 +86,18 @@ impl Selector<'_> {
         self.chosen.clear();
         self.direct.clear();
         roots.iter().map(|&(root, want)| self.select(root, want).inspect(|&id| _ = self.code.pay(&[id]))).collect()
+    }
+
+    /// Choosing for one node at a time cannot see that a shared value is paid for by its other users. So this takes the
+    /// shared values that `earlier` needs to be free. It also does without pairs of products that `earlier` may have
+    /// chosen, whose interleaved factors are of no use to other products.
+    fn select_again(&mut self, roots: &[(NodeId, Want)], earlier: &[Id]) -> Option<Vec<Id>> {
+        self.code.pay_only(earlier);
+        let shared = self.chosen.iter().filter(|((node, _), _)| self.graph[*node].is_shared);
+        let free: Vec<Id> = shared.filter_map(|(_, &id)| id.filter(|&id| self.code.is_paid(id))).collect();
+        self.code.pay_only(&free);
+        self.pairs_invariants = false;
+        (!free.is_empty()).then(|| self.select_all(roots))?
     }
 
     pub fn cheapest(&mut self, candidates: impl IntoIterator<Item = Option<Id>>) -> Option<Id> {
@@ -198,6 +187,16 @@ impl Selector<'_> {
                 let from = want.with_lanes(self.graph[args[0]].lanes.max(1));
                 let args: SmallVec<[Id; 2]> = args.iter().map(|&arg| self.select(arg, from)).collect::<Option<_>>()?;
                 self.code.shuffle(&args, &lanes)
+            }
+            // The back ends know this form of an interleaved store, which is the vectorizer's.
+            Kind::Zip if let Some(channels) = self.graph.channels(node) => {
+                let lanes = shape.lanes / 4;
+                let parts = channels.map(|channel| self.select(channel, want.with_lanes(lanes)));
+                let parts: SmallVec<[Id; 4]> = parts.into_iter().collect::<Option<_>>()?;
+                let halves = [self.code.concatenate(&parts[..2]), self.code.concatenate(&parts[2..])];
+                let all =
+                    self.code.shuffle(&halves, &(0..4 * lanes).map(|at| at % 4 * lanes + at / 4).collect::<Vec<_>>());
+                self.code.fused(all, self.code.registers(shape) * UNIT * 7 / 2, &parts)
             }
             Kind::Zip => {
                 let half = want.with_lanes(shape.lanes / 2);
@@ -390,7 +389,8 @@ impl Selector<'_> {
             Kind::Zip => {
                 let merged = self.graph.merged(node).and_then(|merged| self.without_cast(merged, want));
                 let joined = self.joined(args[0], args[1], want);
-                self.cheapest([merged, joined])
+                let in_pairs = self.graph.channels(node).and_then(|channels| self.joined_in_pairs(channels, want));
+                self.cheapest([merged, joined, in_pairs])
             }
             Kind::Pick(lanes) if args.len() == 1 && lanes.iter().all(|lane| lane % 2 == lanes[0] % 2) => {
                 let count = Some(self.graph[args[0]].lanes).filter(|&count| count >= 4 && count % 2 == 0)? / 2;
@@ -401,6 +401,15 @@ impl Selector<'_> {
             }
             _ => None,
         }
+    }
+
+    /// Interleaves four channels: neighbours as the fields of a wide lane, and those lanes by a shuffle.
+    fn joined_in_pairs(&mut self, [a, b, c, d]: [NodeId; 4], want: Want) -> Option<Id> {
+        let Shape { lanes, width } = want.shape;
+        let pairs = [self.joined(a, b, want.with_lanes(lanes / 2))?, self.joined(c, d, want.with_lanes(lanes / 2))?];
+        let pairs = pairs.map(|pair| self.code.bitcast(pair, 2 * width));
+        let all = self.code.shuffle(&pairs, &interleaving(lanes / 4, 1));
+        Some(self.code.bitcast(all, width))
     }
 
     /// Interleaves two nodes as the fields of a wide lane.

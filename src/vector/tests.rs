@@ -81,7 +81,7 @@ fn neighbours_are_added_in_wide_lanes_in_either_byte_order() {
             let tripled = code.with_constant(Op::Mul, odd, 3);
             code.op(Op::Add, &[even, tripled])
         });
-        let proposed = propose(&region, 128, Style::WideLanes).unwrap();
+        let proposed = propose(&region, 128, Style::WideLanes, 1.0).unwrap();
         assert!(proposed.lines.iter().all(|line| !matches!(line.def, Def::Shuffle(_) | Def::Op(Op::ZExt, _))));
         assert_eq!(verdict(&region, &proposed), "valid");
     }
@@ -97,7 +97,7 @@ fn clamped_sum(shift: i128, limit: i128) -> Program {
         let clamped = code.with_constant(Op::UMin, shifted, limit);
         code.resize(clamped, 8, false)
     });
-    let proposed = propose(&region, 128, Style::Shuffles).unwrap();
+    let proposed = propose(&region, 128, Style::Shuffles, 1.0).unwrap();
     assert_eq!(verdict(&region, &proposed), "valid");
     proposed
 }

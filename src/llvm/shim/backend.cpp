@@ -15,9 +15,10 @@
 
 using namespace llvm;
 
-// Two lower bounds on the time of one iteration, in cycles.
+// Of one iteration.
 struct LoopCost {
-  // To issue all micro-operations, and for the busiest group of execution units.
+  unsigned instructions;
+  // The cycles to issue all micro-operations, and those of the busiest group of execution units.
   double issue, busiest;
 };
 
@@ -38,16 +39,18 @@ struct Meter final : MachineFunctionPass {
       return false;
     std::vector<double> busy(model.getNumProcResourceKinds());
     double operations = 0;
+    unsigned instructions = 0;
     for (MachineInstr &instruction : *loops.begin()) {
       if (instruction.isCall())
         return false;
       const MCSchedClassDesc *kind = model.resolveSchedClass(&instruction);
+      instructions += !instruction.isMetaInstruction();
       operations += model.getNumMicroOps(&instruction, kind);
       if (kind->isValid())
         for (auto &use : make_range(model.getWriteProcResBegin(kind), model.getWriteProcResEnd(kind)))
           busy[use.ProcResourceIdx] += double(use.ReleaseAtCycle) / model.getProcResource(use.ProcResourceIdx)->NumUnits;
     }
-    cost = {operations / model.getIssueWidth(), *max_element(busy)};
+    cost = {instructions, operations / model.getIssueWidth(), *max_element(busy)};
     return false;
   }
 };
