@@ -47,7 +47,6 @@ mod synth;
 mod term;
 #[cfg(test)]
 mod testing;
-#[cfg(feature = "llvm")]
 mod vector;
 #[cfg(feature = "llvm")]
 mod verify;

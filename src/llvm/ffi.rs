@@ -128,8 +128,10 @@ unsafe extern "C" {
     pub fn uncast_is_big_endian(instruction: Value) -> bool;
 
     pub fn uncast_vector_unit(machine: Opaque, processor: Opaque) -> VectorUnit;
+    pub fn uncast_backend(machine: Opaque) -> Opaque;
+    pub fn uncast_dispose_backend(backend: Opaque);
     pub fn uncast_loop_cost(
-        machine: Opaque,
+        backend: Opaque,
         attributes: *const c_char,
         text: *const c_char,
         cost: &mut LoopCost,

@@ -74,6 +74,8 @@ pub struct Target {
 struct State {
     /// Null if LLVM has no such target.
     machine: Option<*mut c_void>,
+    /// Null if it cannot compile.
+    backend: Option<*mut c_void>,
     /// The attributes of each processor, and LLVM's description of it.
     processors: FxHashMap<u64, (CString, Option<*mut c_void>)>,
 }
@@ -141,8 +143,10 @@ impl Target {
     /// Compiles `text`, a function with one loop, for a processor that has a [`Target::vector_unit`].
     pub fn loop_cost(&self, processor: u64, text: &str) -> Option<LoopCost> {
         let (mut state, text, mut cost) = (self.state(), CString::new(text).ok()?, LoopCost::default());
-        let (machine, (attributes, _)) = (self.machine(&mut state)?, state.processors.get(&processor)?);
-        call!(ffi::uncast_loop_cost(machine, attributes.as_ptr(), text.as_ptr(), &mut cost)).then_some(cost)
+        let machine = self.machine(&mut state)?;
+        let backend = Some(*state.backend.get_or_insert_with(|| call!(ffi::uncast_backend(machine))));
+        let (backend, (attributes, _)) = (backend.filter(|raw| !raw.is_null())?, state.processors.get(&processor)?);
+        call!(ffi::uncast_loop_cost(backend, attributes.as_ptr(), text.as_ptr(), &mut cost)).then_some(cost)
     }
 
     /// `None` if LLVM does not know the target, or cannot price the instruction.
@@ -179,6 +183,7 @@ impl Target {
 impl Drop for State {
     fn drop(&mut self) {
         self.processors.values().filter_map(|(_, raw)| *raw).for_each(|raw| call!(ffi::uncast_dispose_processor(raw)));
+        self.backend.into_iter().for_each(|backend| call!(ffi::uncast_dispose_backend(backend)));
         self.machine.into_iter().for_each(|machine| call!(ffi::uncast_dispose_machine(machine)));
     }
 }

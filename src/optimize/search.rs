@@ -20,6 +20,7 @@ impl Optimizer {
             judge.outcome.work += self.saturate(&mut graph, None).1;
             self.offer(&graph, &mut judge, Origin::Rules);
             if let Some(limits) = self.tuning.synthesis {
+                crate::vector::narrowest(fragment).map(|rewrite| judge.consider(rewrite, Origin::Synthesis));
                 self.synthesize(&mut graph, &mut judge, limits);
             }
             judge.outcome.work += graph.work();

@@ -7,6 +7,7 @@
 
 mod clamps;
 mod estimate;
+mod fragments;
 mod graph;
 mod idioms;
 mod layout;
@@ -19,6 +20,7 @@ mod select;
 #[cfg(test)]
 mod tests;
 
+pub use fragments::narrowest;
 pub use program::{Def, Id, Input, Line, Program, Region, Shape, WIDTHS};
 pub use proof::{Failure, ProvedProgram, prove};
 pub use select::{Style, propose};

@@ -33,3 +33,14 @@ define i32 @keep_canonical(i32 %x) {
   %r = zext i1 %c to i32
   ret i32 %r
 }
+
+; No value here has 16 bits, but the sum of three bytes needs no more.
+define <8 x i8> @lanes_of_a_width_in_between(<8 x i8> %x, <8 x i8> %y) {
+  %a = zext <8 x i8> %x to <8 x i64>
+  %b = zext <8 x i8> %y to <8 x i64>
+  %triple = mul <8 x i64> %a, splat (i64 3)
+  %sum = add <8 x i64> %triple, %b
+  %quarter = lshr <8 x i64> %sum, splat (i64 2)
+  %r = trunc <8 x i64> %quarter to <8 x i8>
+  ret <8 x i8> %r
+}

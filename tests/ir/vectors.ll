@@ -26,3 +26,13 @@ define <2 x i32> @scalar_condition(i1 %c, <2 x i8> %x, <2 x i8> %y) {
   %s = select i1 %c, <2 x i32> %a, <2 x i32> %b
   ret <2 x i32> %s
 }
+
+; Half of a sum needs no wider lanes.
+define <8 x i16> @average(<8 x i16> noundef %x, <8 x i16> noundef %y) {
+  %a = zext <8 x i16> %x to <8 x i32>
+  %b = zext <8 x i16> %y to <8 x i32>
+  %sum = add <8 x i32> %a, %b
+  %half = lshr <8 x i32> %sum, splat (i32 1)
+  %r = trunc <8 x i32> %half to <8 x i16>
+  ret <8 x i16> %r
+}

@@ -5,6 +5,7 @@
 #include <llvm/AsmParser/Parser.h>
 #include <llvm/CodeGen/MachineFunctionPass.h>
 #include <llvm/CodeGen/MachineModuleInfo.h>
+#include <llvm/CodeGen/Passes.h>
 #include <llvm/CodeGen/TargetPassConfig.h>
 #include <llvm/CodeGen/TargetSchedule.h>
 #include <llvm/CodeGen/TargetSubtargetInfo.h>
@@ -57,28 +58,25 @@ struct Meter final : MachineFunctionPass {
 
 } // namespace
 
-// `text` is a module with one function, and `attributes` has a line `name=value` for each that chooses the processor.
-extern "C" bool uncast_loop_cost(TargetMachine *machine, const char *attributes, const char *text, LoopCost *found) {
+// The code generator's passes up to the meter. Setting them up takes as long as compiling a short loop.
+struct Backend {
+  TargetMachine &machine;
   LLVMContext context;
-  SMDiagnostic error;
-  std::unique_ptr<Module> module = parseAssemblyString(text, error, context);
-  if (!module)
-    return false;
-  module->setDataLayout(machine->createDataLayout());
-#if LLVM_VERSION_MAJOR >= 21
-  module->setTargetTriple(machine->getTargetTriple());
-#else
-  module->setTargetTriple(machine->getTargetTriple().str());
-#endif
-  for (StringRef line : split(attributes, '\n'))
-    if (auto [name, value] = line.split('='); !name.empty())
-      module->begin()->addFnAttr(name, value);
+  std::optional<LoopCost> cost;
+  legacy::PassManager passes;
+};
+
+extern "C" {
+
+// Null if the target cannot select instructions.
+Backend *uncast_backend(TargetMachine *machine) {
 #if LLVM_VERSION_MAJOR >= 20
   TargetMachine *generator = machine;
 #else
   auto *generator = static_cast<LLVMTargetMachine *>(machine);
 #endif
-  legacy::PassManager passes;
+  std::unique_ptr<Backend> backend(new Backend{*machine, {}, {}, {}});
+  legacy::PassManager &passes = backend->passes;
   TargetPassConfig *pipeline = generator->createPassConfig(passes);
   pipeline->setDisableVerify(true);
   passes.add(new TargetLibraryInfoWrapperPass(machine->getTargetTriple()));
@@ -86,12 +84,34 @@ extern "C" bool uncast_loop_cost(TargetMachine *machine, const char *attributes,
   passes.add(pipeline);
   passes.add(new MachineModuleInfoWrapperPass(generator));
   if (pipeline->addISelPasses())
-    return false;
+    return nullptr;
   pipeline->addMachinePasses();
   pipeline->setInitialized();
-  std::optional<LoopCost> cost;
-  passes.add(new Meter(cost));
-  passes.run(*module);
-  *found = cost.value_or(LoopCost{});
-  return cost.has_value();
+  passes.add(new Meter(backend->cost));
+  passes.add(createFreeMachineFunctionPass());
+  return backend.release();
+}
+
+void uncast_dispose_backend(Backend *backend) { delete backend; }
+
+// `text` is a module with one function, and `attributes` has a line `name=value` for each that chooses the processor.
+bool uncast_loop_cost(Backend *backend, const char *attributes, const char *text, LoopCost *found) {
+  SMDiagnostic error;
+  std::unique_ptr<Module> module = parseAssemblyString(text, error, backend->context);
+  if (!module)
+    return false;
+  module->setDataLayout(backend->machine.createDataLayout());
+#if LLVM_VERSION_MAJOR >= 21
+  module->setTargetTriple(backend->machine.getTargetTriple());
+#else
+  module->setTargetTriple(backend->machine.getTargetTriple().str());
+#endif
+  for (StringRef line : split(attributes, '\n'))
+    if (auto [name, value] = line.split('='); !name.empty())
+      module->begin()->addFnAttr(name, value);
+  backend->cost.reset();
+  backend->passes.run(*module);
+  *found = backend->cost.value_or(LoopCost{});
+  return backend->cost.has_value();
+}
 }
