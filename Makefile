@@ -70,7 +70,7 @@ bench: build test-packages
 
 fuzz: test-packages
 	UNCAST_FUZZ_CASES=$(FUZZ_CASES) UNCAST_FUZZ_SEED=$(FUZZ_SEED) \
-		cargo test --release --lib --locked -- fuzz enumeration --include-ignored --nocapture
+		cargo test --release --lib --locked -- fuzz enumeration vector::random --include-ignored --nocapture
 
 test-programs: build test-packages
 	python3 scripts/check_programs.py

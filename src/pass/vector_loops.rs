@@ -112,7 +112,7 @@ impl VectorLoops {
         let (mut old, mut tried, mut best) = (None, None, None::<Faster>);
         for style in styles {
             let Some(program) = vector::propose(region, unit.register_bits, style, min_estimated_gain)
-                .filter(|it| tried.as_ref() != Some(it))
+                .filter(|it| tried.as_ref() != Some(it) && region.admits(it))
             else {
                 continue;
             };

@@ -5,7 +5,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::program::{Def, Id, Line, Program, Region, Shape};
+use super::program::{Def, Id, Input, Line, Program, Region, Shape};
 use crate::term::{Flags, Op};
 
 /// The estimate of one plain instruction on one register.
@@ -82,13 +82,16 @@ impl<'a> Code<'a> {
     }
 
     /// The program for `results`. It also freezes the inputs that reach a bitcast, where one poison lane would poison
-    /// its neighbours.
+    /// its neighbours, and the invariant ones, for which that is free.
     pub fn finish(&self, results: &[Id]) -> Program {
         let (program, needed) = (&self.program, self.program.cone(results.iter().copied()));
         let bitcasts = program.ids().filter(|&id| program[id].def == Def::Bitcast);
         let reaches = program.cone(bitcasts.chain(self.delicate.iter().copied()).filter(|&id| needed[id]));
         let frozen = program.ids().filter_map(|id| match program[id].def {
-            Def::Input(index) if reaches[id] && !self.region.inputs[index].is_well_defined => Some(index),
+            Def::Input(index) if needed[id] => {
+                let Input { is_invariant, is_well_defined, .. } = self.region.inputs[index];
+                ((reaches[id] || is_invariant) && !is_well_defined).then_some(index)
+            }
             _ => None,
         });
         let program = Program { frozen: frozen.collect(), ..program.extract(results) };

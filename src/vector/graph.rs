@@ -27,6 +27,8 @@ pub enum Kind {
     Input(usize),
     /// These lanes of one operand, or of two that are numbered through.
     Pick(Rc<[u32]>),
+    /// So many lanes of an operand that suits any number.
+    Sized(u32),
     /// The lanes of two operands in turn.
     Zip,
     /// With the coefficient of each operand. A constant operand is the last, and has the coefficient one.
@@ -126,6 +128,7 @@ impl<'a> Graph<'a> {
                 (node.lanes, node.is_scalar, node.form) = (lanes.len() as u32, false, self[args[0]].form);
                 node.first_read.1 = lanes[0];
             }
+            Kind::Sized(lanes) => (node.lanes, node.is_scalar) = (lanes, false),
             Kind::Zip => (node.lanes, node.is_scalar, node.form) = (2 * node.lanes, false, self[args[0]].form),
             _ => {}
         }
@@ -140,7 +143,7 @@ impl<'a> Graph<'a> {
             Kind::Constant(number) => Range::exactly(number),
             Kind::Constants(ref lanes) => hull(&mut lanes.iter().copied().map(Range::exactly)),
             Kind::Input(index) => Range::of_type(self.inputs[index].shape.width, false),
-            Kind::Pick(_) | Kind::Zip => hull(&mut (0..args.len()).map(range)),
+            Kind::Pick(_) | Kind::Sized(_) | Kind::Zip => hull(&mut (0..args.len()).map(range)),
             Kind::Sum(ref coefficients) => (0..args.len()).fold(Range::exactly(0), |sum, at| {
                 sum.combine(range(at), |sum, term| sum.saturating_add(term.saturating_mul(coefficients[at])))
             }),

@@ -33,6 +33,11 @@ pub fn interleaving(count: u32, run: u32) -> Vec<u32> {
 }
 
 impl Graph<'_> {
+    /// The node, with its number of lanes settled so that some can be picked.
+    pub fn sized(&mut self, id: NodeId, lanes: u32) -> NodeId {
+        if self[id].lanes == 0 { self.node(Kind::Sized(lanes), &[id]) } else { id }
+    }
+
     pub fn pick(&mut self, from: NodeId, lanes: &[u32]) -> NodeId {
         let is_whole = lanes.iter().copied().eq(0..self[from].lanes);
         if is_whole || self[from].is_scalar { from } else { self.node(Kind::Pick(lanes.into()), &[from]) }
@@ -64,7 +69,7 @@ impl Graph<'_> {
             _ => self[id].is_scalar.then_some([id; 2]),
         };
         let ([first, third], [second, fourth]) = (pair(self[zip].args[0])?, pair(self[zip].args[1])?);
-        Some([first, second, third, fourth])
+        (!self[zip].args.iter().all(|&half| self[half].is_scalar)).then_some([first, second, third, fourth])
     }
 
     /// A zip of two nodes that do the same, as one operation on zipped operands.
@@ -143,6 +148,6 @@ impl Graph<'_> {
 impl Kind {
     /// Whether it only gives lanes that are there already.
     fn is_data(&self) -> bool {
-        matches!(self, Kind::Input(_) | Kind::Pick(_) | Kind::Constants(_))
+        matches!(self, Kind::Input(_) | Kind::Pick(_) | Kind::Sized(_) | Kind::Constants(_))
     }
 }

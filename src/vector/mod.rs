@@ -14,6 +14,8 @@ mod layout;
 mod print;
 mod program;
 mod proof;
+#[cfg(test)]
+mod random_tests;
 mod range;
 mod read;
 mod select;

@@ -16,6 +16,9 @@ use crate::fragment::{self, Fragment, Lane, MAX_VALUES, Rewrite, Root, Value, Va
 use crate::smt::{self, Budget, Proved, Verdict};
 use crate::term::{Flags, Int, Op, Type, Word};
 
+/// Bounds the time of a proof. Interleaved channels make a few lanes differ, and a table of constants makes all.
+const MAX_DISTINCT_LANES: usize = 64;
+
 /// A program that has been shown to refine the one of its region.
 pub struct ProvedProgram {
     region: Region,
@@ -63,6 +66,7 @@ pub fn prove(region: &Region, program: &Program, budget: Budget) -> Result<Prove
             let steps: Vec<Step<bool>> = expansion.steps.iter().map(|step| step.with_input(is_defined)).collect();
             let key = (steps, old_steps, [old, new]);
             if !seen.contains(&key) {
+                (seen.len() < MAX_DISTINCT_LANES).then_some(()).ok_or(Failure::Unknown)?;
                 let (fragment, rewrite) = obligation(&key.0, old_steps, [old, new]).ok_or(Failure::Unknown)?;
                 match smt::prove(&fragment, &rewrite, budget) {
                     Verdict::Valid(proved) => lanes.push(proved),

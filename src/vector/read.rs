@@ -11,14 +11,17 @@ use crate::term::Op;
 
 /// The most channels that a shuffle is taken to interleave.
 const MAX_CHANNELS: usize = 16;
+/// A line is read once for each choice of its lanes, and a network of shuffles can make very many.
+const MAX_READINGS: usize = 4000;
 
 /// For each result of `program`, a node that is congruent to it. With `pads`, groups of three lanes are read and
 /// written as groups of four.
-pub fn read(graph: &mut Graph, program: &Program, pads: bool) -> Vec<NodeId> {
+pub fn read(graph: &mut Graph, program: &Program, pads: bool) -> Option<Vec<NodeId>> {
     let mut uses = vec![0; program.lines.len()];
     program.lines.iter().flat_map(|line| &line.args).chain(&program.results).for_each(|&id| uses[id] += 1);
     let mut reader = Reader { graph, program, pads, uses, known: FxHashMap::default() };
-    program.results.iter().map(|&id| reader.whole(id)).collect()
+    let roots = program.results.iter().map(|&id| reader.whole(id)).collect();
+    (reader.known.len() < MAX_READINGS).then_some(roots)
 }
 
 struct Reader<'a, 'g> {
@@ -39,6 +42,8 @@ impl Reader<'_, '_> {
         let (line, key) = (&self.program[id], (id, lanes.to_vec()));
         if let Some(&known) = self.known.get(&key) {
             return known;
+        } else if self.known.len() >= MAX_READINGS {
+            return self.graph.constant(0);
         }
         let node = match line.def {
             Def::Input(index) => self.input(index, lanes),
@@ -122,6 +127,7 @@ impl Reader<'_, '_> {
                     let zero = self.graph.constant(0);
                     let (even, odd) = (self.graph.zip(first, third), self.graph.zip(second, zero));
                     let padded = self.graph.zip(even, odd);
+                    let padded = self.graph.sized(padded, 4 * thirds);
                     self.graph.pick(padded, &(0..3 * thirds).map(|lane| lane / 3 * 4 + lane % 3).collect::<Vec<_>>())
                 } else {
                     self.kept(args, mask, lanes)
@@ -140,11 +146,7 @@ impl Reader<'_, '_> {
         let count = self.program[args[0]].shape.lanes;
         let args = [args[0], args[1]].map(|arg| {
             let whole = self.whole(arg);
-            if self.graph[whole].lanes == 0 {
-                self.graph.node(Kind::Pick(vec![0; count as usize].into()), &[whole])
-            } else {
-                whole
-            }
+            self.graph.sized(whole, count)
         });
         let whole = self.graph.node(Kind::Pick(from.collect()), &args);
         self.pick(whole, lanes)

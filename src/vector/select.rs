@@ -32,7 +32,7 @@ pub enum Style {
 /// New code for the region, if it looks `min_gain` times as fast as the old.
 pub fn propose(region: &Region, register_bits: u32, style: Style, min_gain: f64) -> Option<Program> {
     let mut graph = Graph::new(&region.inputs);
-    let roots = read(&mut graph, &region.program, style == Style::WideLanes);
+    let roots = read(&mut graph, &region.program, style == Style::WideLanes)?;
     graph.mark_shared(&roots);
     let widest = region.program.lines.iter().map(|line| line.shape.width).fold(MAX_WIDE_LANE, u32::max);
     let (code, (chosen, direct)) = (Code::new(region, register_bits), Default::default());
@@ -183,8 +183,9 @@ impl Selector<'_> {
                 self.code.line(shape, Def::Input(index), &[])
             }
             Kind::Input(_) => return None,
+            Kind::Sized(_) => self.select(args[0], want)?,
             Kind::Pick(lanes) => {
-                let from = want.with_lanes(self.graph[args[0]].lanes.max(1));
+                let from = want.with_lanes(self.graph[args[0]].lanes);
                 let args: SmallVec<[Id; 2]> = args.iter().map(|&arg| self.select(arg, from)).collect::<Option<_>>()?;
                 self.code.shuffle(&args, &lanes)
             }
