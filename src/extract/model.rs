@@ -97,7 +97,7 @@ pub trait CostModel: Send + Sync {
 
     /// Tells the model from others in the keys of a cache.
     #[doc(hidden)]
-    fn name(&self) -> String {
+    fn name_in_cache(&self) -> String {
         String::new()
     }
 }

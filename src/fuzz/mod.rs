@@ -6,6 +6,7 @@
 mod generator;
 mod interpreter;
 mod judge;
+mod verifier;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;

@@ -126,8 +126,8 @@ impl Optimizer {
 
     /// All that an outcome depends on, beside the fragment and the rules.
     pub(crate) fn settings(&self) -> String {
-        let limit = self.limit.as_ref().map(|limit| limit.name());
-        format!("{:?}", (self.tuning, self.breaks_ties, self.model.name(), limit))
+        let limit = self.limit.as_ref().map(|limit| limit.name_in_cache());
+        format!("{:?}", (self.tuning, self.breaks_ties, self.model.name_in_cache(), limit))
     }
 
     /// For code that InstCombine has been over, which has its own choice among equally long forms.

@@ -74,7 +74,7 @@ impl CostModel for TargetPrices {
         (self.target.measure == Measure::Throughput && !self.is_limit).into()
     }
 
-    fn name(&self) -> String {
+    fn name_in_cache(&self) -> String {
         format!("{:?}", self.target.measure)
     }
 }

@@ -9,6 +9,7 @@ mod opt;
 mod plugin;
 mod prove;
 mod real_ir;
+mod release;
 mod simplify;
 mod support;
 mod vector_loops;

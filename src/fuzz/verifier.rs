@@ -1,0 +1,73 @@
+//! Checks `verify` against the interpreter, on random functions and copies of them with one small change.
+
+use fastrand::Rng;
+use rayon::prelude::*;
+
+use super::generator::{self, Setting};
+use super::{judge, printed_functions};
+use crate::llvm::Module;
+use crate::testing::{first_fuzz_seed, fuzz_cases};
+use crate::verify::{STACK_BYTES, Verdict, verify};
+
+/// A pair takes about as long as the pass takes for this many functions.
+const FUNCTIONS_PER_PAIR: usize = 25;
+
+/// Many of these leave a function as it was for all but a few inputs.
+const EDITS: &[[&str; 2]] = &[
+    ["= zext ", "= sext "],
+    ["= sext ", "= zext nneg "],
+    ["= trunc ", "= trunc nuw "],
+    ["= add ", "= add nsw "],
+    ["= sub ", "= xor "],
+    ["= or ", "= add "],
+    ["= lshr ", "= ashr "],
+    ["= urem ", "= and "],
+    ["icmp ult ", "icmp slt "],
+    ["icmp slt ", "icmp sle "],
+    ["icmp eq ", "icmp ule "],
+    [" noundef ", " "],
+    [" undef", " poison"],
+    [" undef", " zeroinitializer"],
+    ["[ 0,", "[ 1,"],
+];
+
+fn edited(function: &str, rng: &mut Rng) -> Option<String> {
+    let places = EDITS.iter().flat_map(|&[old, new]| function.match_indices(old).map(move |(at, _)| (at, old, new)));
+    let (at, old, new) = rng.choice(places.collect::<Vec<_>>())?;
+    Some([&function[..at], new, &function[at + old.len()..]].concat())
+}
+
+/// Whether the pair of this seed is valid, if `verify` decides that.
+fn check_seed(seed: u64) -> Option<bool> {
+    let mut rng = Rng::with_seed(seed);
+    let setting = Setting::random(&mut rng);
+    let text = setting.module(&[generator::function(&mut rng, setting, 0)]);
+    let function = text[text.find("\ndefine ")?..].split_inclusive("\n}").next()?;
+    let (source, target) = if rng.bool() { (0, 1) } else { (1, 0) };
+    let mut names = ["", ""];
+    (names[source], names[target]) = ("@src(", "@tgt(");
+    let text = text.replace("@f0(", names[0]) + &edited(function, &mut rng)?.replace("@f0(", names[1]);
+    // An edit can make a text that is no IR, such as `sext nneg`.
+    let module = Module::parse("random", text.as_bytes()).ok()?;
+    let (functions, printed) = (module.functions(), printed_functions(&module));
+    match verify(functions[source], functions[target]) {
+        Verdict::Valid { .. } => match judge::fault(&printed[source], &printed[target], setting.is_big_endian, seed) {
+            Some(cause) => panic!("with seed {seed}, this pair is called valid:\n{text}\nbut {cause}"),
+            None => Some(true),
+        },
+        Verdict::Invalid(_) => Some(false),
+        Verdict::Unknown(_) => None,
+    }
+}
+
+#[test]
+fn no_run_contradicts_a_pair_that_is_called_valid() {
+    let (first, pairs) = (first_fuzz_seed(), fuzz_cases().div_ceil(FUNCTIONS_PER_PAIR));
+    let pool = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build().expect("threads can be started");
+    let seeds = (0..pairs as u64).into_par_iter().map(|offset| first.wrapping_add(offset));
+    let verdicts: Vec<bool> = pool.install(|| seeds.filter_map(check_seed).collect());
+    let valid = verdicts.iter().filter(|&&is_valid| is_valid).count();
+    let invalid = verdicts.len() - valid;
+    println!("of {pairs} pairs, {valid} are valid and {invalid} invalid");
+    assert!(10 * valid.min(invalid) >= pairs, "too few pairs are decided");
+}
