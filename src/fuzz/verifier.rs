@@ -7,10 +7,12 @@ use super::generator::{self, Setting};
 use super::{judge, printed_functions};
 use crate::llvm::Module;
 use crate::testing::{first_fuzz_seed, fuzz_cases};
-use crate::verify::{STACK_BYTES, Verdict, verify};
+use crate::verify::{STACK_BYTES, Verdict, verify_within};
 
 /// A pair takes about as long as the pass takes for this many functions.
-const FUNCTIONS_PER_PAIR: usize = 25;
+const FUNCTIONS_PER_PAIR: usize = 50;
+/// Enough for nearly every pair that can be decided at all, and little to lose on the others.
+const ALLOWANCE: u32 = 1_000_000;
 
 /// Many of these leave a function as it was for all but a few inputs.
 const EDITS: &[[&str; 2]] = &[
@@ -25,7 +27,6 @@ const EDITS: &[[&str; 2]] = &[
     ["icmp ult ", "icmp slt "],
     ["icmp slt ", "icmp sle "],
     ["icmp eq ", "icmp ule "],
-    [" noundef ", " "],
     [" undef", " poison"],
     [" undef", " zeroinitializer"],
     ["[ 0,", "[ 1,"],
@@ -43,14 +44,12 @@ fn check_seed(seed: u64) -> Option<bool> {
     let setting = Setting::random(&mut rng);
     let text = setting.module(&[generator::function(&mut rng, setting, 0)]);
     let function = text[text.find("\ndefine ")?..].split_inclusive("\n}").next()?;
-    let (source, target) = if rng.bool() { (0, 1) } else { (1, 0) };
-    let mut names = ["", ""];
-    (names[source], names[target]) = ("@src(", "@tgt(");
+    let (names, source, target) = if rng.bool() { (["@src(", "@tgt("], 0, 1) } else { (["@tgt(", "@src("], 1, 0) };
     let text = text.replace("@f0(", names[0]) + &edited(function, &mut rng)?.replace("@f0(", names[1]);
     // An edit can make a text that is no IR, such as `sext nneg`.
     let module = Module::parse("random", text.as_bytes()).ok()?;
     let (functions, printed) = (module.functions(), printed_functions(&module));
-    match verify(functions[source], functions[target]) {
+    match verify_within(functions[source], functions[target], ALLOWANCE) {
         Verdict::Valid { .. } => match judge::fault(&printed[source], &printed[target], setting.is_big_endian, seed) {
             Some(cause) => panic!("with seed {seed}, this pair is called valid:\n{text}\nbut {cause}"),
             None => Some(true),

@@ -53,7 +53,19 @@ pub(super) struct Choice {
     pub lane: usize,
     /// The users and operand positions through which it was read, outermost first.
     pub path: Vec<(ValueId, usize)>,
+    /// What it was read for, and how many reads of the same value were made for that before.
+    pub purpose: Purpose,
+    pub turn: usize,
     pub term: Term,
+}
+
+/// One entry of a [`Side`], by its list and its position there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Result(usize),
+    Executed(usize),
+    Condition(usize),
+    Defined(usize),
 }
 
 pub(super) type Read = Outcome<Term>;
@@ -90,6 +102,7 @@ impl Question<'_> {
             dag,
             chosen,
             path: Vec::new(),
+            purpose: Purpose::Result(0),
             choices: Vec::new(),
             first_reads: FxHashMap::default(),
             seen: Vec::new(),
@@ -97,7 +110,8 @@ impl Question<'_> {
         };
         let (mut results, mut undefined) = (Vec::new(), Vec::new());
         for &lane in scope.lanes {
-            for &id in &side.results {
+            for (at, &id) in side.results.iter().enumerate() {
+                encoder.purpose = Purpose::Result(at);
                 results.push(encoder.read(id, lane)?);
             }
             undefined.extend(encoder.undefined(side, lane)?);
@@ -169,6 +183,7 @@ struct Encoder<'a> {
     dag: &'a mut Dag,
     chosen: Option<&'a [Term]>,
     path: Vec<(ValueId, usize)>,
+    purpose: Purpose,
     choices: Vec<Choice>,
     first_reads: FxHashMap<(ValueId, usize), Read>,
     seen: Vec<(ValueId, usize, Read)>,
@@ -178,16 +193,19 @@ struct Encoder<'a> {
 impl Encoder<'_> {
     fn undefined(&mut self, side: &Side, lane: usize) -> Option<Vec<Term>> {
         let mut ways = Vec::new();
-        for &id in &side.executed {
+        for (at, &id) in side.executed.iter().enumerate() {
+            self.purpose = Purpose::Executed(at);
             let inst = self.question.values[id.index()].inst()?;
             let args = self.operands(id, lane)?;
             ways.push(meaning::is_undefined(self.dag, inst.op, &args));
         }
-        for condition in &side.conditions {
+        for (at, condition) in side.conditions.iter().enumerate() {
+            self.purpose = Purpose::Condition(at);
             let read = self.read(condition.value, lane)?;
             ways.extend([read.poison, self.dag.is(read.value, (!condition.holds).into())]);
         }
-        for &id in &side.defined {
+        for (at, &id) in side.defined.iter().enumerate() {
+            self.purpose = Purpose::Defined(at);
             let (first, second) = (self.read(id, lane)?, self.read(id, lane)?);
             ways.extend([first.poison, self.dag.ne(first.value, second.value)]);
         }
@@ -208,7 +226,11 @@ impl Encoder<'_> {
     fn choice(&mut self, id: ValueId, lane: usize) -> Term {
         let width = self.question.values[id.index()].width();
         let term = self.chosen.map_or_else(|| self.dag.fresh("read", width), |chosen| chosen[self.choices.len()]);
+        let earlier = self.choices.iter().rev().take_while(|other| other.purpose == self.purpose);
+        let turn = earlier.filter(|other| (other.value, other.lane) == (id, lane)).count();
         self.choices.push(Choice {
+            purpose: self.purpose,
+            turn,
             value: id,
             lane,
             path: self.path[self.path.len().saturating_sub(MAX_PATH)..].into(),

@@ -12,13 +12,17 @@ use super::matching::matching_reads;
 use super::normal;
 use super::script::script;
 use super::shape::Shape;
-use super::solver::{Answer, Budget, solve};
+use super::solver::{Answer, Budget, solve, spend};
 use crate::fragment::{ValueId, distinct_lanes};
 use crate::term::{Algebra, Op};
 
 /// Valid pairs settle within a few rounds; a module is not worth waiting longer for than a person is.
 const MAX_ROUNDS_IN_MODULES: usize = 6;
 const MAX_ROUNDS_IN_PAIRS: usize = 48;
+/// A choice of the source is offered no more terms, or memory would grow with the square of the choices.
+const MAX_OPTIONS: usize = 64;
+/// Making a term, and copying it into a query, take about as long as this many of Z3's units of work.
+const UNITS_PER_TERM: usize = 10;
 
 #[derive(Debug)]
 pub enum Refinement {
@@ -140,6 +144,9 @@ impl Checker<'_> {
         }
         let options: Vec<Vec<Term>> = open.choices.iter().map(|choice| self.options(dag, choice, &target)).collect();
         let mut assertions = question.premises(dag, scope.lanes);
+        if !spend(open.choices.len() * (target.choices.len() + target.seen.len()) + dag.len() * UNITS_PER_TERM) {
+            return Err(Stop::Unknown(OUT_OF_BUDGET));
+        }
         let matched = matching_reads(dag, &open, &target).into_iter().zip(&options);
         let likeliest: Vec<Term> = matched.map(|(read, options)| read.unwrap_or(options[0])).collect();
         let run = encode(dag, &question.source, Some(&likeliest))?;
@@ -161,7 +168,9 @@ impl Checker<'_> {
                     difference(dag, run, &target)
                 });
             }
-            if differences.len() > 1 && self.is_unsat_without_solver(dag, &assertions) {
+            if !spend(dag.len() * UNITS_PER_TERM) {
+                return Err(Stop::Unknown(OUT_OF_BUDGET));
+            } else if differences.len() > 1 && self.is_unsat_without_solver(dag, &assertions) {
                 return Ok(());
             }
             let source = source.expect("every round has a try");
@@ -213,7 +222,9 @@ impl Checker<'_> {
         let mut reads: Vec<&Choice> = target.choices.iter().filter(same_place).collect();
         let shared_steps =
             |read: &Choice| read.path.iter().rev().zip(choice.path.iter().rev()).take_while(|(a, b)| a == b).count();
-        reads.sort_by_key(|read| std::cmp::Reverse(shared_steps(read)));
+        reads.sort_by_cached_key(|read| {
+            (read.purpose != choice.purpose, std::cmp::Reverse(shared_steps(read)), read.turn.abs_diff(choice.turn))
+        });
         let mut options: Vec<Term> = reads.iter().map(|read| read.term).collect();
         if value.is_constant() {
             options.push(dag.int(value.filled(choice.lane)));
@@ -227,6 +238,8 @@ impl Checker<'_> {
         } else if options.is_empty() {
             options.push(input_terms(dag, choice.value, value.width(), choice.lane)[0]);
         }
+        options.truncate(MAX_OPTIONS);
+        options.shrink_to_fit();
         options
     }
 

@@ -17,6 +17,8 @@ const MAX_CIRCUIT: u64 = 120_000;
 const SLOW_CIRCUIT: u64 = 40_000;
 /// Building a circuit is hardly counted by Z3, and takes about as long as this many units a gate.
 const UNITS_PER_GATE: u64 = 40;
+/// Nor does Z3 count making a context and a solver.
+const UNITS_PER_QUERY: u64 = 20_000;
 
 thread_local! {
     /// The units of work that are left to the queries of this thread, inside [`with_allowance`].
@@ -29,6 +31,18 @@ pub fn with_allowance<T>(units: u32, task: impl FnOnce() -> T) -> T {
     let result = task();
     ALLOWANCE.set(outer);
     result
+}
+
+/// Charges the allowance, if there is one, for work that is done outside Z3. Returns whether any of it is left.
+pub(super) fn spend(units: usize) -> bool {
+    ALLOWANCE.set(ALLOWANCE.get().map(|left| left.saturating_sub(units as u64)));
+    ALLOWANCE.get() != Some(0)
+}
+
+/// The units of `budget` for an attempt that comes before Z3's. It must leave most of the allowance, and its memory
+/// grows with its work.
+pub(super) fn units_before_solving(budget: Budget) -> usize {
+    ALLOWANCE.get().map_or(u64::MAX, |left| left / 16).min(budget.units.into()) as usize
 }
 
 /// How much work one query may take.
@@ -124,7 +138,7 @@ fn check_bounded(solver: &Solver, assertions: &[Bool], budget: Budget) -> SatRes
     let before = spent();
     let result = check_within(solver, affordable.min(budget.units.into()) as u32);
     let work = u64::from(spent().wrapping_sub(before)) * (SLOW_CIRCUIT + size) / SLOW_CIRCUIT;
-    ALLOWANCE.set(Some(left.saturating_sub(work + size * UNITS_PER_GATE)));
+    ALLOWANCE.set(Some(left.saturating_sub(work + size * UNITS_PER_GATE + UNITS_PER_QUERY)));
     result
 }
 

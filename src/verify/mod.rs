@@ -52,6 +52,11 @@ fn unmodelled<T>(what: impl std::fmt::Display) -> Result<T> {
 
 /// The functions must have one signature, and the thread a stack of [`STACK_BYTES`].
 pub fn verify(source: Function, target: Function) -> Verdict {
+    verify_within(source, target, ALLOWANCE)
+}
+
+/// The same with another allowance, in Z3's units of work.
+pub fn verify_within(source: Function, target: Function, allowance: u32) -> Verdict {
     let attempt = || {
         let flows = [Flow::new(source)?, Flow::new(target)?];
         Ok(match decide(&flows)? {
@@ -59,7 +64,7 @@ pub fn verify(source: Function, target: Function) -> Verdict {
             None => Verdict::Valid { is_vacuous: is_vacuous(&flows) },
         })
     };
-    with_allowance(ALLOWANCE, attempt).unwrap_or_else(Verdict::Unknown)
+    with_allowance(allowance, attempt).unwrap_or_else(Verdict::Unknown)
 }
 
 /// A counterexample in words, or `None` if the target refines the source.

@@ -2,7 +2,8 @@
 
 use crate::support::Scratch;
 
-const DECLARATIONS: &str = "declare void @use(i8)\ndeclare void @other(i8)\ndeclare i8 @get()\n@text = global i8 0
+const DECLARATIONS: &str =
+    "declare void @use(i8)\ndeclare void @use32(i32)\ndeclare void @other(i8)\ndeclare i8 @get()\n@text = global i8 0
                             !0 = !{}\n!1 = distinct !{!1, !2}\n!2 = !{!\"llvm.loop.mustprogress\"}\n";
 
 /// Each side is a signature and a body with `; ` between its instructions. Returns what went to standard error.
@@ -366,6 +367,17 @@ fn a_circuit_too_large_for_memory_is_unknown() {
     let scratch = Scratch::new();
     scratch.write("wide.ll", function("src", halved) + &function("tgt", "%a = udiv i256 %x, 3\n%r = udiv i256 %a, %y"));
     scratch.ends("ulimit -v 3000000; uncast verify wide.ll", 3, "budget of work or of memory");
+}
+
+#[test]
+fn many_reads_of_undef_are_matched_in_their_order() {
+    let clamp = |last: &str| {
+        format!(
+            "%a = icmp sgt i32 %x, -9; %b = select i1 %a, i32 %x, i32 -9; %c = icmp slt i32 %b, 9; %d = select i1 %c, i32 %b, i32 9
+             %e = {last} i32 %d, %d; call void @use32(i32 %e); %f = mul i32 %e, %d; ret i32 %f"
+        )
+    };
+    verdict("i32 @f(i32 %x)", &clamp("sub nsw"), &clamp("sub"), 0, "valid");
 }
 
 #[test]

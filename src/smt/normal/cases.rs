@@ -6,15 +6,17 @@ use super::integers::{Atom, Integers};
 use super::interval::Interval;
 use super::sum::Sum;
 use super::terms::Descriptions;
-use crate::smt::Budget;
 use crate::smt::dag::{Dag, Node, Term};
+use crate::smt::{Budget, solver};
 use crate::term::{Algebra, Basic, Int};
 
 /// An assumption can sharpen terms that were described before it was met, so the query is read again. Bounds that
 /// creep towards each other would never stop.
 const MAX_READINGS_OF_A_CASE: usize = 3;
-/// Describing a term takes as long as about ten of Z3's units of work. Cases get a fifth of the solver's budget.
-const UNITS_PER_TERM: usize = 50;
+/// Describing a term takes as long as about ten of Z3's units of work.
+const UNITS_PER_TERM: usize = 10;
+/// Cases get a fifth of the solver's budget.
+const SHARE_OF_BUDGET: usize = 5;
 /// As many as a shift of 64 bits has.
 const MAX_SHIFT_AMOUNTS: i128 = 64;
 
@@ -22,18 +24,18 @@ const MAX_SHIFT_AMOUNTS: i128 = 64;
 pub fn is_unsat(dag: &Dag, assertions: &[Term], budget: Budget) -> bool {
     let literals = literals(dag, assertions);
     let terms = dag.reachable(&literals.iter().map(|literal| literal.0).collect::<Vec<_>>());
-    let readings = budget.units as usize / UNITS_PER_TERM / terms.len().max(1);
+    let readings = solver::units_before_solving(budget) / SHARE_OF_BUDGET / UNITS_PER_TERM / terms.len().max(1);
     let mut search = Search { descriptions: Descriptions::new(dag, &terms), terms, literals, readings };
-    if search.refutes(Open::new()) {
-        return true;
-    }
     // Products are left alone at first: multiplied out, they would outgrow the limit on one side before the other.
     let has_long_factor = |(atom, _): &(Atom, _)| matches!(atom, Atom::Product(a, b) if [a, b].iter().any(|factor| factor.summands.len() > 1 || factor.constant != 0));
-    search.descriptions.integers.atoms.iter().any(has_long_factor) && {
-        search.descriptions.integers = Integers::default();
-        search.descriptions.integers.distributes = true;
-        search.refutes(Open::new())
-    }
+    let is_unsat = search.refutes(Open::new())
+        || search.descriptions.integers.atoms.iter().any(has_long_factor) && {
+            search.descriptions.integers = Integers::default();
+            search.descriptions.integers.distributes = true;
+            search.refutes(Open::new())
+        };
+    solver::spend((readings - search.readings).max(1) * search.terms.len() * UNITS_PER_TERM);
+    is_unsat
 }
 
 /// The terms that the assertions plainly force, with their truth values, in ascending order.
