@@ -24,10 +24,10 @@ pub struct Discover {
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
     /// The compiler to triage against; `llc` is looked for beside it
-    #[arg(long, value_name = "PATH", default_value = "opt-22")]
+    #[arg(long, value_name = "PATH", default_value = concat!("opt-", env!("UNCAST_LLVM_VERSION")))]
     opt: PathBuf,
     /// The compiler for the entries of a compile_commands.json, and for --check-patches
-    #[arg(long, value_name = "PATH", default_value = "clang-22")]
+    #[arg(long, value_name = "PATH", default_value = concat!("clang-", env!("UNCAST_LLVM_VERSION")))]
     clang: PathBuf,
     /// Leave out the findings of the run in this folder
     #[arg(long, value_name = "OLD_DIR")]

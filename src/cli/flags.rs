@@ -61,6 +61,18 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
+/// Builds also give these flags to the assembler and to links, which must not stumble over them under `-Werror`.
+fn clang_flags(plugin: &str, options: Vec<String>) -> Vec<String> {
+    // `-fplugin` loads the library before clang reads `-mllvm`, and makes ccache notice a new one.
+    let mut flags = vec![format!("-fplugin={plugin}"), format!("-fpass-plugin={plugin}")];
+    if !options.is_empty() {
+        flags.push("--start-no-unused-arguments".into());
+        flags.extend(options.iter().map(|option| format!("-Xclang=-mllvm -Xclang={option}")));
+        flags.push("--end-no-unused-arguments".into());
+    }
+    flags
+}
+
 impl Flags {
     fn plugin(&self) -> Result<String> {
         let command = std::env::current_exe()?;
@@ -102,11 +114,7 @@ impl Flags {
         let options = self.options.iter().flat_map(|list| list.split(';')).map(|it| format!("-uncast-option={it}"));
         let link = ["-fuse-ld=lld".into(), format!("-Wl,--load-pass-plugin={plugin}")];
         let flags: Vec<String> = match self.tool {
-            // `-fplugin` loads the library before clang reads `-mllvm`, and makes ccache notice a new one.
-            Tool::Clang => [format!("-fplugin={plugin}"), format!("-fpass-plugin={plugin}")]
-                .into_iter()
-                .chain(options.map(|option| format!("-mllvm={option}")))
-                .collect(),
+            Tool::Clang => clang_flags(&plugin, options.collect()),
             Tool::Lld => link.into(),
             Tool::Opt => [format!("-load-pass-plugin={plugin}")].into_iter().chain(options).collect(),
             Tool::Cargo => {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
-use std::io::{BufRead, BufReader};
+use std::io::BufReader;
 use std::path::Path;
 use std::process::Command;
 use std::str::FromStr;
@@ -152,13 +152,12 @@ impl<T: Eq + Hash + Serialize + DeserializeOwned> Tally<T> {
     /// Adds the things of a shard's file that are wanted.
     fn read(&mut self, path: &Path, is_wanted: impl Fn(&T) -> bool) -> Result<()> {
         let mut read = || {
-            let mut lines = BufReader::new(std::fs::File::open(path)?).lines();
-            let (format, mut left, skipped): (String, usize, BTreeMap<_, _>) =
-                serde_json::from_str(&lines.next().context("it is empty")??)?;
+            let mut json = serde_json::Deserializer::from_reader(BufReader::new(std::fs::File::open(path)?));
+            let (format, mut left, skipped) = <(String, usize, BTreeMap<_, _>)>::deserialize(&mut json)?;
             ensure!(format == FORMAT, "it is in the format `{format}`, and this uncast knows `{FORMAT}`");
             self.skipped.extend(skipped);
-            for line in lines {
-                let (thing, sites) = serde_json::from_str(&line?)?;
+            for entry in json.into_iter() {
+                let (thing, sites) = entry?;
                 left = left.wrapping_sub(1);
                 if is_wanted(&thing) {
                     self.add(thing, &sites);

@@ -45,7 +45,7 @@ pub fn list_inputs(paths: &[PathBuf], output: &Path) -> Vec<Input> {
                 continue;
             }
         };
-        match path.extension().and_then(OsStr::to_str) {
+        match path.extension().map(OsStr::to_ascii_lowercase).as_deref().and_then(OsStr::to_str) {
             _ if !seen.insert(path.canonicalize().unwrap_or(path.clone())) => {}
             Some("ll" | "bc") => inputs.push(Input::Module(path)),
             _ if !is_named => {}

@@ -6,6 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use super::child;
+use crate::llvm::LLVM_VERSION;
 
 pub struct Tools {
     opt: PathBuf,
@@ -30,13 +31,14 @@ fn version(program: &Path) -> Result<String> {
 /// The tool `name` of the same LLVM as `opt`, or else LLVM 22's.
 fn beside(opt: &Path, name: &str) -> PathBuf {
     let path = opt.with_file_name(opt.file_name().unwrap_or_default().to_string_lossy().replacen("opt", name, 1));
-    if path != opt && version(&path).is_ok() { path } else { format!("{name}-22").into() }
+    if path != opt && version(&path).is_ok() { path } else { format!("{name}-{LLVM_VERSION}").into() }
 }
 
 impl Tools {
     pub fn new(opt: &Path) -> Result<Tools> {
         let changed = std::fs::metadata(opt).and_then(|file| file.modified()).ok();
-        let version = version(opt).context("`opt` is needed; on Debian, the package llvm-22 has it")?;
+        let version =
+            version(opt).context(format!("`opt` is needed; on Debian, the package llvm-{LLVM_VERSION} has it"))?;
         let [llc, clang_format] = ["llc", "clang-format"].map(|name| beside(opt, name));
         Ok(Tools { opt: opt.into(), llc, clang_format, identity: format!("{opt:?} {changed:?} {version}") })
     }
@@ -76,7 +78,8 @@ impl Tools {
     /// The flags that compile a plugin for `opt`.
     pub fn compiler_flags(&self) -> Result<Vec<String>> {
         let flags = run(Command::new(beside(&self.opt, "llvm-config")).arg("--cxxflags"), "");
-        let flags = flags.context("`llvm-config` is needed; on Debian, the package llvm-22-dev has it")?.0;
+        let flags =
+            flags.context(format!("`llvm-config` is needed; on Debian, the package llvm-{LLVM_VERSION}-dev has it"))?.0;
         Ok(flags.split_whitespace().map(String::from).collect())
     }
 }

@@ -51,7 +51,8 @@ impl Certificate {
 
     /// `None` if the text is no certificate.
     pub fn parse(text: &str) -> Option<Certificate> {
-        let mut lines = text.trim_start_matches('\u{feff}').lines();
+        let lines = text.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim_end);
+        let mut lines = lines.filter(|line| !line.is_empty());
         let mut field = |key: &str| lines.next()?.strip_prefix("; ")?.strip_prefix(key);
         field(FORMAT).filter(|rest| rest.is_empty())?;
         let (rule, hash, method) = (field("rule: ")?.into(), field("hash: ")?.into(), field("method: ")?);

@@ -100,6 +100,15 @@ fn a_mistyped_option_is_a_warning_that_werror_promotes() {
 }
 
 #[test]
+fn the_printed_flags_suit_every_step_of_a_build() {
+    let scratch = Scratch::new();
+    let steps = "cc='clang -Werror '$(uncast flags clang full jobs=2)
+                 $cc -O2 -Rpass=uncast -S examples/build/main.c; cp main.s with-macros.S
+                 $cc -c with-macros.S; $cc -c main.s; $cc main.o; ./a.out";
+    assert_eq!(scratch.ends(steps, 0, "proved that").out, PRINTED);
+}
+
+#[test]
 fn ccache_sees_the_options_and_a_new_plugin() {
     let scratch = Scratch::new();
     // Returns whether the pass made a change, and how many compiles ccache has not had in store.
@@ -133,7 +142,8 @@ fn a_cargo_project_is_optimized_at_link_time() {
         return;
     }
     let flags = "$(uncast flags cargo) -Clink-arg=-Wl,--opt-remarks-filename,$PWD/remarks";
-    let cargo = "cargo run -q --release --locked --manifest-path examples/build/crate/Cargo.toml --target-dir target";
+    scratch.ok("cargo new -q --vcs none demo; cp examples/build/either.rs demo/src/main.rs");
+    let cargo = "cargo run -q --release --manifest-path demo/Cargo.toml --target-dir target";
     assert_eq!(scratch.ok(&format!("RUSTFLAGS=\"{flags}\" {cargo}")).out, "4294967241\n");
     scratch.ok("grep -A3 'Pass: *uncast' remarks* | grep -q 'Function:.*either'");
 }

@@ -55,3 +55,21 @@ fn old_shards_give_the_old_finding_with_its_fields() {
         }
     }
 }
+
+#[test]
+fn certificates_and_shards_survive_an_editor() {
+    let scratch = Scratch::new();
+    let edit = |from: &str, to: &str| _ = scratch.write(to, scratch.read(from).replace('\n', " \r\n") + "\r\n  \r\n");
+    scratch.ok("cp -r tests/formats/proofs-1 proofs");
+    edit("proofs/sign.cert", "proofs/sign.cert");
+    scratch.ends("uncast prove tests/formats/rules-1.rules --check", 0, "and 0 are not");
+    edit("tests/formats/shard-1.harvest", "SHARD.HARVEST");
+    scratch.ok("uncast discover SHARD.HARVEST -o out --harvest-shard 1/1");
+    assert_eq!(scratch.read("out/shards/1-of-1.harvest").lines().count(), 3);
+}
+
+/// `cargo install --git` refuses a repository in which more than one package has a program.
+#[test]
+fn no_example_has_a_manifest() {
+    assert_eq!(Scratch::new().ok("find -L examples tests -name Cargo.toml").out, "");
+}
