@@ -128,14 +128,66 @@ static inline int scaled(int value, int factor) { return (value * factor) >> 8; 
 
 static inline uint8_t to_byte(int value) { return (value & ~16383) == 0 ? value >> 6 : value < 0 ? 0 : 255; }
 
+static inline void to_rgb(int luma, int u, int v, uint8_t *rgb) {
+  int y = scaled(luma, 19071);
+  rgb[0] = to_byte(y + scaled(v, 29376) - 15880);
+  rgb[1] = to_byte(y - scaled(u, 3490) - scaled(v, 8733) + 4920);
+  rgb[2] = to_byte(y + scaled(u, 34603) - 18494);
+}
+
 KERNEL(rgba_of_yuv, uint8_t, uint8_t) {
   EACH(i) {
-    int y = scaled(a[i], 19071), u = b[i], v = b[i + n];
-    out[4 * i] = to_byte(y + scaled(v, 29376) - 15880);
-    out[4 * i + 1] = to_byte(y - scaled(u, 3490) - scaled(v, 8733) + 4920);
-    out[4 * i + 2] = to_byte(y + scaled(u, 34603) - 18494);
+    to_rgb(a[i], b[i], b[i + n], &out[4 * i]);
     out[4 * i + 3] = 255;
   }
+}
+
+KERNEL(rgb_of_yuv, uint8_t, uint8_t) {
+  EACH(i) to_rgb(a[i], b[i], b[i + n], &out[3 * i]);
+}
+
+KERNEL(rgba_of_half_chroma, uint8_t, uint8_t) {
+  EACH(i) for (int pixel = 0; pixel < 2; pixel++) {
+    to_rgb(a[2 * i + pixel], b[i], b[i + n], &out[8 * i + 4 * pixel]);
+    out[8 * i + 4 * pixel + 3] = 255;
+  }
+}
+
+KERNEL(rgb_of_half_chroma, uint8_t, uint8_t) {
+  EACH(i) for (int pixel = 0; pixel < 2; pixel++) to_rgb(a[2 * i + pixel], b[i], b[i + n], &out[6 * i + 3 * pixel]);
+}
+
+KERNEL(nibbles_of_yuv, uint8_t, uint8_t) {
+  EACH(i) {
+    uint8_t rgb[3];
+    to_rgb(a[i], b[i], b[i + n], rgb);
+    out[2 * i] = (rgb[0] & 0xf0) | rgb[1] >> 4;
+    out[2 * i + 1] = rgb[2] | 0x0f;
+  }
+}
+
+KERNEL(three_eighths, uint8_t, uint8_t) {
+  EACH(i) for (int part = 0; part < 3; part++) {
+    int sum = 0, count = part < 2 ? 3 : 2;
+    for (int j = 0; j < count; j++) sum += a[8 * i + 3 * part + j] + b[8 * i + 3 * part + j];
+    out[3 * i + part] = sum * (65536 / (2 * count)) >> 16;
+  }
+}
+
+KERNEL(quarter_box_16, uint16_t, uint16_t) {
+  EACH(i) {
+    int sum = 4;
+    for (int j = 0; j < 4; j++) sum += a[4 * i + j] + b[4 * i + j];
+    out[i] = sum >> 3;
+  }
+}
+
+KERNEL(halve_pairs, uint8_t, uint8_t) {
+  EACH(i) for (int c = 0; c < 2; c++) out[2 * i + c] = (a[4 * i + c] + a[4 * i + 2 + c] + 1) >> 1;
+}
+
+KERNEL(take_every_eighth, uint8_t, uint8_t) {
+  EACH(i) out[i] = a[8 * i + 2];
 }
 
 KERNEL(premultiply, uint8_t, uint8_t) {

@@ -47,21 +47,26 @@ impl Graph<'_> {
         let shift = |&node: &NodeId| if let Kind::Floor(by) = self[node].kind { Some(by) } else { None };
         let shifts: BTreeSet<u32> = inside.iter().filter_map(shift).chain([0]).collect();
         let (&root, below) = inside.split_last()?;
-        for signed in [false, true] {
+        let is_clamped = |&node: &NodeId| matches!(self[node].kind, Kind::Sum(_) | Kind::Floor(_));
+        let clamped: Vec<NodeId> = [source].into_iter().chain(below.iter().copied().filter(is_clamped)).collect();
+        for (signed, is_masked) in [(false, false), (true, false), (false, true)] {
             let results: Vec<i128> = runs.iter().map(|run| wrapped(run[&root], width, signed)).collect();
-            let bounds = results.iter().copied().map(Range::exactly).reduce(Range::hull)?;
-            for (&node, &by) in [source].iter().chain(below).flat_map(|node| shifts.iter().map(move |by| (node, by))) {
-                let agrees = runs
-                    .iter()
-                    .zip(&results)
-                    .all(|(run, &result)| (run[&node] >> by).clamp(bounds.low, bounds.high) == result);
-                if agrees
-                    && bounds.high - bounds.low > 1
-                    && matches!(self[node].kind, Kind::Sum(_) | Kind::Floor(_)) | (node == source)
-                {
-                    let shifted = self.floor(node, by);
-                    return Some(self.clamp(shifted, bounds)).filter(|&clamp| clamp != shifted);
-                }
+            let hull = results.iter().copied().map(Range::exactly).reduce(Range::hull)?;
+            // LLVM moves a mask that follows a clamp into the arms of its selects.
+            let (bounds, kept, set) = match is_masked {
+                true => (hull.rounded(), results.iter().fold(0, |a, b| a | b), results.iter().fold(-1, |a, b| a & b)),
+                false => (hull, -1, 0),
+            };
+            let agrees = |&(node, by): &(NodeId, u32)| {
+                let guess = |run: &FxHashMap<_, i128>| (run[&node] >> by).clamp(bounds.low, bounds.high) & kept | set;
+                runs.iter().map(guess).eq(results.iter().copied())
+            };
+            let mut guesses = clamped.iter().flat_map(|&node| shifts.iter().map(move |&by| (node, by)));
+            if let Some((node, by)) = guesses.find(agrees).filter(|_| hull.high - hull.low > 1) {
+                let (shifted, [kept, set]) = (self.floor(node, by), [kept, set].map(|mask| self.constant(mask)));
+                let clamp = Some(self.clamp(shifted, bounds)).filter(|&clamp| clamp != shifted)?;
+                let masked = self.bitwise(Op::And, clamp, kept);
+                return Some(self.bitwise(Op::Or, masked, set));
             }
         }
         None

@@ -221,6 +221,12 @@ impl<'a> Code<'a> {
 
     pub fn resize(&mut self, value: Id, width: u32, signed: bool) -> Id {
         let shape = self.shape(value);
+        if let Def::Constant(lanes) = &self.program[value].def {
+            let unused = 64 - shape.width;
+            let read = |bits: u64| if signed { i128::from((bits << unused) as i64 >> unused) } else { bits.into() };
+            let numbers: Vec<i128> = lanes.iter().map(|lane| read(lane.unwrap_or(0))).collect();
+            return self.constants(Shape { width, ..shape }, &numbers);
+        }
         let op = match width.cmp(&shape.width) {
             std::cmp::Ordering::Equal => return value,
             std::cmp::Ordering::Less => Op::Trunc,

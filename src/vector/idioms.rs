@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::estimate::UNIT;
 use super::graph::{Kind, NodeId, Term};
 use super::layout::{every_other, interleaving};
-use super::program::{Def, Id, Shape};
+use super::program::{Id, Shape};
 use super::range::Range;
 use super::select::{Selector, Style, Want};
 use crate::term::Op;
@@ -20,8 +20,11 @@ const MAX_PARTNERS: usize = 3;
 impl Selector<'_> {
     pub fn idiom(&mut self, node: NodeId, want: Want) -> Option<Id> {
         let (args, shape) = (self.graph[node].args.clone(), want.shape);
-        let candidates = match self.graph[node].kind {
+        let candidates = match self.graph[node].kind.clone() {
             Kind::Floor(by) => [self.average(args[0], by, shape), self.multiply_high(args[0], by, shape)],
+            Kind::Max if let Some(floor) = self.graph.with_maximum_first(node) => {
+                [self.saturating_narrow(node, shape), self.select(floor, want)]
+            }
             Kind::Min | Kind::Max => [self.saturating(node, shape), self.saturating_narrow(node, shape)],
             Kind::Abs => [self.absolute_difference(args[0], shape), None],
             Kind::Sum(_) => [self.multiply_add(node, want), None],
@@ -181,14 +184,9 @@ impl Selector<'_> {
 
     fn pair(&mut self, even: [NodeId; 2], odd: [NodeId; 2], lanes: u32) -> Option<Id> {
         let [values, factors] = [0, 1].map(|at| self.graph.zip(even[at], odd[at]));
-        let narrow = self.select(values, Want::whole(2 * lanes, 16))?;
-        let factors = match self.select(factors, Want::whole(2 * lanes, 16))? {
-            constants if matches!(self.code.program[constants].def, Def::Constant(_)) => {
-                self.select(factors, Want::whole(2 * lanes, 32))?
-            }
-            invariants => self.code.resize(invariants, 32, true),
-        };
-        let factors = [self.code.resize(narrow, 32, true), factors];
+        let [narrow, factors] = [values, factors].map(|node| self.select(node, Want::whole(2 * lanes, 16)));
+        let narrow = narrow?;
+        let factors = [narrow, factors?].map(|value| self.code.resize(value, 32, true));
         let products = self.code.op(Op::Mul, &factors);
         let halves = [0, 1].map(|parity| self.code.shuffle(&[products], &every_other(lanes, parity, 1)));
         let sum = self.code.op(Op::Add, &halves);

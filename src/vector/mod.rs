@@ -3,8 +3,9 @@
 //! A fragment sees one lane and a few dozen instructions. What a vector loop costs depends on more: the width of every
 //! value, chosen jointly, and the shuffles that take interleaved data apart and put it together again. So the body is
 //! read as arithmetic on unbounded integers ([`graph`], [`read`]), and code for that is selected anew ([`select`],
-//! [`idioms`]). None of this is trusted. Only [`program`] and [`proof`] are.
+//! [`wide_lanes`], [`idioms`]). None of this is trusted. Only [`program`] and [`proof`] are.
 
+mod arithmetic;
 mod clamps;
 mod estimate;
 mod fragments;
@@ -21,6 +22,7 @@ mod read;
 mod select;
 #[cfg(test)]
 mod tests;
+mod wide_lanes;
 
 pub use fragments::narrowest;
 pub use program::{Def, Id, Input, Line, Program, Region, Shape, WIDTHS};

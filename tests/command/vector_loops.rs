@@ -88,7 +88,7 @@ fn kernels_get_the_instructions_that_assembly_would_use() {
         (&x86, "brighten", "vpaddusb", "vpminud\t%ymm"),
         (&x86, "difference", "vpminub", "vpabsd\t%ymm"),
         (&x86, "luma_of_rgba", "vpmaddwd", "vpermd"),
-        (&x86, "rgba_of_yuv", "vpmulhuw", "vpblendvps\t%ymm"),
+        (&x86, "rgba_of_yuv", "vpsubusw", "vblendvps\t%ymm"),
         (&x86, "sum_of_differences", "vpsadbw", "vpmaxub"),
         (&arm, "brighten", "uqadd", "uaddl2"),
         (&arm, "premultiply", "ld4", "uzp1"),
