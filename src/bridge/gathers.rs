@@ -3,7 +3,7 @@
 //! The vectorizer writes that where it finds shuffles too dear. Such a vector is some lanes of a *window*: the memory
 //! from the lowest of the addresses to the highest. The window can be loaded in their place, because
 //!
-//! - the addresses differ by constants from one base, so they lie in one allocation, as does all between them;
+//! - the addresses differ by constants from one pointer value, so they lie in one allocation, as does all between them;
 //! - nothing between the first load and the last writes memory or can leave the block;
 //! - the loads are neither volatile nor atomic, and a race on a byte between them only makes that byte undef.
 

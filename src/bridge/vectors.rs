@@ -84,8 +84,9 @@ impl VectorSite {
         let Lifter { mut site, ids, .. } = lifter;
         site.region.program =
             site.region.program.extract(&site.results.iter().map(|result| ids[result]).collect::<Vec<_>>());
-        // Nothing can stand before a `catchswitch`.
-        before_loop.block()?.first_place().map(|_| site)
+        // Nothing can stand before a `catchswitch`, and nothing should stand in another loop.
+        let can_hoist = before_loop.block()?.first_place().is_some() && !analyses.is_deeper(before_loop, members[0]);
+        (can_hoist && !site.results.is_empty()).then_some(site)
     }
 
     pub fn region(&self) -> &Region {
@@ -175,7 +176,8 @@ impl Lifter<'_> {
     }
 
     /// The window as a vector with a multiple of `gather`'s lanes. If it is shorter than that, its two ends are loaded
-    /// apart, and overlap.
+    /// apart, and overlap: a window of 58 lanes becomes 64, of which 0..32 are one load and 32..58 are lanes 6..32 of
+    /// a load from lane 26. The rest, and the gaps in the second half, are poison.
     fn window(&mut self, window: &Window, gather: Shape) -> Id {
         let (Window { lowest, last, is_read }, span) = (window, window.is_read.len() as u32);
         let (lanes, width) = (span.next_multiple_of(gather.lanes), gather.width);

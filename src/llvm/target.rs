@@ -12,8 +12,17 @@ use super::ir::Function;
 use crate::term::{LaneCount, Op};
 
 /// The attributes by which a function chooses its processor.
-const PROCESSOR_ATTRIBUTES: [&str; 5] =
-    ["target-cpu", "tune-cpu", "target-features", "prefer-vector-width", "min-legal-vector-width"];
+const PROCESSOR_ATTRIBUTES: [&str; 9] = [
+    "target-cpu",
+    "tune-cpu",
+    "target-features",
+    "prefer-vector-width",
+    "min-legal-vector-width",
+    "use-soft-float",
+    "aarch64_pstate_sm_enabled",
+    "aarch64_pstate_sm_compatible",
+    "aarch64_pstate_sm_body",
+];
 
 /// Which of LLVM's cost models to ask.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

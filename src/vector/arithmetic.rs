@@ -36,7 +36,7 @@ impl Graph<'_> {
             }
         }
         terms.retain(|term| term.1 != 0);
-        terms.sort_by_key(|&(id, coefficient)| (self[id].form, coefficient, self[id].first_read, id));
+        terms.sort_by_key(|&(id, coefficient)| (self[id].structure, coefficient, self[id].first_read, id));
         if constant != 0 || terms.is_empty() {
             terms.push((self.constant(constant), 1));
         }
@@ -70,7 +70,7 @@ impl Graph<'_> {
     fn ordered(&self, a: NodeId, b: NodeId) -> [NodeId; 2] {
         let mut args = [a, b];
         args.sort_by_key(|&id| {
-            (self[id].is_invariant, self.as_constant(id).is_some(), self[id].form, self[id].first_read)
+            (self[id].is_invariant, self.as_constant(id).is_some(), self[id].structure, self[id].first_read)
         });
         args
     }
@@ -155,8 +155,9 @@ impl Graph<'_> {
 
     pub fn bitwise(&mut self, op: Op, a: NodeId, b: NodeId) -> NodeId {
         let [a, b] = self.ordered(a, b);
-        let is_below =
-            |low: NodeId, high: NodeId| self[low].range.low >= 0 && self[low].range.high >> self[high].twos == 0;
+        let is_below = |low: NodeId, high: NodeId| {
+            self[low].range.low >= 0 && self[low].range.high >> self[high].trailing_zeros == 0
+        };
         let all = self[a].range.rounded();
         match (op, self.as_constant(b)) {
             (Op::And, Some(-1)) | (Op::Or | Op::Xor, Some(0)) => a,

@@ -1,4 +1,4 @@
-//! Builds candidate code, and estimates how many machine instructions each piece of it takes.
+//! [`Code`] builds candidate code, and estimates how many machine instructions each piece of it takes.
 //!
 //! The estimate only ranks the ways to compute one value. The back end decides whether the whole is a gain.
 
@@ -31,14 +31,14 @@ pub struct Code<'a> {
     ids: FxHashMap<Line, Id>,
     estimates: Vec<Estimate>,
     visits: u32,
-    /// Lines that are right only if their operands are neither undef nor poison.
-    delicate: Vec<Id>,
+    /// Lines that read an operand more than once where the old code read it once.
+    reading_twice: Vec<Id>,
 }
 
 impl<'a> Code<'a> {
     pub fn new(region: &'a Region, register_bits: u32) -> Code<'a> {
-        let (program, ids, estimates, delicate) = Default::default();
-        Code { region, register_bits, program, ids, estimates, visits: 0, delicate }
+        let (program, ids, estimates, reading_twice) = Default::default();
+        Code { region, register_bits, program, ids, estimates, visits: 0, reading_twice }
     }
 
     pub fn shape(&self, id: Id) -> Shape {
@@ -69,15 +69,16 @@ impl<'a> Code<'a> {
         *self.ids.entry(line).or_insert(self.estimates.len() - 1)
     }
 
-    /// Says that the back end computes `id` from `reads` at the estimate `own`.
+    /// Says that the back end computes `id` from `reads` at the estimate `own`. This replaces the line's earlier
+    /// estimate, for all of its users.
     pub fn fused(&mut self, id: Id, own: u32, reads: &[Id]) -> Id {
         self.estimates[id] = Estimate { own, reads: reads.into(), ..self.estimates[id] };
         id
     }
 
     /// Says that `id` reads an operand more than once, so that an undef in it must be frozen.
-    pub fn reading_twice(&mut self, id: Id) -> Id {
-        self.delicate.push(id);
+    pub fn mark_reading_twice(&mut self, id: Id) -> Id {
+        self.reading_twice.push(id);
         id
     }
 
@@ -86,7 +87,7 @@ impl<'a> Code<'a> {
     pub fn finish(&self, results: &[Id]) -> Program {
         let (program, needed) = (&self.program, self.program.cone(results.iter().copied()));
         let bitcasts = program.ids().filter(|&id| program[id].def == Def::Bitcast);
-        let reaches = program.cone(bitcasts.chain(self.delicate.iter().copied()).filter(|&id| needed[id]));
+        let reaches = program.cone(bitcasts.chain(self.reading_twice.iter().copied()).filter(|&id| needed[id]));
         let frozen = program.ids().filter_map(|id| match program[id].def {
             Def::Input(index) if needed[id] => {
                 let Input { is_invariant, is_well_defined, .. } = self.region.inputs[index];
@@ -94,7 +95,8 @@ impl<'a> Code<'a> {
             }
             _ => None,
         });
-        let program = Program { frozen: frozen.collect(), ..program.extract(results) };
+        let program =
+            Program { frozen: frozen.chain(self.region.copied_inputs()).collect(), ..program.extract(results) };
         // The back end must see both extensions to choose a widening multiplication.
         let hoisted = self.region.hoisted_in(&program);
         let products = program.ids().filter(|&id| !hoisted[id] && matches!(program[id].def, Def::Op(Op::Mul, _)));
@@ -114,6 +116,9 @@ impl<'a> Code<'a> {
             Def::Splat => UNIT,
             Def::Gather(_) => 2 * line.shape.lanes * UNIT,
             Def::Shuffle(ref mask) => self.shuffle_estimate(mask, operand),
+            // These follow x86, where an instruction that crosses lanes counts a little more than one. An extension
+            // is one such with its load, and otherwise an extract and an extension. A truncation masks, packs and
+            // permutes.
             Def::Op(Op::ZExt | Op::SExt, _) if matches!(last, Some(Def::Input(_))) => made * UNIT * 5 / 4,
             Def::Op(Op::ZExt | Op::SExt, _) => made * UNIT * 2,
             Def::Op(Op::Trunc, _) => read * UNIT * 9 / 4,
@@ -133,7 +138,8 @@ impl<'a> Code<'a> {
         }
     }
 
-    /// Moving whole registers is free, and moving words is cheaper than moving bytes.
+    /// Moving whole registers is free, and halves of them take one instruction. Words take a shuffle for each register
+    /// that is read and a permutation for each that is made. Bytes also need blends.
     fn shuffle_estimate(&self, mask: &[Option<u32>], operand: Shape) -> u32 {
         let keeps_runs_of = |bits: u32| {
             let run = (bits / operand.width).max(1);

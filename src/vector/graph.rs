@@ -36,7 +36,7 @@ pub enum Kind {
     Product,
     /// Divided by two to this power, and rounded down.
     Floor(u32),
-    /// The number of this type that is congruent to the operand.
+    /// The number of this type that has the same low `bits` bits as the operand.
     Wrap {
         bits: u32,
         signed: bool,
@@ -60,16 +60,16 @@ pub struct Node {
     pub args: SmallVec<[NodeId; 4]>,
     pub range: Range,
     /// So many low bits are zero.
-    pub twos: u32,
+    pub trailing_zeros: u32,
     /// Zero if it suits any number of lanes.
     pub lanes: u32,
     /// Whether all lanes are the same.
     pub is_scalar: bool,
     pub is_invariant: bool,
     pub is_shared: bool,
-    /// Equal for nodes that do the same to other data.
-    pub form: u64,
-    /// The first input and lane that it reads. Sums of the same form list their terms in this order.
+    /// A hash that is equal for nodes that do the same to other data.
+    pub structure: u64,
+    /// The first input and lane that it reads. Sums of the same structure list their terms in this order.
     pub first_read: (usize, u32),
 }
 
@@ -106,12 +106,13 @@ impl<'a> Graph<'a> {
         let operands = || args.iter().map(|&arg| &self[arg]);
         let mut node = Node {
             range: self.range_of(&kind, args),
-            twos: self.twos_of(&kind, args),
+            trailing_zeros: self.trailing_zeros_of(&kind, args),
             lanes: operands().map(|arg| arg.lanes).max().unwrap_or(0),
             is_scalar: operands().all(|arg| arg.is_scalar),
             is_invariant: operands().all(|arg| arg.is_invariant),
             is_shared: false,
-            form: FxBuildHasher.hash_one((&kind, operands().map(|arg| arg.form).collect::<SmallVec<[_; 4]>>())),
+            structure: FxBuildHasher
+                .hash_one((&kind, operands().map(|arg| arg.structure).collect::<SmallVec<[_; 4]>>())),
             first_read: operands().map(|arg| arg.first_read).min().unwrap_or((usize::MAX, 0)),
             args: args.into(),
             kind,
@@ -121,18 +122,20 @@ impl<'a> Graph<'a> {
             Kind::Input(index) => {
                 let Input { shape, is_invariant, .. } = self.inputs[index];
                 (node.lanes, node.is_scalar, node.is_invariant) = (shape.lanes, shape.lanes == 0, is_invariant);
-                node.form = shape.width.into();
+                node.structure = shape.width.into();
                 node.first_read = (if is_invariant { usize::MAX } else { index }, 0);
             }
             Kind::Pick(ref lanes) => {
-                (node.lanes, node.is_scalar, node.form) = (lanes.len() as u32, false, self[args[0]].form);
+                (node.lanes, node.is_scalar, node.structure) = (lanes.len() as u32, false, self[args[0]].structure);
                 node.first_read.1 = lanes[0];
             }
             Kind::Sized(lanes) => (node.lanes, node.is_scalar) = (lanes, false),
-            Kind::Zip => (node.lanes, node.is_scalar, node.form) = (2 * node.lanes, false, self[args[0]].form),
+            Kind::Zip => {
+                (node.lanes, node.is_scalar, node.structure) = (2 * node.lanes, false, self[args[0]].structure)
+            }
             _ => {}
         }
-        node.form = if node.is_invariant { 0 } else { node.form };
+        node.structure = if node.is_invariant { 0 } else { node.structure };
         node
     }
 
@@ -168,16 +171,16 @@ impl<'a> Graph<'a> {
         }
     }
 
-    fn twos_of(&self, kind: &Kind, args: &[NodeId]) -> u32 {
-        let twos = |at: usize| self[args[at]].twos;
+    fn trailing_zeros_of(&self, kind: &Kind, args: &[NodeId]) -> u32 {
+        let zeros = |at: usize| self[args[at]].trailing_zeros;
         let all = match *kind {
             Kind::Constant(number) => number.trailing_zeros(),
             Kind::Sum(ref coefficients) => {
-                (0..args.len()).map(|at| twos(at) + coefficients[at].trailing_zeros()).min().unwrap_or(0)
+                (0..args.len()).map(|at| zeros(at) + coefficients[at].trailing_zeros()).min().unwrap_or(0)
             }
-            Kind::Wrap { .. } | Kind::ShiftLeft => twos(0),
-            Kind::Bitwise(Op::And) => twos(0).max(twos(1)),
-            Kind::Bitwise(_) => twos(0).min(twos(1)),
+            Kind::Wrap { .. } | Kind::ShiftLeft => zeros(0),
+            Kind::Bitwise(Op::And) => zeros(0).max(zeros(1)),
+            Kind::Bitwise(_) => zeros(0).min(zeros(1)),
             _ => 0,
         };
         all.min(64)

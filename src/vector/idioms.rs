@@ -134,7 +134,7 @@ impl Selector<'_> {
         let (signed, args) = self.comparable(a, b, shape)?;
         let ends = if signed { [Op::SMax, Op::SMin] } else { [Op::UMax, Op::UMin] }.map(|op| self.code.op(op, &args));
         let difference = self.code.op(Op::Sub, &ends);
-        Some(self.code.reading_twice(difference))
+        Some(self.code.mark_reading_twice(difference))
     }
 
     /// Multiplies neighbouring 16-bit lanes by invariants and adds each pair in 32 bits.
@@ -194,6 +194,7 @@ impl Selector<'_> {
     }
 
     /// Clamps four channels of 32 bits to bytes and interleaves them, with three packs and a shuffle for each register.
+    /// Within 128 bits the packs leave `bbbb gggg rrrr aaaa`, and the shuffle makes that `bgra bgra bgra bgra`.
     fn packed_channels(&mut self, zip: NodeId, shape: Shape) -> Option<Id> {
         let (lanes, per_register, group) = (shape.lanes / 4, self.code.register_bits / 32, PACKED_BITS / 32);
         (shape.width == 8 && self.style == Style::WideLanes && lanes >= per_register && lanes.is_power_of_two())

@@ -111,7 +111,8 @@ impl Graph<'_> {
         first.map(|(parity, run)| Half { parity, run, of: self.node(node.kind, &args) })
     }
 
-    /// The picked lanes must repeat with a period, and lie in one half of each period.
+    /// The picked lanes must repeat with a period, and lie in one half of each period. So lanes 2, 6, 10, … are the odd
+    /// half of 0, 2, 4, …; and in runs of two, lanes 0, 2, 8, 10, … are its even half.
     fn half_of_pick(&mut self, from: NodeId, lanes: &[u32], run: u32) -> Option<Half> {
         let runs = Some(lanes.len() as u32).filter(|&count| count > run && count % run == 0)? / run;
         let half = Some(self[from].lanes).filter(|count| count % (2 * runs) == 0)? / (2 * runs);

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use crate::term::{Flags, Op};
@@ -91,6 +91,22 @@ impl Region {
         hoisted
     }
 
+    /// The inputs that may be undef, and of which one instruction may copy a lane into several. The copies must agree,
+    /// which a proof of each lane alone does not show. So a new program must freeze these.
+    pub fn copied_inputs(&self) -> impl Iterator<Item = usize> {
+        let has_repeats = |lanes: Vec<u32>| lanes.iter().collect::<FxHashSet<_>>().len() < lanes.len();
+        let copies = |&id: &Id| match &self.program[id].def {
+            Def::Shuffle(mask) => has_repeats(mask.iter().flatten().copied().collect()),
+            Def::Gather(lanes) => has_repeats(lanes.to_vec()),
+            def => *def == Def::Splat,
+        };
+        let is_copied = self.program.cone(self.program.ids().filter(copies));
+        self.program.lines.iter().zip(is_copied).filter_map(|(line, is_copied)| match line.def {
+            Def::Input(index) if is_copied && !self.inputs[index].is_well_defined => Some(index),
+            _ => None,
+        })
+    }
+
     /// Whether `program` is well-typed, reads each input in one place, and can stand in for the region's own.
     pub fn admits(&self, program: &Program) -> bool {
         let mut is_read = vec![false; self.inputs.len()];
@@ -105,7 +121,10 @@ impl Region {
                     self.inputs.get(index).is_some_and(|input| input.shape == *shape)
                         && !std::mem::replace(&mut is_read[index], true)
                 }
-                (Def::Constant(lanes), []) => lanes.len() == 1 || lanes.len() == shape.lanes.max(1) as usize,
+                (Def::Constant(lanes), []) => {
+                    (lanes.len() == 1 || lanes.len() == shape.lanes.max(1) as usize)
+                        && lanes.iter().flatten().all(|number| number.leading_zeros() >= 64 - shape.width)
+                }
                 (&Def::Op(op, flags), _) => {
                     let widths: SmallVec<[u32; 3]> = args.iter().map(|arg| arg.width).collect();
                     Def::holds(op)

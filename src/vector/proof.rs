@@ -50,7 +50,8 @@ pub enum Failure {
 
 pub fn prove(region: &Region, program: &Program, budget: Budget) -> Result<ProvedProgram, Failure> {
     let has_flags = program.lines.iter().any(|line| matches!(line.def, Def::Op(_, flags) if flags != Flags::NONE));
-    if has_flags || !region.admits(program) || !region.admits(&region.program) {
+    let may_split_copies = || region.copied_inputs().any(|index| !program.frozen.contains(&index));
+    if has_flags || !region.admits(program) || !region.admits(&region.program) || may_split_copies() {
         return Err(Failure::Unknown);
     }
     let (mut seen, mut lanes) = (FxHashSet::default(), Vec::new());

@@ -14,7 +14,7 @@ const MAX_CHANNELS: usize = 16;
 /// A line is read once for each choice of its lanes, and a network of shuffles can make very many.
 const MAX_READINGS: usize = 4000;
 
-/// For each result of `program`, a node that is congruent to it. With `pads`, groups of three lanes are read and
+/// For each result of `program`, a node with the same bits, as far as the result's width goes. With `pads`, groups of three lanes are read and
 /// written as groups of four.
 pub fn read(graph: &mut Graph, program: &Program, pads: bool) -> Option<Vec<NodeId>> {
     let mut uses = vec![0; program.lines.len()];
@@ -37,7 +37,7 @@ impl Reader<'_, '_> {
         self.value(id, &(0..self.program[id].shape.lanes).collect::<Vec<_>>())
     }
 
-    /// A node that is congruent to these lanes of a line. A scalar has none.
+    /// A node that has the bits of these lanes of a line, and any others above them. A scalar has none.
     fn value(&mut self, id: Id, lanes: &[u32]) -> NodeId {
         let (line, key) = (&self.program[id], (id, lanes.to_vec()));
         if let Some(&known) = self.known.get(&key) {

@@ -3,6 +3,10 @@
 //! For a node, a width and the number of low bits that must be right, each way to compute it is built and the cheapest
 //! is remembered. One way is to compute it at another width and cast it, so widths are chosen jointly: a value stays
 //! wide where narrowing it would cost more than it saves.
+//!
+//! Take `(a * k + b) >> 8`, stored as bytes. The [`Want`] is 8 right bits in lanes of 8. [`Selector::select`] tries each
+//! width, through `by_way_of`. At 16, `without_cast` compares the node's own instruction (`plainly`) with the ways of
+//! `wide_lanes.rs` and `idioms.rs`. The shift then selects its operand with 16 right bits in lanes of 16, and so on down.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -196,6 +200,7 @@ impl Selector<'_> {
                 let halves = [self.code.concatenate(&parts[..2]), self.code.concatenate(&parts[2..])];
                 let all =
                     self.code.shuffle(&halves, &(0..4 * lanes).map(|at| at % 4 * lanes + at / 4).collect::<Vec<_>>());
+                // Two rounds of unpacking, and one of permuting.
                 self.code.fused(all, self.code.registers(shape) * UNIT * 7 / 2, &parts)
             }
             Kind::Zip => {
@@ -298,11 +303,11 @@ impl Selector<'_> {
         }
         let mut parts: SmallVec<[(Id, bool); 8]> = ready.iter().map(|&id| (id, false)).collect();
         for (term, coefficient) in grouped.into_iter().chain(invariant) {
-            let twos = coefficient.trailing_zeros();
-            if twos < want.bits {
-                let value = self.select(term, want.with_bits(want.bits - twos))?;
+            let zeros = coefficient.trailing_zeros();
+            if zeros < want.bits {
+                let value = self.select(term, want.with_bits(want.bits - zeros))?;
                 parts.push(if coefficient.unsigned_abs().is_power_of_two() {
-                    (self.code.with_constant(Op::Shl, value, twos.into()), coefficient < 0)
+                    (self.code.with_constant(Op::Shl, value, zeros.into()), coefficient < 0)
                 } else {
                     let product = self.code.with_constant(Op::Mul, value, coefficient);
                     (self.product_of(product, self.graph[term].range.hull(Range::exactly(coefficient))), false)

@@ -54,6 +54,13 @@ fn a_bitcast_without_a_freeze_spreads_poison() {
 }
 
 #[test]
+fn copies_of_a_lane_that_may_be_undef_need_a_freeze() {
+    let region = region(false, |code, [bytes, _]| code.shuffle(&[bytes], &[3, 3]));
+    assert_eq!(verdict(&region, &Program { frozen: vec![0], ..region.program.clone() }), "valid");
+    assert_eq!(verdict(&region, &Program { frozen: Vec::new(), ..region.program.clone() }), "unknown");
+}
+
+#[test]
 fn one_wrong_lane_is_refuted() {
     let region = region(false, |code, inputs| code.shuffle(&inputs, &interleaving(32, 1)));
     let mut mask = interleaving(32, 1);

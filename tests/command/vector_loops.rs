@@ -68,6 +68,24 @@ fn loads_stay_apart_if_something_could_tell() {
 }
 
 #[test]
+fn a_loop_stays_as_it_is_where_a_change_would_be_unsafe_or_pointless() {
+    let plain = gathering_loop("load", "", "");
+    let lesser = "  %less = icmp ult ptr %in, %out\n  %base = select i1 %less, ptr %in, ptr %out\n  br label %loop";
+    let after_a_loop =
+        "  br label %first\nfirst:\n  %again = load volatile i1, ptr %out\n  br i1 %again, label %first, label %loop";
+    for text in [
+        // To ScalarEvolution, two selects of the lesser pointer are one base, though they may differ in provenance.
+        plain.replacen("  br label %loop", lesser, 1).replace("[64 x i8], ptr %in", "[64 x i8], ptr %base"),
+        plain.replacen("  br label %loop", after_a_loop, 1).replace("[0, %entry]", "[0, %first]"),
+        gathering_loop("load", "", r#""use-soft-float"="true""#),
+    ] {
+        assert!(!Scratch::new().write("loop.ll", &text).ok(OPT).out.contains("= load <"), "{text}");
+    }
+    let unused = plain.replace("  store <8 x i32> %sum, ptr %to\n", "").replace("load i8", "load volatile i8");
+    Scratch::new().write("loop.ll", unused).ok(OPT);
+}
+
+#[test]
 fn a_change_is_reported_with_its_cycles_and_a_proof_of_each_distinct_lane() {
     let scratch = Scratch::new();
     scratch.write("loop.ll", gathering_loop("load", "", "")).ok(&format!("{OPT} --report report --proofs proofs"));
@@ -80,21 +98,21 @@ fn a_change_is_reported_with_its_cycles_and_a_proof_of_each_distinct_lane() {
 #[test]
 fn kernels_get_the_instructions_that_assembly_would_use() {
     let scratch = Scratch::new();
-    let compile = format!("clang -O2 -S -fpass-plugin=$PLUGIN -o - {ROOT}/benches/kernels.c");
+    let compile = format!("clang -O2 -S -fno-discard-value-names -fpass-plugin=$PLUGIN -o - {ROOT}/benches/kernels.c");
     let x86 = scratch.ok(&format!("{compile} --target=x86_64 -march=x86-64-v3 -ffreestanding")).out;
     let arm = scratch.ok(&format!("{compile} --target=aarch64 -ffreestanding")).out;
     for (assembly, kernel, present, absent) in [
-        (&x86, "crossfade", "vpmullw", "vpmulld\t%ymm"),
-        (&x86, "brighten", "vpaddusb", "vpminud\t%ymm"),
-        (&x86, "difference", "vpminub", "vpabsd\t%ymm"),
+        (&x86, "crossfade", "vpmullw", "vpmulld"),
+        (&x86, "brighten", "vpaddusb", "vpminud"),
+        (&x86, "difference", "vpminub", "vpabsd"),
         (&x86, "luma_of_rgba", "vpmaddwd", "vpermd"),
-        (&x86, "rgba_of_yuv", "vpsubusw", "vblendvps\t%ymm"),
+        (&x86, "rgba_of_yuv", "vpsubusw", "vblendvps"),
         (&x86, "sum_of_differences", "vpsadbw", "vpmaxub"),
         (&arm, "brighten", "uqadd", "uaddl2"),
         (&arm, "premultiply", "ld4", "uzp1"),
     ] {
         let from_its_label = assembly.split(&format!("\n{kernel}:")).nth(1).unwrap();
-        let code = from_its_label.split(".Lfunc_end").next().unwrap();
+        let code = from_its_label.split("%vector.body\n").nth(1).unwrap().split("%middle.block").next().unwrap();
         assert!(code.contains(present) && !code.contains(absent), "{kernel}: {code}");
     }
 }

@@ -11,6 +11,7 @@
 #include <llvm/CodeGen/TargetSubtargetInfo.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
+#include <llvm/IR/OptBisect.h>
 #include <llvm/Support/SourceMgr.h>
 #include <llvm/Target/TargetMachine.h>
 
@@ -61,6 +62,8 @@ struct Meter final : MachineFunctionPass {
 // The code generator's passes up to the meter. Setting them up takes as long as compiling a short loop.
 struct Backend {
   TargetMachine &machine;
+  // Keeps these passes out of the count of `-opt-bisect-limit`.
+  OptPassGate gate;
   LLVMContext context;
   std::optional<LoopCost> cost;
   legacy::PassManager passes;
@@ -68,14 +71,17 @@ struct Backend {
 
 extern "C" {
 
-// Null if the target cannot select instructions.
+// Null if the compiler's options cut the pipeline short, or choose another instruction selector than the usual one.
 Backend *uncast_backend(TargetMachine *machine) {
+  if (TargetPassConfig::hasLimitedCodeGenPipeline())
+    return nullptr;
 #if LLVM_VERSION_MAJOR >= 20
   TargetMachine *generator = machine;
 #else
   auto *generator = static_cast<LLVMTargetMachine *>(machine);
 #endif
-  std::unique_ptr<Backend> backend(new Backend{*machine, {}, {}, {}});
+  std::unique_ptr<Backend> backend(new Backend{*machine, {}, {}, {}, {}});
+  backend->context.setOptPassGate(backend->gate);
   legacy::PassManager &passes = backend->passes;
   TargetPassConfig *pipeline = generator->createPassConfig(passes);
   pipeline->setDisableVerify(true);
@@ -83,7 +89,7 @@ Backend *uncast_backend(TargetMachine *machine) {
   passes.add(createTargetTransformInfoWrapperPass(machine->getTargetIRAnalysis()));
   passes.add(pipeline);
   passes.add(new MachineModuleInfoWrapperPass(generator));
-  if (pipeline->addISelPasses())
+  if (pipeline->addISelPasses() || machine->Options.EnableGlobalISel || machine->Options.EnableFastISel)
     return nullptr;
   pipeline->addMachinePasses();
   pipeline->setInitialized();

@@ -3,6 +3,7 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/IR/Intrinsics.h>
+#include <llvm/CodeGen/TargetSubtargetInfo.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Target/TargetMachine.h>
 
@@ -67,10 +68,11 @@ Processor *uncast_processor(TargetMachine *machine, const char *attributes) {
 
 void uncast_dispose_processor(Processor *processor) { delete processor; }
 
-// A back end may abort on code that it cannot compile, so only those are asked that take any vector code.
+// A back end may abort on vector code that it has no instructions for, so only those with SSE2 or NEON are asked.
 VectorUnit uncast_vector_unit(TargetMachine *machine, Processor *processor) {
   const Triple &triple = machine->getTargetTriple();
-  bool is_asked = triple.getArch() == Triple::x86_64 || triple.isAArch64();
+  const char *needed = triple.getArch() == Triple::x86_64 ? "+sse2,-soft-float" : triple.isAArch64() ? "+neon" : nullptr;
+  bool is_asked = needed && machine->getSubtargetImpl(*processor->module.begin())->checkFeatures(needed);
   unsigned bits = processor->info->getRegisterBitWidth(TTI::RGK_FixedWidthVector).getFixedValue();
   return {is_asked ? bits : 0, triple.isAArch64()};
 }
