@@ -1,5 +1,6 @@
 // Compiles a loop with the target's back end, and reads what it costs from the processor's scheduling model.
 
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/AsmParser/Parser.h>
