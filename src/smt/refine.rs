@@ -23,6 +23,8 @@ const MAX_ROUNDS_IN_PAIRS: usize = 48;
 const MAX_OPTIONS: usize = 64;
 /// Making a term, and copying it into a query, take about as long as this many of Z3's units of work.
 const UNITS_PER_TERM: usize = 10;
+/// About so many terms say what one lane of a value is, and whether it is poison.
+const TERMS_PER_VALUE: usize = 10;
 
 #[derive(Debug)]
 pub enum Refinement {
@@ -132,6 +134,9 @@ fn mismatch(dag: &mut Dag, source: &Encoded, target: &Encoded) -> Term {
 
 impl Checker<'_> {
     fn check(&mut self, scope: Scope, is_one_of_several_lanes: bool) -> Result<(), Stop> {
+        if !spend(scope.lanes.len() * self.question.values.len() * TERMS_PER_VALUE * UNITS_PER_TERM) {
+            return Err(Stop::Unknown(OUT_OF_BUDGET));
+        }
         let (question, dag) = (self.question, &mut Dag::default());
         let encode = |dag: &mut Dag, side, chosen: Option<&[Term]>| {
             question.encode(dag, side, scope, chosen).ok_or(Stop::Unknown(TOO_MANY_READS))

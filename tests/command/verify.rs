@@ -370,6 +370,13 @@ fn a_circuit_too_large_for_memory_is_unknown() {
 }
 
 #[test]
+fn a_million_lanes_that_must_be_checked_together_are_unknown() {
+    let ty = "<1000000 x i32>";
+    let [source, target] = ["udiv", "sdiv"].map(|op| format!("%r = {op} {ty} %x, %y; ret {ty} %r"));
+    verdict(&format!("{ty} @f({ty} %x, {ty} %y)"), &source, &target, 3, "budget");
+}
+
+#[test]
 fn many_reads_of_undef_are_matched_in_their_order() {
     let clamp = |last: &str| {
         format!(
