@@ -50,7 +50,7 @@ test-llvm-19: export CARGO_TARGET_DIR = target/llvm-19
 test-llvm-19: test-packages
 	@sh scripts/packages.sh llvm-19-dev clang-19 lld-19
 	cargo build --workspace --locked
-	cargo test --locked --test command -- plugin:: ir_files:: real_ir:: verify::
+	cargo test --locked --test command -- plugin:: ir_files:: real_ir:: vector_loops:: verify::
 
 lint: test-packages $(VENV)/ready
 	cargo fmt --all --check
