@@ -113,7 +113,7 @@ pub fn random_fragment(rng: &mut Rng) -> Fragment {
             args.push(ValueId::new(values.len()));
             values.push(value);
         }
-        let flags = op.allowed_flags() & Flags(rng.u8(..) & rng.u8(..));
+        let flags = op.allowed_flags() & Flags((rng.u8(..) & rng.u8(..)).into());
         let hints = crate::fragment::Hints { kept: rng.u8(..5) == 0, ..Default::default() };
         values.push(Value { hints, ..Value::instruction(op, flags, Type::int(width, count), &args) });
     }

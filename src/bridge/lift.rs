@@ -26,6 +26,12 @@ impl Members {
         Some(self.0.entry(value).or_insert(decoded).args.clone())
     }
 
+    /// The same for an instruction that may cross lanes.
+    pub fn insert_any(&mut self, value: Val) -> Option<SmallVec<[Val; 3]>> {
+        let decoded = value.decode_any().filter(|decoded| decoded.op != Op::Freeze)?;
+        Some(self.0.entry(value).or_insert(decoded).args.clone())
+    }
+
     pub fn contains(&self, value: Val) -> bool {
         self.0.contains_key(&value)
     }

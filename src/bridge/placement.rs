@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use super::lift::{Site, Use};
-use crate::fragment::ValueId;
+use crate::fragment::{Value, ValueId};
 use crate::llvm::{Analyses, Val};
 use crate::smt::Proved;
 
@@ -17,12 +17,30 @@ pub struct Placement<'a> {
     pub(super) places: Vec<Option<Val>>,
 }
 
+/// A proof may pick the NaN or the zero that a dying instruction gives. So nothing else may use that instruction, and
+/// no loop may use it more than once.
+fn keeps_choices_inside(analyses: &Analyses, site: &Site) -> bool {
+    let (fragment, values) = (site.fragment(), site.values());
+    if !fragment.values.iter().any(Value::chooses) {
+        return true;
+    }
+    let (dying, is_root) = (fragment.dying(), |id| fragment.root_values().any(|root| root == id));
+    let shows_choice = |id: &ValueId| {
+        !is_root(*id) && fragment.cone([*id]).iter().any(|id| dying.contains(id) && fragment[id].chooses())
+    };
+    dying.iter().filter(shows_choice).map(|id| values[id.index()]).all(|value| {
+        let is_inside = |user: Val| dying.iter().any(|id| values[id.index()] == user);
+        value.users().all(|user| is_inside(user) && !analyses.is_deeper(user, value))
+    })
+}
+
 impl<'a> Placement<'a> {
     /// New code stands at its root, and code that several roots share stands where their paths part. `None` if
     /// something cannot stand where it is needed.
     pub(super) fn new(analyses: &Analyses, proved: &'a Proved, site: &'a Site) -> Option<Placement<'a>> {
         let (fragment, rewrite) = (proved.fragment(), proved.rewrite());
         assert!(*fragment == **site.fragment(), "a proof applies only to a site with an equal fragment");
+        keeps_choices_inside(analyses, site).then_some(())?;
         let mut placement = Placement { proved, site, places: vec![None; rewrite.values.len()] };
         let needs: Vec<Val> = site.uses.iter().map(|used| used.place()).collect::<Option<_>>()?;
         let cones: Vec<_> = rewrite.results.iter().map(|&result| rewrite.cone(fragment, &[result])).collect();

@@ -60,8 +60,7 @@ pub struct Opt {
 /// How many casts and instructions there are, and how many casts are too wide to touch.
 fn census(functions: &[Function]) -> [usize; 3] {
     functions.iter().flat_map(|function| function.instructions()).fold([0; 3], |[casts, all, wide], it| {
-        let is_cast = it.is_cast();
-        [casts + usize::from(is_cast), all + 1, wide + usize::from(is_cast && it.decode().is_none())]
+        [casts + usize::from(it.is_any_cast()), all + 1, wide + usize::from(it.is_cast() && it.decode().is_none())]
     })
 }
 

@@ -93,7 +93,7 @@ impl Prove {
             };
         }
         let certificate = match stored
-            .filter(|certificate| certificate.cap == PROVED_WIDTH || !self.patient)
+            .filter(|certificate| certificate.is_complete(rule) || !self.patient)
             .ok_or_else(|| prove_rule(rule, self.patient))
         {
             Ok(certificate) => certificate,
@@ -113,16 +113,22 @@ impl Prove {
 
     fn summarize(&self, rules: &[Rule], standings: &[Standing]) -> Result<Status> {
         let (mut status, mut is_bad_input, mut text) = (Status::Done, false, String::new());
-        let (mut whole, mut unconfirmed) = (0, 0);
+        let (mut whole, mut unconfirmed, mut in_all_formats) = (0, 0, 0);
+        let about_floats = rules.iter().filter(|rule| rule.has_floats()).count();
         for (rule, standing) in rules.iter().zip(standings) {
             let error = match standing {
                 Standing::Proved(certificate) | Standing::Unconfirmed(certificate) => {
                     unconfirmed += usize::from(matches!(standing, Standing::Unconfirmed(_)));
-                    whole += usize::from(certificate.cap == PROVED_WIDTH);
-                    text.extend(
-                        (certificate.cap < PROVED_WIDTH)
-                            .then(|| format!("{}: proved for widths up to {}\n", rule.name, certificate.cap)),
-                    );
+                    match (certificate.is_complete(rule), rule.has_floats()) {
+                        (true, false) => whole += 1,
+                        (true, true) => in_all_formats += 1,
+                        (false, false) => {
+                            text += &format!("{}: proved for widths up to {}\n", rule.name, certificate.cap)
+                        }
+                        (false, true) => {
+                            text += &format!("{}: proved for {}\n", rule.name, certificate.covered.join(", "))
+                        }
+                    }
                     continue;
                 }
                 Standing::Failed(failure) => {
@@ -145,9 +151,13 @@ impl Prove {
         if self.solver == Some(Solver::Cvc5) {
             text += &format!("cvc5 ran out of time on {unconfirmed} rules\n");
         }
+        if about_floats > 0 {
+            let others = about_floats - in_all_formats;
+            text += &format!("{in_all_formats} rules about floats are proved for all formats, and {others} are not\n");
+        }
         files::print(format!(
             "{text}{whole} rules are proved for all widths up to {PROVED_WIDTH}, and {} are not\n",
-            rules.len() - whole
+            rules.len() - about_floats - whole
         ))?;
         if is_bad_input && status != Status::Refuted {
             bail!("some rule can never apply");
@@ -160,6 +170,8 @@ fn cvc5(rule: &Rule, certificate: Certificate) -> Result<Standing> {
     let (script, file) = (certificate.script(rule), tempfile::Builder::new().suffix(".smt2").tempfile()?);
     std::fs::write(&file, &script)?;
     let mut command = Command::new("cvc5");
+    // Without this option cvc5 takes no `half`.
+    command.args(rule.has_floats().then_some("--fp-exp"));
     command.arg(format!("--tlimit={CVC5_MILLISECONDS}")).arg(file.path()).stdin(Stdio::null());
     let output = command.output().context("cannot run cvc5; on Debian, install the package cvc5")?;
     let answers = String::from_utf8_lossy(&output.stdout);

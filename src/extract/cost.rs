@@ -16,7 +16,7 @@ pub struct Cost {
     /// What the cost model charges.
     pub price: u32,
     pub instructions: u32,
-    /// The width of each vector instruction and of each value that a loop or a `switch` holds in a register.
+    /// The width of each instruction on vectors or floats, and of each value that a loop or a `switch` holds in a register.
     pub bits: u32,
     /// One for each cast, and more for each instruction that is a poor trade for a cast.
     pub casts: u32,
@@ -27,7 +27,7 @@ impl Instruction {
     fn casts(&self) -> u32 {
         let is_extension = self.width > 1 && self.is(2, 0) && (self.is(1, 1) || self.is(1, -1));
         match self.op {
-            op if op.is_cast() => 1,
+            op if op.is_any_cast() => 1,
             op if op.is_division() => self.width.div_ceil(16),
             Op::Mul => self.width / 128,
             Op::Select if is_extension => 1,
@@ -40,7 +40,8 @@ impl Instruction {
     pub(crate) fn cost(&self, model: &dyn CostModel, is_new: bool) -> Cost {
         let price = model.price(self).min(MAX_PRICE);
         let surcharge = if is_new && turned_back(self) { 2 * price.max(1) } else { 0 };
-        let bits = if self.lanes.is_vector() { self.width.max(self.operand_width) } else { 0 };
+        let bits =
+            if self.lanes.is_vector() || self.op.is_on_floats() { self.width.max(self.operand_width) } else { 0 };
         Cost { price: price + surcharge, instructions: 1, casts: self.casts(), bits }
     }
 }

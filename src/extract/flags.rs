@@ -21,7 +21,7 @@ pub fn infer(graph: &Graph, op: Op, width: u32, args: &[Id]) -> Flags {
             Op::Trunc => bits() <= width,
             Op::Shl => bits() + most() <= width,
             Op::LShr | Op::AShr => a.trailing_zeros() >= most(),
-            Op::ZExt => a.is_nonnegative(),
+            Op::ZExt | Op::UIToFP => a.is_nonnegative(),
             Op::Or => never(Op::And, width),
             Op::Ctlz | Op::Cttz => !a.contains(Word::ZERO),
             Op::Abs => !a.contains(crate::term::sign_bit(width)),

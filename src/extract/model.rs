@@ -57,7 +57,7 @@ impl Instruction {
         Some(Instruction {
             op,
             width: value.width(),
-            operand_width: rewrite.get(fragment, args[args.len() - 1]).width(),
+            operand_width: rewrite.get(fragment, args[if op.crosses_lanes() { 0 } else { args.len() - 1 }]).width(),
             constants,
             lanes: value.ty.lanes,
             reads_load: op.is_cast() && rewrite.get(fragment, args[0]).hints.loaded,

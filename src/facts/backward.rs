@@ -53,6 +53,7 @@ pub fn narrow_operands<W: Bits>(op: Op, result: &FactsIn<W>, args: &[&FactsIn<W>
                 _ => args.iter().map(|&&arg| arg).collect(),
             };
         }
+        _ if op.is_on_floats() => super::floats::of_operands(op, result, a, b),
         _ => return args.iter().map(|&&arg| arg).collect(),
     };
     args.iter().zip(learned).map(|(arg, learned)| arg.meet(&learned)).collect()

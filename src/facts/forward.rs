@@ -87,6 +87,7 @@ pub fn transfer<W: Bits>(op: Op, width: u32, args: &[&FactsIn<W>]) -> FactsIn<W>
         Op::SAddOverflow | Op::SSubOverflow | Op::SMulOverflow => {
             return decided(false, corners(a, b).into_iter().all(|(x, y)| result_of(x, y) == W::ZERO));
         }
+        _ => return super::floats::transfer(op, width, a, b),
     };
     loose.tightened()
 }

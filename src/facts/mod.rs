@@ -1,6 +1,7 @@
 //! What is known of a value: some of its bits, an unsigned range and a signed range.
 
 mod backward;
+mod floats;
 mod forward;
 #[cfg(test)]
 mod tests;

@@ -3,7 +3,8 @@
 use fastrand::Rng;
 
 use super::{Facts, FactsIn, narrow_operands, transfer};
-use crate::term::{Concrete, Int, Op, Word, meaning};
+use crate::fragment::random_float;
+use crate::term::{Concrete, Format, Int, Op, Word, meaning};
 use crate::testing::{random_int, random_signature};
 
 /// Random facts that `value` satisfies.
@@ -26,9 +27,13 @@ fn around(rng: &mut Rng, value: Int) -> Facts {
 fn for_random_instructions(check: impl Fn(&mut Rng, Op, Int, &[Int], &[&Facts])) {
     let mut rng = Rng::with_seed(1);
     for _ in 0..4000 {
-        for &op in Op::ALL {
+        for &op in Op::ALL.iter().chain(Op::ON_FLOATS) {
             let (width, widths) = random_signature(&mut rng, op, &[1, 2, 3, 4, 5, 8, 16, 33, 64, 128, 256]);
-            let values: Vec<Int> = widths.iter().map(|&width| random_int(&mut rng, width)).collect();
+            let value = |&width: &u32| match op.reads_float() {
+                true => Int::small(random_float(&mut rng, Format::of(width)) as i64, width),
+                false => random_int(&mut rng, width),
+            };
+            let values: Vec<Int> = widths.iter().map(value).collect();
             let facts: Vec<Facts> = values.iter().map(|&value| around(&mut rng, value)).collect();
             let result = meaning::value(&mut Concrete, op, width, &values);
             check(&mut rng, op, result, &values, &facts.iter().collect::<Vec<_>>());

@@ -1,7 +1,7 @@
 //! Builds a well-typed fragment value by value.
 
 use super::{Condition, Def, Fragment, Lane, MAX_VALUES, Promise, Root, Value, ValueId};
-use crate::term::{Flags, Int, MAX_WIDTH, Op, Type, Word};
+use crate::term::{Flags, Format, Int, MAX_WIDTH, Op, Type, Word};
 
 /// Why a fragment cannot be built.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -29,7 +29,7 @@ pub enum FragmentError {
     Syntax(String),
 }
 
-/// Builds a [`Fragment`] of scalar integers.
+/// Builds a [`Fragment`] of scalars. A float is made from its bits by [`Op::Bitcast`], or by a conversion.
 ///
 /// ```
 /// use uncast::{Builder, Flags, Op};
@@ -74,7 +74,13 @@ impl Builder {
         width: u32,
         operands: &[ValueId],
     ) -> Result<ValueId, FragmentError> {
-        self.push(Value::instruction(op, flags, Type::scalar(width), operands))
+        let reads_float = operands.last().and_then(|id| self.values.get(id.index())).is_some_and(|it| it.ty.is_float());
+        let is_float = match op {
+            Op::Select | Op::Freeze => reads_float,
+            Op::Bitcast => !reads_float,
+            _ => op.gives_float(),
+        };
+        self.push(Value::instruction(op, flags, Type::scalar(width).reinterpreted(is_float), operands))
     }
 
     /// Says that `value` is poison or lies from `low` up to `high`, wrapping around if `high` is smaller.
@@ -110,8 +116,13 @@ impl Builder {
         self.push(Value::constant(Type::scalar(value.width), [Lane::Int(value.word)]))
     }
 
+    #[cfg(test)]
     pub(crate) fn width(&self, id: ValueId) -> u32 {
         self.values[id.index()].width()
+    }
+
+    pub(crate) fn ty(&self, id: ValueId) -> Type {
+        self.values[id.index()].ty
     }
 
     /// Adds `value`, unless an equal constant or instruction is there already.
@@ -138,6 +149,10 @@ impl Builder {
 
 fn word(value: i128) -> Word {
     Int::new(Word::from(value as u128), 128).extended()
+}
+
+pub(super) fn is_valid(ty: Type) -> bool {
+    if ty.is_float() { Format::WIDTHS.contains(&ty.width()) } else { check_width(ty.width()).is_ok() }
 }
 
 pub(super) fn check_width(width: u32) -> Result<(), FragmentError> {

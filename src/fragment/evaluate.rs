@@ -3,7 +3,7 @@
 use super::{Def, Fragment, Inst, Lane, Promise, Rewrite, Root, Value, ValueId};
 use crate::machine::{Batch, Bits, MACHINE_WIDTH, Machine};
 use crate::term::meaning::{self, Outcome};
-use crate::term::{Algebra, Concrete, Int, Op, Word};
+use crate::term::{Algebra, Concrete, Flags, Format, Int, Op, Word};
 
 /// The inputs of one run, in order. `None` is poison.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,6 +40,10 @@ pub fn evaluate<'a>(values: impl IntoIterator<Item = &'a Value>, point: &Point) 
 }
 
 impl Promise {
+    pub fn allows(&self, number: Int) -> bool {
+        self.holds(number.word, number.width)
+    }
+
     fn holds<W: Bits>(&self, number: W, width: u32) -> bool {
         match *self {
             Promise::Range { low, high } => {
@@ -151,9 +155,28 @@ impl Rewrite {
     pub fn fails_at(&self, fragment: &Fragment, point: &Point) -> bool {
         let run = evaluate(fragment.values.iter().chain(&self.values), point);
         fragment.roots.iter().zip(&self.results).any(|(root, &result)| {
-            let wrong = run.get(root.value).is_some_and(|expected| run.get(result) != Some(expected));
+            let wrong = run.get(root.value).is_some_and(|expected| match run.get(result) {
+                Some(actual) => actual != expected && !run.may_differ(fragment, root.value, actual),
+                None => true,
+            });
             let undefined = || self.cone(fragment, &[result]).iter().any(|&id| run.is_undefined(id));
             (wrong || (!run.undefined.is_empty() && undefined())) && run.reaches(fragment, root)
         })
+    }
+}
+
+impl Run {
+    /// Whether `root` might be `actual` if some instruction chose another NaN or zero than it does in a run.
+    fn may_differ(&self, fragment: &Fragment, root: ValueId, actual: Int) -> bool {
+        let value = |bits: Int| Format::of(bits.width).value(bits.word.to());
+        let is_open = |id: ValueId| {
+            let ignores_sign = fragment[id].inst().is_some_and(|inst| inst.flags.contains(Flags::NSZ));
+            fragment[id].chooses() && (value(self.total(id)).is_nan() || (ignores_sign && value(self.total(id)) == 0.0))
+        };
+        let shows_bits = |value: &Value| matches!(value.op(), Some(Op::Bitcast | Op::CopySign));
+        let are_alike = |a: f64, b: f64| a == b || (a.is_nan() && b.is_nan());
+        fragment.ids().any(is_open)
+            && (fragment.values.iter().any(shows_bits)
+                || (fragment[root].ty.is_float() && are_alike(value(self.total(root)), value(actual))))
     }
 }

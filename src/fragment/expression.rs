@@ -3,10 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::builder::check_width;
+use super::builder::{check_width, is_valid};
 use super::{Builder, Def, Fragment, FragmentError, Lane, Value, ValueId};
 use crate::term::sexp::{self, Sexp};
-use crate::term::{Flags, Int, Op, Signature};
+use crate::term::{Flags, Format, Int, Op, Signature, Type, Word};
 
 /// Reads an expression. Returns the fragment, and each input's name by value index.
 pub fn parse_expression(text: &str) -> Result<(Fragment, Vec<String>), FragmentError> {
@@ -36,18 +36,24 @@ struct Reader {
     inputs: Vec<(String, ValueId)>,
 }
 
-/// `x:8` or `x:i8` as its name and width.
-fn split(atom: &str) -> Result<(&str, Option<u32>), FragmentError> {
+/// `x:8`, `x:i8` or `x:f32` as its name and type.
+fn split(atom: &str) -> Result<(&str, Option<Type>), FragmentError> {
     match atom.split_once(':') {
-        Some((name, width)) => Ok((name, Some(parse_width(width)?))),
+        Some((name, ty)) => Ok((name, Some(parse_type(ty)?))),
         None => Ok((atom, None)),
     }
 }
 
-fn parse_width(text: &str) -> Result<u32, FragmentError> {
-    let digits = text.strip_prefix('i').unwrap_or(text);
+fn parse_type(text: &str) -> Result<Type, FragmentError> {
+    let digits = text.strip_prefix(['i', 'f']).unwrap_or(text);
     let width = digits.parse().map_err(|_| syntax(format!("expected a width, found `{text}`")))?;
-    check_width(width).map(|()| width)
+    check_width(width)?;
+    let ty = Type::scalar(width).reinterpreted(text.starts_with('f'));
+    is_valid(ty).then_some(ty).ok_or_else(|| syntax(format!("a float is `f16`, `f32` or `f64`, not `{text}`")))
+}
+
+fn show_type(ty: Type) -> String {
+    format!("{}{}", if ty.is_float() { 'f' } else { 'i' }, ty.width())
 }
 
 fn is_number(text: &str) -> bool {
@@ -66,7 +72,7 @@ fn head(sexp: &Sexp) -> Result<Head<'_>, FragmentError> {
     let (name, mut rest) = sexp::call(sexp).ok_or_else(|| syntax(format!("`{}` has no operator", sexp::show(sexp))))?;
     let (op, swapped) = Op::spelled(name).ok_or_else(|| syntax(format!("unknown operator `{name}`")))?;
     let mut flags = Flags::NONE;
-    let named = |word: &Sexp| op.allowed_flags().each().find(|flag| Some(flag.to_string().trim()) == sexp::atom(word));
+    let named = |word: &Sexp| op.flags_for(true).each().find(|flag| Some(flag.to_string().trim()) == sexp::atom(word));
     while let Some(flag) = rest.first().and_then(named) {
         (flags, rest) = (flags | flag, &rest[1..]);
     }
@@ -74,7 +80,7 @@ fn head(sexp: &Sexp) -> Result<Head<'_>, FragmentError> {
         let width = if op.names_width() { "a width and " } else { "" };
         return Err(syntax(format!("`{name}` takes {width}{} operand(s), in `{}`", op.arity(), sexp::show(sexp))));
     }
-    let width = op.names_width().then(|| parse_width(&sexp::show(&rest[0]))).transpose()?;
+    let width = op.names_width().then(|| parse_type(&sexp::show(&rest[0]))).transpose()?.map(Type::width);
     let mut operands: Vec<&Sexp> = rest[usize::from(op.names_width())..].iter().collect();
     if swapped {
         operands.reverse();
@@ -86,7 +92,7 @@ impl Reader {
     /// Makes the inputs that state their width, so that it need be stated only once.
     fn declare(&mut self, sexp: &Sexp) -> Result<(), FragmentError> {
         match sexp::atom(sexp).map(split).transpose()? {
-            Some((name, Some(width))) if !is_number(name) => self.input(name, width).map(drop),
+            Some((name, Some(ty))) if !is_number(name) => self.input(name, ty).map(drop),
             Some(_) => Ok(()),
             None => head(sexp)?.operands.into_iter().try_for_each(|operand| self.declare(operand)),
         }
@@ -96,50 +102,66 @@ impl Reader {
         self.inputs.iter().find(|(known, _)| known == name).map(|&(_, id)| id)
     }
 
-    fn input(&mut self, name: &str, width: u32) -> Result<ValueId, FragmentError> {
+    fn input(&mut self, name: &str, ty: Type) -> Result<ValueId, FragmentError> {
         match self.find(name) {
-            Some(id) if self.builder.width(id) == width => Ok(id),
-            Some(id) => Err(syntax(format!("`{name}` is both i{} and i{width}", self.builder.width(id)))),
-            None => self.builder.input(width).inspect(|&id| self.inputs.push((name.into(), id))),
+            Some(id) if self.builder.ty(id) == ty => Ok(id),
+            Some(id) => {
+                Err(syntax(format!("`{name}` is both {} and {}", show_type(self.builder.ty(id)), show_type(ty))))
+            }
+            None => {
+                let input = Value::new(ty, Def::Input { may_be_undef: true, may_be_poison: true });
+                self.builder.push(input).inspect(|&id| self.inputs.push((name.into(), id)))
+            }
         }
     }
 
-    /// The width that `sexp` has whatever surrounds it.
-    fn own_width(&self, sexp: &Sexp) -> Option<u32> {
+    /// The type that `sexp` has whatever surrounds it.
+    fn own_type(&self, sexp: &Sexp) -> Option<Type> {
         if let Some(atom) = sexp::atom(sexp) {
-            let (name, width) = split(atom).ok()?;
-            let truth = matches!(name, "true" | "false").then_some(1);
-            return width.or(truth).or_else(|| self.find(name).map(|id| self.builder.width(id)));
+            let (name, ty) = split(atom).ok()?;
+            let truth = matches!(name, "true" | "false").then_some(Type::scalar(1));
+            return ty.or(truth).or_else(|| self.find(name).map(|id| self.builder.ty(id)));
         }
         let Head { op, width, operands, .. } = head(sexp).ok()?;
         let skipped = usize::from(op == Op::Select);
-        let of_operands = || operands[skipped..].iter().find_map(|operand| self.own_width(operand));
-        width.or((op.signature() == Signature::Test).then_some(1)).or_else(of_operands)
+        let of_operands = || {
+            let ty = operands[skipped..].iter().find_map(|operand| self.own_type(operand))?;
+            Some(ty.reinterpreted(ty.is_float() != (op == Op::Bitcast)))
+        };
+        let width = width.or((op.signature() == Signature::Test).then_some(1));
+        width.map(|width| Type::scalar(width).reinterpreted(op.gives_float())).or_else(of_operands)
     }
 
-    fn read(&mut self, sexp: &Sexp, expected: Option<u32>) -> Result<ValueId, FragmentError> {
+    fn read(&mut self, sexp: &Sexp, expected: Option<Type>) -> Result<ValueId, FragmentError> {
         let unknown = || syntax(format!("the width of `{}` is unknown; write an input as `x:8`", sexp::show(sexp)));
-        let width = self.own_width(sexp).or(expected).ok_or_else(unknown)?;
+        let ty = self.own_type(sexp).or(expected).ok_or_else(unknown)?;
         if let Some(atom) = sexp::atom(sexp) {
             let text = match split(atom)?.0 {
                 "true" => "1",
                 "false" => "0",
-                name if !is_number(name) => return self.input(name, width),
+                name if !is_number(name) => return self.input(name, ty),
                 digits => digits,
             };
-            let number = Int::parse(text, width).ok_or_else(|| syntax(format!("`{text}` is not an i{width}")))?;
-            return self.builder.int(number);
+            let word = match ty.is_float() && !text.starts_with("0x") {
+                true => {
+                    text.parse().ok().filter(|_| is_valid(ty)).map(|it| Word::from(Format::of(ty.width()).bits(it)))
+                }
+                false => Int::parse(text, ty.width()).map(|number| number.word),
+            };
+            let word = word.ok_or_else(|| syntax(format!("`{text}` is not an {}", show_type(ty))))?;
+            return self.builder.push(Value::constant(ty, [Lane::Int(word)]));
         }
         let Head { op, flags, operands, .. } = head(sexp)?;
         let shared = match op.signature() {
-            Signature::Uniform | Signature::Select => Some(width),
-            _ => operands.iter().find_map(|operand| self.own_width(operand)),
+            Signature::Uniform | Signature::Select => Some(ty.reinterpreted(ty.is_float() != (op == Op::Bitcast))),
+            _ => operands.iter().find_map(|operand| self.own_type(operand)),
         };
         let mut args = Vec::new();
         for operand in operands {
-            args.push(self.read(operand, if op == Op::Select && args.is_empty() { Some(1) } else { shared })?);
+            let is_condition = op == Op::Select && args.is_empty();
+            args.push(self.read(operand, if is_condition { Some(Type::scalar(1)) } else { shared })?);
         }
-        self.builder.instruction(op, flags, width, &args).map_err(|error| match error {
+        self.builder.instruction(op, flags, ty.width(), &args).map_err(|error| match error {
             FragmentError::Operands { .. } => syntax(format!("{error}, in `{}`", sexp::show(sexp))),
             other => other,
         })
@@ -153,16 +175,16 @@ pub fn show_expression(values: &[Value], names: &[String], id: ValueId) -> Strin
 
 fn show(values: &[Value], names: &[String], id: ValueId, state_width: bool) -> String {
     let value = &values[id.index()];
-    let width = value.width();
+    let width = if value.ty.is_float() { show_type(value.ty) } else { value.width().to_string() };
     match &value.def {
         Def::Input { .. } => match names.get(id.index()).filter(|name| !name.is_empty()) {
             Some(name) => format!("{name}:{width}"),
             None => format!("x{}:{width}", id.index()),
         },
         Def::Constant(lanes) => {
-            let lanes: Vec<String> = lanes.iter().map(|&lane| show_lane(lane, width)).collect();
+            let lanes: Vec<String> = lanes.iter().map(|&lane| show_element(lane, value.ty)).collect();
             let text = if let [only] = &lanes[..] { only.clone() } else { format!("<{}>", lanes.join(",")) };
-            if state_width && width > 1 { format!("{text}:{width}") } else { text }
+            if state_width && value.width() > 1 { format!("{text}:{width}") } else { text }
         }
         Def::Inst(inst) => {
             let mut text = format!("({}{}", inst.op.name(), inst.flags);
@@ -184,6 +206,17 @@ pub fn show_lane(lane: Lane, width: u32) -> String {
         Lane::Int(word) => Int::new(word, width).to_string(),
         Lane::Poison => "poison".into(),
         Lane::Undef => "undef".into(),
+    }
+}
+
+/// The same for a lane of any type. A float is a decimal number if it is finite, and otherwise its bits.
+pub fn show_element(lane: Lane, ty: Type) -> String {
+    match lane {
+        Lane::Int(word) if ty.is_float() => match Format::of(ty.width()).value(word.to()) {
+            value if value.is_finite() => format!("{value:?}"),
+            _ => format!("{word:#x}"),
+        },
+        _ => show_lane(lane, ty.width()),
     }
 }
 
@@ -216,6 +249,14 @@ mod tests {
     fn a_width_is_stated_once_anywhere() {
         let fragment: Fragment = "(ugt (add nuw x 0xff) x:i16)".parse().unwrap();
         assert_eq!(fragment.to_string(), "(ult x0:16 (add nuw x0:16 255))");
+    }
+
+    #[test]
+    fn a_float_has_its_own_type_and_constants() {
+        let fragment: Fragment = "(bitcast (fadd nsz (fpext f32 x:f16) -1.5))".parse().unwrap();
+        assert_eq!(fragment.to_string(), "(bitcast (fadd nsz (fpext f32 x0:f16) -1.5))");
+        assert_eq!(error("(fneg x:f8)"), "a float is `f16`, `f32` or `f64`, not `f8`");
+        assert!(error("(fneg x:32)").starts_with("`fneg` cannot give"));
     }
 
     #[test]

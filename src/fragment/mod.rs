@@ -12,11 +12,11 @@ mod value;
 
 pub use builder::{Builder, FragmentError};
 pub use evaluate::{Point, Run, evaluate};
-pub use expression::{parse_expression, show_expression, show_lane};
-pub use print::Printer;
+pub use expression::{parse_expression, show_element, show_expression};
+pub use print::{Printer, element_name};
 pub use relation::{Phi, Relation};
 pub use rewrite::Rewrite;
-pub use sample::{Sampler, random_int};
+pub use sample::{Sampler, random_float, random_int, within};
 pub use value::{Def, Hints, Inst, Lane, Promise, Value, ValueId, ValueSet, distinct_lanes};
 
 use serde::{Deserialize, Serialize};
@@ -38,7 +38,7 @@ pub struct Root {
     pub conditions: Vec<Condition>,
 }
 
-/// A graph of pure integer instructions, with its inputs and the roots to improve.
+/// A graph of pure instructions, with its inputs and the roots to improve.
 ///
 /// Make one with a [`Builder`], or parse an s-expression.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -64,6 +64,15 @@ impl Fragment {
     /// Whether it is straight-line code with one root.
     pub(crate) fn is_plain(&self) -> bool {
         self.roots.len() == 1 && self.phis.is_empty() && self.cases.is_empty()
+    }
+
+    pub(crate) fn has_floats(&self) -> bool {
+        self.values.iter().any(|value| value.ty.is_float())
+    }
+
+    /// Such a fragment has vectors of several lengths, and cannot be searched or evaluated one lane for all.
+    pub(crate) fn crosses_lanes(&self) -> bool {
+        self.values.iter().any(Value::crosses_lanes)
     }
 
     pub(crate) fn ids(&self) -> impl DoubleEndedIterator<Item = ValueId> + use<> {
@@ -118,6 +127,7 @@ impl Fragment {
             Def::Inst(inst) => {
                 let is_in_range = |by: crate::term::Int| by.amount(by.width) < by.width;
                 inst.flags == crate::term::Flags::NONE
+                    && !matches!(inst.op, crate::term::Op::FPToSI | crate::term::Op::FPToUI)
                     && (!inst.op.is_shift() || self[inst.args[1]].splat().is_some_and(is_in_range))
             }
         })
@@ -132,7 +142,7 @@ impl Fragment {
     pub(crate) fn is_sound(&self) -> bool {
         let is_sound = |(at, value): (usize, &Value)| {
             let has_lanes = !matches!(&value.def, Def::Constant(lanes) if lanes.is_empty());
-            builder::check_width(value.width()).is_ok() && has_lanes && value.is_well_typed(&self.values[..at])
+            builder::is_valid(value.ty) && has_lanes && value.is_well_typed(&self.values[..at])
         };
         let width = |id: ValueId| self.values.get(id.index()).map(|value| value.width());
         let is_rooted = |root: &Root| {

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use super::expression::show_lane;
-use super::{Def, Fragment, Promise, Rewrite, Value, ValueId};
-use crate::term::{Flags, Int, LaneCount, Op, Signature, Word, mask};
+use super::{Def, Fragment, Lane, Promise, Rewrite, Value, ValueId};
+use crate::term::{Flags, Format, Int, LaneCount, Op, Type, Word, mask};
 
 /// Prints a fragment and the values that a rewrite adds to it.
 pub struct Printer<'a> {
@@ -69,6 +69,10 @@ impl<'a> Printer<'a> {
                 Def::Input { may_be_undef: false, .. } => facts.push(format!("{name} is not undef")),
                 Def::Input { may_be_poison: false, .. } => facts.push(format!("{name} is not poison")),
                 _ => {}
+            }
+            if value.ty.is_float() {
+                facts.extend(excluded_classes(value).map(|classes| format!("{name} is nofpclass({classes})")));
+                continue;
             }
             let number = |word| Int::new(word, value.width());
             facts.extend(value.promises.iter().map(|&promise| match promise {
@@ -141,6 +145,10 @@ impl<'a> Printer<'a> {
         let is_noundef =
             matches!(value.def, Def::Input { may_be_undef: false, .. } | Def::Input { may_be_poison: false, .. });
         let mut attributes = String::from(if is_noundef { " noundef" } else { "" });
+        if value.ty.is_float() {
+            let classes = excluded_classes(value).map(|classes| format!(" nofpclass({classes})"));
+            return format!("{ty}{attributes}{} {name}", classes.unwrap_or_default());
+        }
         let (mut steps, mut ranges) = (Vec::new(), Vec::new());
         for &promise in &value.promises {
             match promise {
@@ -184,12 +192,15 @@ impl<'a> Printer<'a> {
         let mut typed: Vec<String> = inst.args.iter().map(|&arg| self.typed(arg)).collect();
         let suffix = self.suffix(inst.args[0]);
         let text = match op {
-            _ if op.is_cast() => format!("{}{flags} {} to {ty}", op.name(), typed[0]),
-            _ if op.is_comparison() => {
-                match op.swapped_name().filter(|_| self.values[inst.args[0].index()].is_constant()) {
-                    Some(swapped) => format!("icmp{flags} {swapped} {}, {}", typed[1], self.operand(inst.args[0])),
-                    None => format!("icmp{flags} {} {}, {}", op.name(), typed[0], self.operand(inst.args[1])),
-                }
+            Op::Repack => format!("bitcast {} to {ty}", typed[0]),
+            _ if op.is_cast() || (op.is_conversion() && op.intrinsic_name().is_none()) => {
+                format!("{}{flags} {} to {ty}", op.name(), typed[0])
+            }
+            _ if op.is_comparison() || op.is_float_comparison() => {
+                let swapped = op.swapped_name().filter(|_| self.values[inst.args[0].index()].is_constant());
+                let (name, first) = (swapped.unwrap_or(op.name()), usize::from(swapped.is_some()));
+                let (opcode, predicate) = name.split_once('.').unwrap_or(("icmp", name));
+                format!("{opcode}{flags} {predicate} {}, {}", typed[first], self.operand(inst.args[1 - first]))
             }
             _ if op.is_overflow() => {
                 let (pair, both) =
@@ -198,17 +209,20 @@ impl<'a> Printer<'a> {
                 let call = format!("{both} = call {pair} @llvm.{callee}.{suffix}({})", typed.join(", "));
                 return vec![call, format!("{name} = extractvalue {pair} {both}, 1")];
             }
-            Op::Select | Op::Freeze => format!("{} {}", op.name(), typed.join(", ")),
-            _ if op.neutral().is_some() || op.is_division() => {
-                format!("{}{flags} {}, {}", op.name(), typed[0], self.operand(inst.args[1]))
-            }
-            _ => {
-                if op.allowed_flags() == Flags::EDGE_IS_POISON {
+            _ if let Some(callee) = op.intrinsic_name() => {
+                if op == Op::IsFpClass {
+                    let mask = self.values[inst.args[1].index()].filled(0).word.wrapping_to::<u64>();
+                    typed[1] = format!("i32 {}", mask & Format::ALL_CLASSES);
+                } else if op.allowed_flags() == Flags::EDGE_IS_POISON {
                     typed.push(format!("i1 {}", flags == Flags::EDGE_IS_POISON));
                 }
-                let result = if op.signature() == Signature::ThreeWay { self.suffix(id) + "." } else { String::new() };
-                format!("call {ty} @llvm.{}.{result}{suffix}({})", op.name(), typed.join(", "))
+                let result = if op.names_width() { self.suffix(id) + "." } else { String::new() };
+                format!("call{} {ty} @llvm.{callee}.{result}{suffix}({})", flags & Flags::FAST_MATH, typed.join(", "))
             }
+            _ if op.arity() == 2 && !op.crosses_lanes() => {
+                format!("{}{flags} {}, {}", op.name(), typed[0], self.operand(inst.args[1]))
+            }
+            _ => format!("{}{flags} {}", op.name(), typed.join(", ")),
         };
         vec![format!("{name} = {text}")]
     }
@@ -224,7 +238,7 @@ impl<'a> Printer<'a> {
     }
 
     fn type_of(&self, id: ValueId) -> String {
-        let element = format!("i{}", self.values[id.index()].width());
+        let element = element_name(self.values[id.index()].ty);
         let Some((count, scales)) = self.lanes(id) else { return element };
         format!("<{}{count} x {element}>", if scales { "vscale x " } else { "" })
     }
@@ -232,7 +246,8 @@ impl<'a> Printer<'a> {
     /// The type as the name of an intrinsic spells it.
     fn suffix(&self, id: ValueId) -> String {
         let lanes = self.lanes(id).map(|(count, scales)| format!("{}v{count}", if scales { "nx" } else { "" }));
-        format!("{}i{}", lanes.unwrap_or_default(), self.values[id.index()].width())
+        let ty = self.values[id.index()].ty;
+        format!("{}{}{}", lanes.unwrap_or_default(), if ty.is_float() { 'f' } else { 'i' }, ty.width())
     }
 
     fn typed(&self, id: ValueId) -> String {
@@ -240,19 +255,45 @@ impl<'a> Printer<'a> {
     }
 
     fn splat(&self, value: &Value, lane: String) -> String {
-        if value.is_vector() { format!("splat (i{} {lane})", value.width()) } else { lane }
+        if value.is_vector() { format!("splat ({} {lane})", element_name(value.ty)) } else { lane }
     }
 
     fn operand(&self, id: ValueId) -> String {
         let value = &self.values[id.index()];
         match &value.def {
-            Def::Constant(lanes) if value.splat().is_some() => self.splat(value, show_lane(lanes[0], value.width())),
+            Def::Constant(lanes) if value.splat().is_some() => self.splat(value, literal(lanes[0], value.ty)),
             Def::Constant(lanes) if lanes.len() == 1 => show_lane(lanes[0], value.width()),
             Def::Constant(lanes) => {
-                let lanes = lanes.iter().map(|&lane| format!("i{} {}", value.width(), show_lane(lane, value.width())));
+                let lanes = lanes.iter().map(|&lane| format!("{} {}", element_name(value.ty), literal(lane, value.ty)));
                 format!("<{}>", lanes.collect::<Vec<_>>().join(", "))
             }
             _ => self.names[id.index()].clone(),
         }
     }
+}
+
+/// The type of one lane, as LLVM spells it.
+pub fn element_name(ty: Type) -> String {
+    if ty.is_float() { Format::of(ty.width()).name().into() } else { format!("i{}", ty.width()) }
+}
+
+/// LLVM reads a decimal float only if it is exact, and writes the bits of a `float` as those of the same `double`.
+fn literal(lane: Lane, ty: Type) -> String {
+    let (Lane::Int(word), true) = (lane, ty.is_float()) else { return show_lane(lane, ty.width()) };
+    let (bits, format) = (word.to::<u64>(), Format::of(ty.width()));
+    match (format.value(bits), ty.width()) {
+        (value, _) if value.abs() < 1e9 && (value * 64.0).fract() == 0.0 => format!("{value:?}"),
+        (_, 16) => format!("0xH{bits:04X}"),
+        (value, 32) if value.is_nan() => format!("0x{:016X}", (bits >> 31) << 63 | 0x7 << 60 | (bits << 33) >> 4),
+        (value, _) => format!("0x{:016X}", value.to_bits()),
+    }
+}
+
+/// The classes of floats that the promises of `value` rule out, as `nofpclass` names them.
+fn excluded_classes(value: &Value) -> Option<String> {
+    let rules_out = |promise: &Promise, bits: u64| !promise.allows(Int::new(Word::from(bits), value.width()));
+    let is_excluded = |&(first, _): &(u64, u64)| value.promises.iter().any(|promise| rules_out(promise, first));
+    let classes = Format::of(value.width()).classes();
+    let names: Vec<&str> = classes.iter().filter(|(_, runs)| runs.iter().all(is_excluded)).map(|it| it.0).collect();
+    (!names.is_empty()).then(|| names.join(" "))
 }

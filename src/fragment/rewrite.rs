@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Def, Fragment, MAX_VALUES, Relation, Value, ValueId};
-use crate::term::{Flags, Op};
+use crate::term::{Flags, LaneCount, Op};
 
 /// A proposal. Nothing is known of it until it is proved.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -127,12 +127,15 @@ impl Rewrite {
         let new_phis = if self.relation.is_some() { fragment.phis.len() } else { 0 };
         let is_sound = |at: usize| {
             let (value, is_new_phi) = (&all[at], at < fragment.values.len() + new_phis);
-            super::builder::check_width(value.width()).is_ok()
+            super::builder::is_valid(value.ty)
                 && value.promises.is_empty()
                 && (value.is_input() || !is_new_phi)
                 && match &value.def {
                     Def::Input { .. } => is_new_phi,
-                    Def::Constant(lanes) => lanes.len() == 1 || (value.is_vector() && lanes.len() == fragment.lanes()),
+                    Def::Constant(lanes) => match value.ty.lanes {
+                        LaneCount::Any => [1, fragment.lanes()].contains(&lanes.len()),
+                        _ => [1, value.ty.lane_count()].contains(&lanes.len()),
+                    },
                     Def::Inst(inst) => inst.op != Op::Freeze && value.is_well_typed(&all[..at]),
                 }
         };

@@ -6,7 +6,7 @@ use super::steer::steer;
 use super::{Def, Fragment, Point, Run, Value, ValueId, distinct_lanes, evaluate};
 use crate::facts::{Facts, FactsIn};
 use crate::machine::{Bits, MACHINE_WIDTH};
-use crate::term::{Int, Word, mask, sign_bit};
+use crate::term::{Format, Int, Word, mask, sign_bit};
 
 /// Draws points for one fragment.
 pub struct Sampler<'a> {
@@ -36,6 +36,20 @@ pub fn random_int(rng: &mut Rng, width: u32) -> Int {
         _ => any,
     };
     Int::new(word, width)
+}
+
+/// The bits of a random float that is often special, whole, or near to where an integer type ends.
+pub fn random_float(rng: &mut Rng, format: Format) -> u64 {
+    let (any, step) = (rng.u64(..) & (format.sign() - 1), rng.i64(-1..=1) as u64);
+    let size = match rng.u8(..12) {
+        0 => [0, 1, format.infinity(), format.infinity() - 1][rng.usize(..4)],
+        1 => [0, format.nan(), format.infinity() + 1, format.infinity() | any][rng.usize(..4)],
+        2 | 3 => format.bits(f64::from(rng.u8(..12)) / 4.0),
+        4 => format.bits(2f64.powi([0, 7, 8, 15, 16, 24, 31, 32, 63, 64][rng.usize(..10)])).wrapping_add(step),
+        5..9 => format.bits(rng.f64() * 2f64.powi([1, 4, 7, 9, 15, 31][rng.usize(..6)])),
+        _ => any,
+    };
+    size | if rng.u8(..5) < 2 { format.sign() } else { 0 }
 }
 
 impl<'a> Sampler<'a> {
@@ -119,7 +133,7 @@ impl<'a> Sampler<'a> {
 }
 
 /// A number near `word` that most likely has the facts.
-fn within(facts: &Facts, word: Word) -> Word {
+pub fn within(facts: &Facts, word: Word) -> Word {
     if facts.width <= MACHINE_WIDTH { nearby(&facts.convert(), word.low_u64()).to_word() } else { nearby(facts, word) }
 }
 

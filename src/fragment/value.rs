@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::facts::Facts;
-use crate::term::{Flags, Int, Op, Type, Word};
+use crate::term::lanes::{self, Crossing};
+use crate::term::{Flags, Format, Int, LaneCount, Op, Type, Word};
 
 /// Names a value of a [`Fragment`](crate::Fragment), or a new one of its rewrite.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -44,6 +45,18 @@ pub enum Promise {
 }
 
 impl Promise {
+    /// The promises that a float is in none of the classes in the mask of a `nofpclass`.
+    pub fn no_class(mask: u32, width: u32) -> Vec<Promise> {
+        let classes = Format::of(width).classes().into_iter().enumerate().filter(|(bit, _)| mask >> bit & 1 == 1);
+        let mut runs: Vec<(u64, u64)> = classes.flat_map(|(_, (_, runs))| runs).collect();
+        runs.sort_unstable();
+        let joined = runs.chunk_by(|a, b| a.1 + 1 == b.0).map(|runs| (runs[0].0, runs[runs.len() - 1].1));
+        let word = |bits: u64| Int::new(Word::from(bits), width).word;
+        joined
+            .map(|(first, last)| Promise::Range { low: word(last.wrapping_add(1)), high: word(first.wrapping_sub(1)) })
+            .collect()
+    }
+
     pub fn facts(self, width: u32) -> Facts {
         match self {
             Promise::Range { low, high } => Facts::range(width, low, high),
@@ -60,6 +73,10 @@ pub struct Inst {
 }
 
 impl Inst {
+    pub fn chooses(&self) -> bool {
+        self.op.chooses(self.flags)
+    }
+
     /// The operands whose poison makes the result poison.
     pub fn poison_operands(&self) -> &[ValueId] {
         match self.op {
@@ -150,6 +167,29 @@ impl Value {
         self.op().is_some_and(Op::is_cast)
     }
 
+    pub fn chooses(&self) -> bool {
+        self.inst().is_some_and(Inst::chooses)
+    }
+
+    pub fn crosses_lanes(&self) -> bool {
+        self.op().is_some_and(Op::crosses_lanes)
+    }
+
+    /// The lane of this value that is read where a question is about `lane`.
+    pub fn own_lane(&self, lane: usize) -> usize {
+        if let LaneCount::Scalar | LaneCount::Fixed(_) = self.ty.lanes { lane % self.ty.lane_count() } else { lane }
+    }
+
+    /// One lane of an instruction that crosses lanes. `get` gives its operands.
+    pub fn crossing<'a>(&self, lane: usize, get: impl Fn(ValueId) -> &'a Value) -> Option<Crossing> {
+        let Inst { op, args, .. } = self.inst().filter(|inst| inst.op.crosses_lanes())?;
+        let place = match get(args[args.len() - 1]).lane(lane) {
+            Some(Lane::Int(word)) => Some(word.saturating_to()),
+            _ => None,
+        };
+        Some(Crossing { op: *op, ty: self.ty, from: get(args[0]).ty, lane, place })
+    }
+
     /// The number, if this is a scalar constant or a splat.
     pub fn splat(&self) -> Option<Int> {
         match &self.def {
@@ -198,10 +238,20 @@ impl Value {
         else {
             return false;
         };
-        let widths: SmallVec<[u32; 3]> = args.iter().map(|arg| arg.width()).collect();
+        if inst.op.crosses_lanes() {
+            let is_place = |arg: &Value| matches!(&arg.def, Def::Constant(lanes) if !lanes.contains(&Lane::Undef));
+            return lanes::accepts(inst.op, self.ty, &args.iter().map(|arg| arg.ty).collect::<SmallVec<[_; 3]>>())
+                && (args.len() == 1 || is_place(args[args.len() - 1]))
+                && inst.flags == Flags::NONE;
+        }
+        let (widths, is_float): (SmallVec<[u32; 3]>, _) =
+            (args.iter().map(|arg| arg.width()).collect(), self.ty.is_float());
         let scalar_condition = |at: usize| inst.op == Op::Select && at == 0 && !args[0].is_vector();
         inst.op.accepts(self.width(), &widths)
-            && inst.op.allowed_flags().contains(inst.flags)
+            && inst.op.flags_for(is_float).contains(inst.flags)
+            && inst.op.can_give(is_float)
+            && (inst.op != Op::IsFpClass || args[1].splat().is_some())
+            && args.iter().enumerate().all(|(at, arg)| arg.ty.is_float() == inst.op.reads_float_at(at, is_float))
             && args.iter().enumerate().all(|(at, arg)| arg.ty.lanes == self.ty.lanes || scalar_condition(at))
     }
 }

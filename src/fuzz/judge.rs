@@ -13,6 +13,11 @@ const MAX_RUNS_PER_INPUT: usize = 32;
 
 /// Describes what is wrong with `optimized`, if the runs show anything. Both are functions as LLVM prints them.
 pub fn fault(original: &str, optimized: &str, is_big_endian: bool, seed: u64) -> Option<String> {
+    // The interpreter's numbers have 128 bits, and a `bitcast` of a long vector has more.
+    let is_too_wide = |word: &str| word.strip_prefix('i').and_then(|width| width.parse().ok()) > Some(u128::BITS);
+    if optimized.split(|c: char| !c.is_alphanumeric()).any(is_too_wide) {
+        return None;
+    }
     let (original, optimized) = (Program::read(original), Program::read(optimized));
     if optimized.has_early_debug_record() {
         return Some("a debug record comes before the definition that it names".into());
@@ -94,6 +99,19 @@ mod tests {
         ] {
             assert!(!objects(vague, precise, false), "{vague} may become {precise}");
             assert!(objects(precise, vague, false), "{precise} must not become {vague}");
+        }
+    }
+
+    #[test]
+    fn a_computed_nan_and_a_zero_under_nsz_are_choices() {
+        let bits = |code: &str| format!("{code}|%b = bitcast half %f to i16|call void (...) @observe(i16 %b)|ret i4 0");
+        for (vague, precise) in [
+            ("%f = fdiv half 0xH0000, 0xH0000", "%f = fneg half 0xH7E00"),
+            ("%f = fadd half 0xH7C01, 0xH3C00", "%f = fneg half 0xHFE01"),
+            ("%f = fmul nsz half 0xH0000, 0xH3C00", "%f = fneg half 0xH0000"),
+        ] {
+            assert!(!objects(&bits(vague), &bits(precise), false), "{vague} may become {precise}");
+            assert!(objects(&bits(precise), &bits(vague), false), "{precise} must not become {vague}");
         }
     }
 

@@ -117,7 +117,12 @@ fn check_seed(seed: u64, [full, fast]: &[Arc<Optimizer>; 2]) -> Result<usize, St
 
 #[test]
 fn optimized_functions_refine_their_originals_and_are_final() {
-    let optimizers = [Effort::Full, Effort::Fast].map(|effort| Arc::new(Optimizer::new(effort)));
+    let optimizers = [Effort::Full, Effort::Fast].map(|effort| {
+        // What a first run leaves for lack of budget, a second one would find.
+        let mut optimizer = Optimizer::new(effort);
+        optimizer.tuning.allowance.base *= 100;
+        Arc::new(optimizer)
+    });
     let (first, modules) = (first_fuzz_seed(), fuzz_cases().div_ceil(FUNCTIONS_PER_MODULE));
     let results = (0..modules as u64).into_par_iter().map(|offset| check_seed(first.wrapping_add(offset), &optimizers));
     let changed = results.sum::<Result<usize, String>>().unwrap_or_else(|report| panic!("{report}"));

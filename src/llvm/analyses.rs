@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use super::ffi::{self, call};
 use super::ir::{Block, Function, Val};
 use crate::fragment::{Def, Promise, Value};
-use crate::term::{Type, Word, mask};
+use crate::term::{Word, mask};
 
 pub struct Analyses {
     raw: *mut c_void,
@@ -70,13 +70,18 @@ impl Analyses {
         blocks.is_some_and(|(inner, outer)| inner != outer && call!(ffi::uncast_is_deeper(self.raw, inner.0, outer.0)))
     }
 
-    /// An integer value as an input, with what is known of it at `place`, or else wherever it can be used.
+    /// A value as an input, with what is known of it at `place`, or else wherever it can be used.
     pub fn input(&self, value: Val, place: Option<Val>) -> Value {
-        let (width, mut known) = (value.ty().width().expect("an integer"), ffi::Known::default());
+        let ty = value.ty().lifted().expect("a type that fragments hold");
+        let (width, mut known) = (ty.width(), ffi::Known::default());
         let place = place.filter(|place| place.is_instruction()).map_or(std::ptr::null_mut(), |place| place.0);
         call!(ffi::uncast_known(self.raw, value.0, place, &mut known));
         let def = Def::Input { may_be_undef: known.may_be_undef, may_be_poison: known.may_be_poison };
-        let mut input = Value::new(Type::int(width, value.ty().lane_count()), def);
+        let mut input = Value::new(ty, def);
+        if ty.is_float() {
+            input.promises = Promise::no_class(call!(ffi::uncast_excluded_classes(value.0)), width);
+            return input;
+        }
         let [zeros, ones, low, high] = [known.zeros, known.ones, known.low, known.high].map(Word::from_limbs);
         if high.wrapping_sub(low) & mask(width) != mask(width) {
             input.promises.push(Promise::Range { low, high });

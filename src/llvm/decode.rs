@@ -3,17 +3,37 @@
 use std::sync::LazyLock;
 
 use llvm_sys::core::*;
-use llvm_sys::{LLVMIntPredicate as Predicate, LLVMOpcode as Opcode};
+use llvm_sys::{
+    LLVMFastMathFlags, LLVMIntPredicate as Predicate, LLVMOpcode as Opcode, LLVMRealPredicate as RealPredicate,
+};
 use smallvec::SmallVec;
 
-use super::ffi::call;
-use super::ir::Val;
-use crate::fragment::Promise;
-use crate::term::{Flags, Op, Word};
+use super::ffi::{self, call};
+use super::ir::{MAX_LANES, Val};
+use crate::fragment::{Lane, Promise};
+use crate::term::{Flags, Op, Type, Word, lanes};
 
-pub(super) const CASTS: [(Opcode, Op); 3] =
-    [(Opcode::LLVMZExt, Op::ZExt), (Opcode::LLVMSExt, Op::SExt), (Opcode::LLVMTrunc, Op::Trunc)];
-pub(super) const BINARY: [(Opcode, Op); 13] = [
+pub(super) const CASTS: [(Opcode, Op); 11] = [
+    (Opcode::LLVMZExt, Op::ZExt),
+    (Opcode::LLVMSExt, Op::SExt),
+    (Opcode::LLVMTrunc, Op::Trunc),
+    (Opcode::LLVMSIToFP, Op::SIToFP),
+    (Opcode::LLVMUIToFP, Op::UIToFP),
+    (Opcode::LLVMFPToSI, Op::FPToSI),
+    (Opcode::LLVMFPToUI, Op::FPToUI),
+    (Opcode::LLVMFPExt, Op::FPExt),
+    (Opcode::LLVMFPTrunc, Op::FPTrunc),
+    (Opcode::LLVMBitCast, Op::Bitcast),
+    (Opcode::LLVMBitCast, Op::Repack),
+];
+pub(super) const OTHERS: [(Opcode, Op); 5] = [
+    (Opcode::LLVMSelect, Op::Select),
+    (Opcode::LLVMFNeg, Op::FNeg),
+    (Opcode::LLVMExtractElement, Op::ExtractElement),
+    (Opcode::LLVMInsertElement, Op::InsertElement),
+    (Opcode::LLVMShuffleVector, Op::ShuffleVector),
+];
+pub(super) const BINARY: [(Opcode, Op); 17] = [
     (Opcode::LLVMAdd, Op::Add),
     (Opcode::LLVMSub, Op::Sub),
     (Opcode::LLVMMul, Op::Mul),
@@ -27,6 +47,10 @@ pub(super) const BINARY: [(Opcode, Op); 13] = [
     (Opcode::LLVMAnd, Op::And),
     (Opcode::LLVMOr, Op::Or),
     (Opcode::LLVMXor, Op::Xor),
+    (Opcode::LLVMFAdd, Op::FAdd),
+    (Opcode::LLVMFSub, Op::FSub),
+    (Opcode::LLVMFMul, Op::FMul),
+    (Opcode::LLVMFDiv, Op::FDiv),
 ];
 
 /// With each, whether the operands are swapped.
@@ -43,17 +67,39 @@ pub(super) const PREDICATES: [(Predicate, Op, bool); 10] = [
     (Predicate::LLVMIntSGE, Op::Sle, true),
 ];
 
+pub(super) const FLOAT_PREDICATES: [(RealPredicate, Op, bool); 14] = [
+    (RealPredicate::LLVMRealOEQ, Op::FOeq, false),
+    (RealPredicate::LLVMRealONE, Op::FOne, false),
+    (RealPredicate::LLVMRealOLT, Op::FOlt, false),
+    (RealPredicate::LLVMRealOLE, Op::FOle, false),
+    (RealPredicate::LLVMRealORD, Op::FOrd, false),
+    (RealPredicate::LLVMRealUEQ, Op::FUeq, false),
+    (RealPredicate::LLVMRealUNE, Op::FUne, false),
+    (RealPredicate::LLVMRealULT, Op::FUlt, false),
+    (RealPredicate::LLVMRealULE, Op::FUle, false),
+    (RealPredicate::LLVMRealUNO, Op::FUno, false),
+    (RealPredicate::LLVMRealOGT, Op::FOlt, true),
+    (RealPredicate::LLVMRealOGE, Op::FOle, true),
+    (RealPredicate::LLVMRealUGT, Op::FUlt, true),
+    (RealPredicate::LLVMRealUGE, Op::FUle, true),
+];
+
+pub(super) const FAST_MATH: [(LLVMFastMathFlags, Flags); 3] = [
+    (llvm_sys::LLVMFastMathNoNaNs, Flags::NNAN),
+    (llvm_sys::LLVMFastMathNoInfs, Flags::NINF),
+    (llvm_sys::LLVMFastMathNoSignedZeros, Flags::NSZ),
+];
+
 fn lookup(name: &str) -> u32 {
     call!(LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len()))
 }
 
 /// The operators that are intrinsics, with LLVM's number for each.
 pub(super) static INTRINSICS: LazyLock<Vec<(u32, Op)>> = LazyLock::new(|| {
-    let id = |op: Op| lookup(&format!("llvm.{}", op.name().replace(".overflow", ".with.overflow")));
-    Op::ALL.iter().filter(|&&op| op >= Op::UMin).map(|&op| (id(op), op)).collect()
+    Op::EVERY.iter().filter_map(|&op| Some((lookup(&format!("llvm.{}", op.intrinsic_name()?)), op))).collect()
 });
 
-/// A pure integer instruction.
+/// A pure instruction.
 pub struct Decoded {
     pub op: Op,
     pub flags: Flags,
@@ -64,20 +110,38 @@ pub struct Decoded {
 }
 
 impl Val {
-    /// `None` for what a fragment cannot hold.
+    /// An instruction that works lane by lane. `None` for any other, and for what a fragment cannot hold.
     pub fn decode(self) -> Option<Decoded> {
-        let (opcode, width) = (self.opcode()?, self.ty().width()?);
+        self.decode_any().filter(|decoded| !decoded.op.crosses_lanes())
+    }
+
+    /// `None` for what a fragment cannot hold.
+    pub fn decode_any(self) -> Option<Decoded> {
+        let (opcode, ty) = (self.opcode()?, self.ty().lifted()?);
+        let width = ty.width();
         let plain =
             |op| Some(Decoded { op, flags: self.flags(op), width, args: self.operands().collect(), range: None });
-        let decoded = match opcode {
-            Opcode::LLVMSelect => plain(Op::Select)?,
+        let compared = |op, swapped: bool| {
+            let mut decoded = plain(op)?;
+            decoded.args.rotate_left(swapped.into());
+            Some(decoded)
+        };
+        let mut decoded = match opcode {
             Opcode::LLVMFreeze => plain(Op::Freeze)?,
             Opcode::LLVMICmp => {
                 let predicate = call!(LLVMGetICmpPredicate(self.0));
-                let &(_, op, swapped) = PREDICATES.iter().find(|known| known.0 == predicate)?;
-                let mut decoded = plain(op)?;
-                decoded.args.rotate_left(swapped.into());
-                decoded
+                PREDICATES.iter().find(|known| known.0 == predicate).and_then(|known| compared(known.1, known.2))?
+            }
+            Opcode::LLVMFCmp => {
+                let predicate = call!(LLVMGetFCmpPredicate(self.0));
+                FLOAT_PREDICATES
+                    .iter()
+                    .find(|known| known.0 == predicate)
+                    .and_then(|known| compared(known.1, known.2))?
+            }
+            Opcode::LLVMBitCast if self.operands().any(|from| from.ty().lane_count() != ty.lanes) => {
+                // The order of the lanes within a wider one is that of the bytes in memory.
+                (!self.is_big_endian()).then(|| plain(Op::Repack))??
             }
             Opcode::LLVMCall => self.decode_call(width).filter(|call| !call.op.is_overflow())?,
             Opcode::LLVMExtractValue => {
@@ -88,9 +152,54 @@ impl Val {
                 let op = if is_bit { test.op } else { [Op::Add, Op::Sub, Op::Mul].into_iter().find(wraps)? };
                 Decoded { op, ..test }
             }
-            _ => plain(CASTS.iter().chain(&BINARY).find(|known| known.0 == opcode)?.1)?,
+            _ => plain(BINARY.iter().chain(&CASTS).chain(&OTHERS).find(|known| known.0 == opcode)?.1)?,
         };
-        decoded.args.iter().all(|arg| arg.ty().width().is_some()).then_some(decoded)
+        if decoded.op < Op::Repack && !ty.is_float() {
+            return decoded.args.iter().all(|arg| arg.ty().width().is_some()).then_some(decoded);
+        } else if decoded.op == Op::ShuffleVector {
+            decoded.args.push(self.mask(ty));
+        } else if decoded.op == Op::IsFpClass {
+            let bits = self.ty().of(decoded.args[0].ty().lifted()?.reinterpreted(false));
+            decoded.args[1] = bits.constant(&[Lane::Int(decoded.args[1].number()?)]);
+        }
+        let types = decoded.args.iter().map(|arg| arg.ty().lifted()).collect::<Option<SmallVec<[Type; 3]>>>()?;
+        let has_floats = ty.is_float() || types.iter().any(|ty| ty.is_float());
+        (!has_floats || call!(ffi::uncast_has_plain_floats(self.0))).then_some(())?;
+        if decoded.op.crosses_lanes() {
+            let has_place = !matches!(decoded.op, Op::ExtractElement | Op::InsertElement)
+                || decoded.args[types.len() - 1].number().is_some();
+            let is_short = types.iter().chain([&ty]).all(|ty| ty.lane_count() <= MAX_LANES as usize);
+            return (has_place && is_short && lanes::accepts(decoded.op, ty, &types)).then_some(decoded);
+        }
+        decoded.flags = decoded.flags | self.fast_math(decoded.op, ty)?;
+        let (widths, last) =
+            (types.iter().map(|ty| ty.width()).collect::<SmallVec<[u32; 3]>>(), types[types.len() - 1]);
+        let changes_kind = decoded.op != Op::Bitcast || last.is_float() != ty.is_float();
+        (decoded.op.accepts(width, &widths) && changes_kind).then_some(decoded)
+    }
+
+    /// The mask of a `shufflevector` that gives a `ty`, as a constant.
+    fn mask(self, ty: Type) -> Val {
+        let lane = |place: Option<u32>| place.map_or(Lane::Poison, |place| Lane::Int(Word::from(place)));
+        let lanes: Vec<Lane> = self.shuffle_mask().into_iter().flatten().map(lane).collect();
+        self.ty().of(ty.with_width(32)).constant(&lanes)
+    }
+
+    /// `None` if the flags leave more open than the meaning of the operator does.
+    fn fast_math(self, op: Op, ty: Type) -> Option<Flags> {
+        if call!(LLVMCanValueUseFastMathFlags(self.0)) == 0 {
+            return Some(Flags::NONE);
+        }
+        let set = call!(LLVMGetFastMathFlags(self.0));
+        let flags = FAST_MATH.iter().filter(|known| set & known.0 != 0).fold(Flags::NONE, |all, known| all | known.1);
+        let rounds = op == Op::FPTrunc || (Op::FAdd..=Op::FDiv).contains(&op) || op >= Op::Sqrt;
+        let is_exact = !rounds || !call!(ffi::uncast_is_approximate(self.0));
+        (is_exact && op.flags_for(ty.is_float()).contains(flags)).then_some(flags)
+    }
+
+    pub(super) fn is_saturating_conversion(self) -> bool {
+        static IDS: LazyLock<[u32; 2]> = LazyLock::new(|| ["llvm.fptosi.sat", "llvm.fptoui.sat"].map(lookup));
+        IDS.contains(&self.intrinsic())
     }
 
     /// A call whose attributes could make it poison in other ways is not modelled.
@@ -117,7 +226,8 @@ impl Val {
                 Flags::EXACT => LLVMGetExact(self.0),
                 Flags::DISJOINT => LLVMGetIsDisjoint(self.0),
                 Flags::NNEG => LLVMGetNNeg(self.0),
-                _ => LLVMGetICmpSameSign(self.0),
+                Flags::SAMESIGN => LLVMGetICmpSameSign(self.0),
+                _ => 0,
             })
         };
         op.allowed_flags().each().filter(is_set).fold(Flags::NONE, |all, flag| all | flag)

@@ -6,22 +6,25 @@ use llvm_sys::prelude::LLVMValueRef;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::decode::{BINARY, CASTS, INTRINSICS, PREDICATES};
+use super::decode::{BINARY, CASTS, FAST_MATH, FLOAT_PREDICATES, INTRINSICS, OTHERS, PREDICATES};
 use super::ffi::{self, call};
 use super::ir::{Block, Ty, Val};
 use crate::bridge::Permit;
 use crate::fragment::Lane;
-use crate::term::{Flags, Op, Signature, Word};
+use crate::term::{Flags, Format, Op, Type, Word};
 
 /// A cycle of unused instructions that is larger than this is left to LLVM.
 const MAX_DEAD_CYCLE: usize = 128;
 
 impl Ty {
-    /// An integer constant of this type, from one lane or from all.
+    /// A constant of this type, from the bits of one lane or of all.
     pub fn constant(self, lanes: &[Lane]) -> Val {
-        let scalar = self.resized(self.width().expect("an integer type"), false).0;
+        let ty = self.lifted().expect("a type that fragments hold").lane();
+        let [scalar, integer] = [ty, ty.reinterpreted(false)].map(|ty| self.of(ty).0);
         let element = |lane: &Lane| match lane {
-            Lane::Int(word) => call!(LLVMConstIntOfArbitraryPrecision(scalar, 4, word.as_limbs().as_ptr())),
+            Lane::Int(word) => {
+                call!(LLVMConstBitCast(LLVMConstIntOfArbitraryPrecision(integer, 4, word.as_limbs().as_ptr()), scalar))
+            }
             Lane::Poison => call!(LLVMGetPoison(scalar)),
             Lane::Undef => call!(LLVMGetUndef(scalar)),
         };
@@ -50,11 +53,16 @@ impl Editor {
             made
         };
         let opcode = |table: &[(LLVMOpcode, Op)]| table.iter().find(|known| known.1 == op).map(|known| known.0);
-        let made = match (opcode(&CASTS), opcode(&BINARY), PREDICATES.iter().find(|known| known.1 == op)) {
+        let of_floats = || FLOAT_PREDICATES.iter().find(|known| known.1 == op).map(|known| known.0 as u32);
+        let predicate = PREDICATES.iter().find(|known| known.1 == op).map(|known| known.0 as u32).or_else(of_floats);
+        let made = match (opcode(&CASTS), opcode(&BINARY), predicate) {
             (Some(opcode), ..) => insert(call!(ffi::uncast_cast(opcode, args[0].0, ty.0))),
             (_, Some(opcode), _) => insert(call!(ffi::uncast_binary(opcode, args[0].0, args[1].0))),
-            (.., Some(&(predicate, ..))) => insert(call!(ffi::uncast_compare(predicate, args[0].0, args[1].0))),
-            _ if op == Op::Select => insert(call!(ffi::uncast_select(args[0].0, args[1].0, args[2].0))),
+            (.., Some(predicate)) => insert(call!(ffi::uncast_compare(predicate, args[0].0, args[1].0))),
+            _ if let Some(opcode) = opcode(&OTHERS) => {
+                let args: SmallVec<[LLVMValueRef; 3]> = args.iter().map(|arg| arg.0).collect();
+                insert(call!(ffi::uncast_other(opcode, args.as_ptr())))
+            }
             _ if op.is_overflow() => {
                 let pair = insert(intrinsic_call(op, flags, ty, args, before));
                 insert(call!(ffi::uncast_overflow_bit(pair)))
@@ -71,6 +79,10 @@ impl Editor {
                 Flags::SAMESIGN => LLVMSetICmpSameSign(made, 1),
                 _ => {}
             });
+        }
+        if flags & Flags::FAST_MATH != Flags::NONE {
+            let set = FAST_MATH.iter().filter(|known| flags.contains(known.1)).map(|known| known.0);
+            call!(LLVMSetFastMathFlags(made, set.sum()));
         }
         Val(made)
     }
@@ -137,7 +149,7 @@ impl Editor {
 }
 
 fn is_pure(value: Val) -> bool {
-    value.decode().is_some() || value.is_pair() || (value.is_phi() && value.ty().width().is_some())
+    value.decode_any().is_some() || value.is_pair() || (value.is_phi() && value.ty().width().is_some())
 }
 
 /// `phi` and everything that is computed from it, if all of that is pure and so cannot be observed.
@@ -157,12 +169,15 @@ fn dead_cycle(phi: Val) -> Option<Vec<Val>> {
 fn intrinsic_call(op: Op, flags: Flags, ty: Ty, args: &[Val], beside: Val) -> LLVMValueRef {
     let id = INTRINSICS.iter().find(|known| known.1 == op).expect("no rewrite makes a freeze").0;
     let mut types = [ty.0, args[0].ty().0];
-    let types = &mut types[usize::from(op.signature() != Signature::ThreeWay)..];
+    let types = &mut types[usize::from(!op.names_width())..];
     let module = call!(LLVMGetGlobalParent(LLVMGetBasicBlockParent(LLVMGetInstructionParent(beside.0))));
     let callee = call!(LLVMGetIntrinsicDeclaration(module, id, types.as_mut_ptr(), types.len()));
     let mut args: SmallVec<[LLVMValueRef; 3]> = args.iter().map(|arg| arg.0).collect();
-    if op.allowed_flags() == Flags::EDGE_IS_POISON {
-        args.push(ty.resized(1, false).constant(&[Lane::Int(Word::from(flags == Flags::EDGE_IS_POISON))]).0);
+    if op == Op::IsFpClass {
+        let mask = Val(args[1]).number().expect("a constant mask") & Word::from(Format::ALL_CLASSES);
+        args[1] = ty.of(Type::scalar(32)).constant(&[Lane::Int(mask)]).0;
+    } else if op.allowed_flags() == Flags::EDGE_IS_POISON {
+        args.push(ty.of(Type::scalar(1)).constant(&[Lane::Int(Word::from(flags == Flags::EDGE_IS_POISON))]).0);
     }
     call!(ffi::uncast_call(callee, args.as_ptr(), args.len() as u32))
 }

@@ -6,7 +6,7 @@ use llvm_sys::prelude::{
     LLVMBasicBlockRef as Block, LLVMContextRef, LLVMModuleRef, LLVMTypeRef, LLVMValueRef as Value,
 };
 
-use llvm_sys::{LLVMIntPredicate, LLVMOpcode};
+use llvm_sys::LLVMOpcode;
 
 use super::target::{LoopCost, Measure, VectorUnit};
 
@@ -33,6 +33,7 @@ pub struct Attributes {
     pub has_range: bool,
     pub noundef: bool,
     pub has_others: bool,
+    pub excluded_classes: u32,
 }
 
 #[repr(C)]
@@ -46,6 +47,8 @@ pub struct Question {
     pub is_scalable: bool,
     pub has_constant: bool,
     pub reads_load: bool,
+    pub gives_float: bool,
+    pub reads_float: bool,
 }
 
 #[repr(C)]
@@ -99,6 +102,9 @@ unsafe extern "C" {
     pub fn uncast_element(constant: Value, lane: c_int, number: &mut Words) -> Element;
     pub fn uncast_splat(vector: LLVMTypeRef, element: Value) -> Value;
     pub fn uncast_attributes(owner: Value, index: u32, found: &mut Attributes);
+    pub fn uncast_excluded_classes(value: Value) -> u32;
+    pub fn uncast_has_plain_floats(instruction: Value) -> bool;
+    pub fn uncast_is_approximate(instruction: Value) -> bool;
     pub fn uncast_returns(instruction: Value) -> bool;
     pub fn uncast_may_write(instruction: Value) -> bool;
     pub fn uncast_is_noreturn(function: Value) -> bool;
@@ -108,8 +114,8 @@ unsafe extern "C" {
 
     pub fn uncast_cast(opcode: LLVMOpcode, operand: Value, result: LLVMTypeRef) -> Value;
     pub fn uncast_binary(opcode: LLVMOpcode, left: Value, right: Value) -> Value;
-    pub fn uncast_compare(predicate: LLVMIntPredicate, left: Value, right: Value) -> Value;
-    pub fn uncast_select(condition: Value, yes: Value, no: Value) -> Value;
+    pub fn uncast_compare(predicate: u32, left: Value, right: Value) -> Value;
+    pub fn uncast_other(opcode: LLVMOpcode, args: *const Value) -> Value;
     pub fn uncast_overflow_bit(pair: Value) -> Value;
     pub fn uncast_phi(ty: LLVMTypeRef) -> Value;
     pub fn uncast_call(callee: Value, args: *const Value, count: u32) -> Value;

@@ -8,7 +8,7 @@ use llvm_sys::{LLVMOpcode, LLVMTypeKind};
 
 use super::ffi::{self, call};
 use crate::fragment::{Lane, Promise};
-use crate::term::{LaneCount, MAX_WIDTH, Type, Word};
+use crate::term::{Element, LaneCount, MAX_WIDTH, Type, Word};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Val(pub(super) LLVMValueRef);
@@ -20,12 +20,14 @@ pub struct Block(pub(super) LLVMBasicBlockRef);
 pub struct Ty(pub(super) LLVMTypeRef);
 
 /// A constant that spells out more lanes than this is an unknown.
-const MAX_LANES: u32 = 64;
+pub(super) const MAX_LANES: u32 = 64;
 
 /// What the attributes on a result or a parameter say.
 pub struct Attributes {
     pub range: Option<Promise>,
     pub noundef: bool,
+    /// The mask of a `nofpclass`, which also counts among the others.
+    pub excluded_classes: u32,
     pub has_others: bool,
 }
 
@@ -60,7 +62,16 @@ impl Ty {
 
     /// The same as a fragment holds it, if uncast can reason about it.
     pub fn lifted(self) -> Option<Type> {
-        Some(Type::int(self.width()?, self.lane_count()))
+        let lanes = self.lane_count();
+        let scalar = if lanes.is_vector() { call!(LLVMGetElementType(self.0)) } else { self.0 };
+        let element = match call!(LLVMGetTypeKind(scalar)) {
+            LLVMTypeKind::LLVMIntegerTypeKind => Element::Int(call!(LLVMGetIntTypeWidth(scalar))),
+            LLVMTypeKind::LLVMHalfTypeKind => Element::Float(16),
+            LLVMTypeKind::LLVMFloatTypeKind => Element::Float(32),
+            LLVMTypeKind::LLVMDoubleTypeKind => Element::Float(64),
+            _ => return None,
+        };
+        (element.width() <= MAX_WIDTH).then_some(Type { element, lanes })
     }
 
     pub fn print(self) -> String {
@@ -81,16 +92,17 @@ impl Ty {
 
     /// The type that `ty` stands for in a fragment that has a value of this type.
     pub fn of(self, ty: Type) -> Ty {
-        self.resized(ty.width(), ty.lanes.is_vector())
-    }
-
-    /// The integer of `width` bits, in as many lanes as this type has if `vector` is set.
-    pub fn resized(self, width: u32, vector: bool) -> Ty {
-        let scalar = call!(LLVMIntTypeInContext(LLVMGetTypeContext(self.0), width));
-        Ty(match self.lanes().filter(|_| vector) {
-            Some((lanes, false)) => call!(LLVMVectorType(scalar, lanes)),
-            Some((lanes, true)) => call!(LLVMScalableVectorType(scalar, lanes)),
-            None => scalar,
+        let context = call!(LLVMGetTypeContext(self.0));
+        let scalar = call!(match ty.element {
+            Element::Int(width) => LLVMIntTypeInContext(context, width),
+            Element::Float(16) => LLVMHalfTypeInContext(context),
+            Element::Float(32) => LLVMFloatTypeInContext(context),
+            Element::Float(_) => LLVMDoubleTypeInContext(context),
+        });
+        Ty(match if ty.lanes == LaneCount::Any { self.lane_count() } else { ty.lanes } {
+            LaneCount::Fixed(lanes) => call!(LLVMVectorType(scalar, lanes)),
+            LaneCount::Scalable(lanes) => call!(LLVMScalableVectorType(scalar, lanes)),
+            LaneCount::Scalar | LaneCount::Any => scalar,
         })
     }
 }
@@ -171,6 +183,19 @@ impl Val {
         matches!(self.opcode(), Some(LLVMOpcode::LLVMZExt | LLVMOpcode::LLVMSExt | LLVMOpcode::LLVMTrunc))
     }
 
+    /// Whether it is a cast of integers, a conversion to or from a float, or a `bitcast` of numbers.
+    pub fn is_any_cast(self) -> bool {
+        use LLVMOpcode::*;
+        match self.opcode() {
+            Some(LLVMZExt | LLVMSExt | LLVMTrunc) => true,
+            Some(LLVMSIToFP | LLVMUIToFP | LLVMFPToSI | LLVMFPToUI | LLVMFPExt | LLVMFPTrunc | LLVMBitCast) => {
+                self.ty().lifted().is_some()
+            }
+            Some(LLVMCall) => self.is_saturating_conversion(),
+            _ => false,
+        }
+    }
+
     pub fn is_load(self) -> bool {
         self.opcode() == Some(LLVMOpcode::LLVMLoad)
     }
@@ -246,10 +271,11 @@ impl Val {
         let mut found = ffi::Attributes::default();
         call!(ffi::uncast_attributes(self.0, index as u32, &mut found));
         let range = Promise::Range { low: Word::from_limbs(found.low), high: Word::from_limbs(found.high) };
-        Attributes { range: found.has_range.then_some(range), noundef: found.noundef, has_others: found.has_others }
+        let ffi::Attributes { noundef, excluded_classes, has_others, .. } = found;
+        Attributes { range: found.has_range.then_some(range), noundef, excluded_classes, has_others }
     }
 
-    /// One lane for a scalar or a splat, otherwise all. `None` unless it is a plain integer constant.
+    /// One lane for a scalar or a splat, otherwise all. `None` unless it is a plain constant. A float is its bits.
     pub fn lanes(self) -> Option<Vec<Lane>> {
         let element = |lane: i32| {
             let mut number = ffi::Words::default();
@@ -260,7 +286,7 @@ impl Val {
                 ffi::Element::Other => None,
             }
         };
-        self.ty().width().filter(|_| self.is_constant())?;
+        self.is_constant().then(|| self.ty().lifted())??;
         element(-1).map(|splat| vec![splat]).or_else(|| match self.ty().lanes()? {
             (lanes @ ..=MAX_LANES, false) => (0..lanes as i32).map(element).collect(),
             _ => None,

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use llvm_sys::LLVMOpcode;
 use rustc_hash::FxHashMap;
 
-use super::decode::{BINARY, CASTS, INTRINSICS};
+use super::decode::{BINARY, CASTS, INTRINSICS, OTHERS};
 use super::ffi::{self, call};
 use super::ir::Function;
 use crate::term::{LaneCount, Op};
@@ -161,11 +161,14 @@ impl Target {
     /// `None` if LLVM does not know the target, or cannot price the instruction.
     pub fn price(&self, processor: u64, it: Priced, measure: Measure) -> Option<u32> {
         let intrinsic = INTRINSICS.iter().find(|known| known.1 == it.op).map_or(0, |known| known.0);
-        let opcode = match CASTS.iter().chain(&BINARY).find(|known| known.1 == it.op) {
+        let opcode = match CASTS.iter().chain(&BINARY).chain(&OTHERS).find(|known| known.1 == it.op) {
+            _ if it.op.crosses_lanes() || matches!(it.op, Op::Bitcast | Op::IsFpClass) => {
+                return Some(moving_price(it));
+            }
             Some(&(opcode, _)) => opcode,
             None if intrinsic != 0 => LLVMOpcode::LLVMCall,
             None if it.op.is_comparison() => LLVMOpcode::LLVMICmp,
-            None if it.op == Op::Select => LLVMOpcode::LLVMSelect,
+            None if it.op.is_float_comparison() => LLVMOpcode::LLVMFCmp,
             None => return Some(0),
         };
         let (lanes, is_scalable) = match it.lanes {
@@ -184,8 +187,21 @@ impl Target {
             is_scalable,
             has_constant,
             reads_load,
+            gives_float: it.op.gives_float(),
+            reads_float: it.op.reads_float(),
         };
         self.ask(processor, |raw| call!(ffi::uncast_price(raw, &question, measure)))?.try_into().ok()
+    }
+}
+
+/// An estimate for an instruction that moves bits between lanes or kinds of registers, on any target.
+fn moving_price(it: Priced) -> u32 {
+    match it.op {
+        Op::Bitcast | Op::Repack => (!it.lanes.is_vector() || it.width.min(it.operand_width) == 1).into(),
+        Op::ShuffleVector if it.width < 32 => 3,
+        Op::IsFpClass => 4,
+        op if op.reduces().is_some() => 5,
+        _ => 1,
     }
 }
 

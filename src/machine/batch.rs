@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use crate::term::{Algebra, Basic, Op, Relation, Unary, meaning};
+use crate::term::{Algebra, Basic, Ieee, Op, Relation, Unary, meaning};
 
 /// The test vectors in a batch: enough to tell nearly all terms apart, and few enough that a set of them is a `u32`.
 pub const LANES: usize = 32;
@@ -145,6 +145,14 @@ impl<const N: usize> Algebra for Machine<N> {
     fn resize(&mut self, value: Batch<N>, width: u32, signed: bool) -> Batch<N> {
         let sign = u64::from(signed) << (value.width - 1);
         Batch::new(width, |at| (value.lanes[at] ^ sign).wrapping_sub(sign))
+    }
+
+    fn bits(&self, width: u32) -> u32 {
+        width
+    }
+
+    fn ieee(&mut self, op: Ieee, width: u32, a: Batch<N>, b: Batch<N>) -> Batch<N> {
+        a.zip(&b, width, |x, y| op.evaluate(width, [x, y], a.width))
     }
 
     fn product_overflows(&mut self, a: Batch<N>, b: Batch<N>, is_signed: bool) -> Batch<N> {

@@ -3,6 +3,7 @@
 
 use crate::saturate::Limits;
 use crate::smt::Budget;
+use crate::synth::typed::TypedLimits;
 
 /// How hard to look.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -31,6 +32,8 @@ pub struct Tuning {
     /// For one query. Nearly all proofs take a hundredth of it.
     pub proof: Budget,
     pub synthesis: Option<Synthesis>,
+    /// The synthesis that knows floats and lanes. Without [`Tuning::synthesis`] it serves only where lanes cross.
+    pub typed: TypedLimits,
     pub allowance: Allowance,
 }
 
@@ -97,6 +100,7 @@ const FAST: Tuning = Tuning {
     attempts: 4,
     proof: Budget { gates: 384, ..Budget::units(300_000) },
     synthesis: None,
+    typed: TypedLimits { samples: 40, is_deep: false, steps: 20_000, rounds: 2 },
     allowance: Allowance { base: 1_000_000, per_instruction: 200, per_instruction_of_function: 800 },
 };
 
@@ -107,6 +111,7 @@ const FULL: Tuning = Tuning {
     egraph_of_arm: Limits { iterations: 5, nodes: 200 },
     proof: Budget { gates: 12_000, ..Budget::units(500_000) },
     synthesis: Some(Synthesis { classes: 16, class_instructions: 2, inner_values: 6, restarts: 16, guesses: 8 }),
+    typed: TypedLimits { samples: 200, is_deep: true, steps: 600_000, rounds: 5 },
     allowance: Allowance { base: 30_000_000, per_instruction: 400, per_instruction_of_function: 8000 },
     ..FAST
 };

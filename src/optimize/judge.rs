@@ -2,10 +2,11 @@
 
 use super::phis::Transposed;
 use super::repair::repair;
+use super::retype::retyped;
 use super::{Improvement, Optimizer, Origin, Outcome};
 use crate::extract::Cost;
 use crate::fragment::{Fragment, Point, Rewrite, Sampler};
-use crate::smt::{Budget, Verdict, prove};
+use crate::smt::{Budget, Trace, Verdict, prove};
 
 /// Enough to show most misplaced poison.
 const POINTS: usize = 24;
@@ -14,6 +15,10 @@ const MAX_REPAIRS: usize = 6;
 /// What a proof is charged, and what one that fails is charged for each gate that it was allowed.
 const WORK_PER_PROOF: u64 = 2000;
 const WORK_PER_GATE: u64 = 100;
+/// One conversion, or one sum in each lane, is a larger circuit than most proofs on integers have.
+const GATES_FOR_FLOATS_AND_LANES: u64 = 3000;
+/// A reduction or a `bitcast` puts all lanes into one query.
+const UNITS_FACTOR_FOR_LANES: u32 = 8;
 
 pub(super) struct Judge<'a> {
     fragment: &'a Fragment,
@@ -22,14 +27,22 @@ pub(super) struct Judge<'a> {
     before: Cost,
     /// Sampled when first needed, and then joined by each counterexample.
     pub points: Vec<Point>,
+    /// The inputs of the latest counterexample, in all lanes that it needs.
+    pub refutation: Option<Trace>,
     pub outcome: Outcome,
 }
 
 impl<'a> Judge<'a> {
     pub fn new(fragment: &'a Fragment, optimizer: &'a Optimizer) -> Judge<'a> {
         let before = Cost::of(fragment, &Rewrite::identity(fragment), optimizer.model());
-        let budget = optimizer.tuning.proof;
-        Judge { fragment, optimizer, budget, before, points: Vec::new(), outcome: Outcome::default() }
+        let mut budget = optimizer.tuning.proof;
+        if fragment.has_floats() || fragment.crosses_lanes() {
+            budget.gates = budget.gates.max(GATES_FOR_FLOATS_AND_LANES);
+        }
+        if fragment.crosses_lanes() && optimizer.tuning.typed.is_deep {
+            budget.units *= UNITS_FACTOR_FOR_LANES;
+        }
+        Judge { fragment, optimizer, budget, before, points: Vec::new(), refutation: None, outcome: Outcome::default() }
     }
 
     /// For a rewrite that an earlier run proved.
@@ -74,13 +87,14 @@ impl<'a> Judge<'a> {
     pub fn consider_in(&mut self, transposed: Option<&Transposed>, mut rewrite: Rewrite, origin: Origin) -> bool {
         let (fragment, searched) = (self.fragment, transposed.map_or(self.fragment, |it| &it.fragment));
         let whole = |rewrite: &Rewrite| transposed.map_or_else(|| rewrite.clone(), |it| it.restore(fragment, rewrite));
+        // The evaluator knows no relations, and looks at one lane.
+        let can_evaluate = rewrite.relation.is_none() && !fragment.crosses_lanes();
+        rewrite = retyped(searched, rewrite);
         if !whole(&rewrite).fits(fragment) || !self.is_gain(&whole(&rewrite)) {
             return false;
         } else if transposed.is_some() || self.points.is_empty() {
             self.points = Sampler::new(searched).with_poison(POINTS);
         }
-        // The evaluator knows no relations.
-        let can_evaluate = rewrite.relation.is_none();
         let mut is_refuted = true;
         for _ in 0..MAX_REPAIRS {
             let failing = self.points.iter().rev().find(|point| can_evaluate && rewrite.fails_at(searched, point));
@@ -92,7 +106,10 @@ impl<'a> Judge<'a> {
                     return true;
                 }
                 Err(Verdict::Invalid(counterexample)) => {
-                    counterexample.and_then(|found| found.point()).inspect(|point| self.points.push(point.clone()))
+                    let point =
+                        counterexample.as_ref().and_then(|found| found.point()).filter(|_| !fragment.crosses_lanes());
+                    self.refutation = counterexample.map(|found| found.inputs);
+                    point.inspect(|point| self.points.push(point.clone()))
                 }
                 Err(Verdict::Unknown) => {
                     is_refuted = false;

@@ -11,10 +11,12 @@ mod judge;
 mod phis;
 mod relations;
 mod repair;
+mod retype;
 mod search;
 #[cfg(feature = "llvm")]
 mod searches;
 mod synthesis;
+mod typed;
 
 #[cfg(feature = "llvm")]
 pub use cache::Cache;

@@ -12,6 +12,8 @@ enum Cure {
     /// The operand at this position decides the result, and shields it from the other.
     Shield(usize),
     FillLanes,
+    /// A conversion that saturates takes the place of one that overflows.
+    Saturate(Op),
 }
 
 /// A rewrite without one source of the poison at `point`, if that is what is wrong there.
@@ -25,6 +27,7 @@ pub(super) fn repair(fragment: &Fragment, rewrite: &Rewrite, point: &Point) -> O
     let cured = match cure {
         Cure::FillLanes => Value::constant(ty, (0..fragment.lanes()).map(|lane| Lane::Int(value.filled(lane).word))),
         Cure::Flags(flags) => Value::instruction(value.op()?, flags, ty, args),
+        Cure::Saturate(op) => Value::instruction(op, Flags::NONE, ty, args),
         Cure::Shield(at) => {
             let is_or = value.op() == Some(Op::Or);
             let decided = wider.push(fragment, Value::constant(ty, [Lane::Int(Word::from(is_or))]));
@@ -47,6 +50,9 @@ fn diagnose(fragment: &Fragment, rewrite: &Rewrite, run: &Run, id: ValueId) -> O
     let taken = (inst.op == Op::Select).then(|| inst.args[2 - usize::from(run.total(inst.args[0]).is_true())]);
     if let Some(&operand) = inst.poison_operands().iter().chain(&taken).find(|&&arg| run.get(arg).is_none()) {
         return diagnose(fragment, rewrite, run, operand);
+    }
+    if let Some(op) = inst.op.saturating() {
+        return Some((id, Cure::Saturate(op)));
     }
     let args: Vec<_> =
         inst.args.iter().map(|&arg| Outcome { value: run.total(arg), poison: Int::small(0, 1) }).collect();

@@ -2,6 +2,7 @@
 
 use super::judge::Judge;
 use super::relations::peeled_branch;
+use super::retype::retyped;
 use super::{Optimizer, Origin, Outcome};
 use crate::extract::{Cost, Extractor};
 use crate::fragment::{Fragment, Lane, Rewrite, Sampler, Value, ValueId, ValueSet};
@@ -15,6 +16,8 @@ impl Optimizer {
             peeled_branch(fragment).map(|rewrite| judge.consider(rewrite, Origin::ControlFlow));
         } else if !fragment.phis.is_empty() {
             self.search_phis(fragment, &mut judge);
+        } else if fragment.crosses_lanes() {
+            self.synthesize_typed(fragment, &mut judge);
         } else if !fragment.dying().is_empty() && !self.is_plainly_best(fragment) {
             let mut graph = Graph::new(fragment, fragment.ids().collect());
             judge.outcome.work += self.saturate(&mut graph, None).1;
@@ -22,6 +25,9 @@ impl Optimizer {
             if let Some(limits) = self.tuning.synthesis {
                 crate::vector::narrowest(fragment).map(|rewrite| judge.consider(rewrite, Origin::Synthesis));
                 self.synthesize(&mut graph, &mut judge, limits);
+                if fragment.has_floats() {
+                    self.synthesize_typed(fragment, &mut judge);
+                }
             }
             judge.outcome.work += graph.work();
         }
@@ -53,6 +59,7 @@ impl Optimizer {
         let mut banned = Vec::new();
         for _ in 0..self.tuning.attempts {
             let Some((rewrite, nodes)) = self.cheapest(graph, &banned) else { return };
+            let rewrite = retyped(graph.fragment, rewrite);
             let is_cheaper = Cost::of(graph.fragment, &rewrite, self.model()) < judge.best();
             let is_settled = !is_cheaper || judge.consider(rewrite, origin) || judge.outcome.unknown > 0;
             let Some(&last) = nodes.last().filter(|_| !is_settled) else { return };

@@ -52,7 +52,8 @@ impl Optimizer {
         let bound = |judge: &Judge| {
             (judge.best().instructions + u32::from(judge.best().price > judge.best().instructions)).checked_sub(1)
         };
-        if bound(judge).is_none() || fragment[root].width() > MAX_BATCH_WIDTH {
+        let has_floats = fragment.cone([root]).iter().any(|id| fragment[id].ty.is_float());
+        if bound(judge).is_none() || has_floats || fragment[root].width() > MAX_BATCH_WIDTH {
             return false;
         }
         let library = if bound(judge) > Some(1) { self.library(graph, limits) } else { Rewrite::default() };

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use crate::fragment::Fragment;
 use crate::optimize::{Allowance, Payer};
+use crate::term::Op;
 
 /// What is left to spend. A search starts if both accounts are above zero, so the last one may overdraw them.
 pub struct Budget {
@@ -41,6 +42,6 @@ impl Payer for Budget {
 /// several, and the work grows with the size of the fragment.
 pub fn priority(fragment: &Fragment) -> impl Ord + use<> {
     let dying = fragment.dying();
-    let casts = dying.iter().filter(|&id| fragment[id].is_cast()).count();
+    let casts = dying.iter().filter(|&id| fragment[id].op().is_some_and(Op::is_any_cast)).count();
     Reverse(64 * (2 * casts * casts + dying.len()) / fragment.values.len())
 }

@@ -30,6 +30,13 @@ pub struct Growth {
     pub seen: Vec<Val>,
     /// Whether a cast, or what a change left of one, is near enough to count.
     pub has_cast: bool,
+    /// Whether instructions on floats stay outside, as they do around phis.
+    pub is_for_integers: bool,
+}
+
+/// Whether an instruction reads or gives a float.
+pub fn is_on_floats(value: Val) -> bool {
+    value.operands().chain([value]).any(|it| it.ty().lifted().is_some_and(|ty| ty.is_float()))
 }
 
 impl<'a> Grower<'a> {
@@ -63,13 +70,13 @@ impl<'a> Grower<'a> {
     pub fn branch(&self, branch: Val, tested: Val) -> Option<Site> {
         let mut growth = Growth { has_cast: true, ..Growth::default() };
         growth.outline.branch = Some(branch);
-        growth.outline.members.insert_if(tested, |_| true)?;
+        growth.outline.members.insert_if(tested, |_| !is_on_floats(tested))?;
         self.lift(growth)
     }
 
     /// Adds `start` and the instructions below it, nearest first.
     pub fn grow(&self, growth: &mut Growth, start: &[Val], cut: &mut Vec<Val>) {
-        let Growth { outline: Outline { members, .. }, seen, has_cast } = growth;
+        let Growth { outline: Outline { members, .. }, seen, has_cast, is_for_integers } = growth;
         let mut queue: VecDeque<(Val, u32)> = start.iter().map(|&value| (value, 0)).collect();
         seen.extend(start);
         let is_vector = start[0].ty().lanes().is_some();
@@ -83,7 +90,9 @@ impl<'a> Grower<'a> {
             // The scalar condition of a vector `select` is an input.
             let operands = members.insert_if(value, |_| {
                 depth += u32::from(depth > 0 || (!start.contains(&value) && is_used_outside()));
-                let is_open = value.ty().lanes().is_some() == is_vector && depth <= self.reach.depth_below_kept;
+                let is_open = value.ty().lanes().is_some() == is_vector
+                    && !(*is_for_integers && is_on_floats(value))
+                    && depth <= self.reach.depth_below_kept;
                 cut.extend((is_open && is_full && depth == 0).then_some(value));
                 is_open && !is_full
             });
@@ -111,14 +120,14 @@ impl<'a> Grower<'a> {
     }
 
     /// Adds the guards, and the instructions that lead to them from the fragment's values.
-    pub fn add_conditions(&self, Growth { outline, seen, .. }: &mut Growth, guards: &[Rc<Guard>]) {
+    pub fn add_conditions(&self, Growth { outline, seen, is_for_integers, .. }: &mut Growth, guards: &[Rc<Guard>]) {
         outline.guard_reach = self.reach.guards;
         for guard in guards {
             outline.guards.extend((!outline.guards.contains(&guard.value)).then_some(guard.value));
             for &value in guard.mentions.iter().rev().filter(|value| !seen.contains(value)) {
                 let leads = |operand: Val| seen.contains(&operand) || outline.members.contains(operand);
                 let is_on_the_way = value == guard.value || value.operands().any(leads);
-                outline.members.insert_if(value, |_| is_on_the_way);
+                outline.members.insert_if(value, |_| is_on_the_way && !(*is_for_integers && is_on_floats(value)));
             }
         }
     }
@@ -126,7 +135,7 @@ impl<'a> Grower<'a> {
     /// Casts of the fragment's values that are there anyway, and so free to use.
     fn spare_casts(&self, growth: &Growth, root: Val) -> SmallVec<[Val; 2]> {
         let is_spare = |user: &Val| {
-            user.is_cast()
+            user.is_any_cast()
                 && user.ty().lanes() == root.ty().lanes()
                 && !growth.seen.contains(user)
                 && user.users().next().is_some()

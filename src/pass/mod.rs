@@ -2,6 +2,7 @@
 
 mod budget;
 mod change;
+mod crossings;
 mod grow;
 pub mod host;
 mod phis;

@@ -1,6 +1,6 @@
 //! Chooses the fragment around a phi: the code that feeds its edges, and the code that reads it.
 
-use super::grow::{Grower, Growth};
+use super::grow::{Grower, Growth, is_on_floats};
 use crate::bridge::{Site, member};
 use crate::llvm::Val;
 
@@ -21,7 +21,7 @@ impl Grower<'_> {
                 let is_alike = if user.is_phi() {
                     user.ty() == phi.ty() && self.can_replace(*user)
                 } else {
-                    member(*user).is_some()
+                    member(*user).is_some() && !is_on_floats(*user)
                 };
                 is_alike && user.ty().lanes() == phi.ty().lanes() && self.state.is_reachable(*user)
             };
@@ -42,7 +42,8 @@ impl Grower<'_> {
     }
 
     fn phi_site(&self, readers: &[Val]) -> Option<Site> {
-        let (analyses, mut growth, mut start) = (&self.state.analyses, Growth::default(), readers.to_vec());
+        let (analyses, mut growth, mut start) =
+            (&self.state.analyses, Growth { is_for_integers: true, ..Growth::default() }, readers.to_vec());
         let phis = || readers.iter().copied().filter(|value| value.is_phi());
         let edges = || phis().flat_map(|phi| phi.incoming().map(move |edge| (phi, edge)));
         let edges = || edges().filter(|(_, (_, from))| analyses.is_reachable(*from));

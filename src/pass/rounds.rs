@@ -9,13 +9,14 @@ use rustc_hash::FxHashSet;
 
 use super::budget::{Budget, priority};
 use super::change::Change;
+use super::crossings::is_seed;
 use super::prices::{Objective, TargetPrices};
 use super::selection::Selection;
 use super::sites;
 use super::state::{FunctionState, connected};
 use super::vector_loops::{self, VectorLoops};
 use crate::bridge::{Site, Splicer};
-use crate::llvm::{Function, Measure, Target, Val};
+use crate::llvm::{Function, Measure, Target};
 use crate::optimize::{Optimizer, Outcome, Searches};
 
 /// Every change lowers a cost, so the rounds end by themselves; real code needs fewer than ten.
@@ -101,9 +102,9 @@ impl Pass {
         }
     }
 
-    /// `optnone` functions and those without a cast never change.
+    /// `optnone` functions and those that neither cast nor read or write single lanes never change.
     pub fn is_for(function: Function) -> bool {
-        !function.is_optnone() && function.instructions().any(Val::is_cast)
+        !function.is_optnone() && function.instructions().any(|it| it.is_any_cast() || is_seed(it))
     }
 
     /// Returns the functions that changed.

@@ -32,12 +32,13 @@ pub fn find(state: &FunctionState, reach: Reach, mut found: impl FnMut(Site)) {
         }
     }
     for &instruction in &instructions {
-        if instruction.is_cast() {
+        if instruction.is_any_cast() {
             users_together(&grower, instruction).map(&mut found);
         } else if instruction.is_phi() && grower.can_replace(instruction) {
             grower.phis(instruction).for_each(&mut found);
         }
     }
+    grower.crossings(&instructions).for_each(&mut found);
     state.analyses.forget_facts();
 }
 

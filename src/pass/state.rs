@@ -33,7 +33,7 @@ impl FunctionState {
     pub fn is_about_casts(&self, value: Val) -> bool {
         /// A phi can have thousands of edges.
         const MAX_EDGES_SEEN: usize = 8;
-        let counts = |value: Val| value.is_cast() || self.touched.contains(&value);
+        let counts = |value: Val| value.is_any_cast() || self.touched.contains(&value);
         counts(value) || value.incoming().take(MAX_EDGES_SEEN).any(|(edge, _)| counts(edge))
     }
 
@@ -49,13 +49,13 @@ impl FunctionState {
     }
 }
 
-/// The values that are joined to `pending` by uses of integers. Fragments, facts and guards reach no farther.
+/// The values that are joined to `pending` by uses of numbers. Fragments, facts and guards reach no farther.
 pub fn connected(mut pending: Vec<Val>) -> FxHashSet<Val> {
-    let is_integer = |value: &Val| value.ty().any_width().is_some() || value.is_pair();
+    let is_number = |value: &Val| value.ty().any_width().is_some() || value.ty().lifted().is_some() || value.is_pair();
     let mut reached = FxHashSet::default();
     while let Some(value) = pending.pop() {
-        if !value.is_constant() && reached.insert(value) && is_integer(&value) {
-            pending.extend(value.operands().filter(is_integer).chain(value.users()));
+        if !value.is_constant() && reached.insert(value) && is_number(&value) {
+            pending.extend(value.operands().filter(is_number).chain(value.users()));
         }
     }
     reached

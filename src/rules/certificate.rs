@@ -4,8 +4,11 @@ use std::fmt;
 
 use super::Rule;
 use super::query::{Query, pin};
+use crate::smt::logic;
+use crate::term::MAX_CONVERTED_WIDTH;
 
 const FORMAT: &str = "uncast certificate 1";
+const EVERY_COMBINATION: &str = "every combination from 1 to ";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
@@ -17,14 +20,17 @@ pub enum Method {
     Abstracted,
     /// One query for each combination of widths.
     Enumerated,
+    /// For a rule about floats: one query for each combination of formats and usual widths.
+    Formats,
 }
 
 impl Method {
-    const NAMES: [(Method, &str); 4] = [
+    const NAMES: [(Method, &str); 5] = [
         (Method::Symbolic, "symbolic"),
         (Method::BitIndex, "symbolic-bit-index"),
         (Method::Abstracted, "symbolic-abstracted"),
         (Method::Enumerated, "enumerated"),
+        (Method::Formats, "formats"),
     ];
 
     pub fn name(self) -> &'static str {
@@ -39,6 +45,8 @@ pub struct Certificate {
     pub method: Method,
     /// Every admitted combination of free widths from 1 to this was proved.
     pub cap: u32,
+    /// With [`Method::Formats`] only these were, each spelled as in `f32 i8`. The query is that of the first.
+    pub covered: Vec<String>,
     query: String,
 }
 
@@ -46,7 +54,38 @@ impl Certificate {
     /// The claim, not yet proved. `None` if the method does not suit the rule.
     pub(super) fn draft(rule: &Rule, method: Method, cap: u32) -> Option<Certificate> {
         let (hash, query) = (blake3::hash(rule.text.as_bytes()).to_string(), Query::new(rule, cap).differs(method)?);
-        Some(Certificate { rule: format!("({} {})", rule.name, rule.text), hash, method, cap, query })
+        Some(Certificate {
+            rule: format!("({} {})", rule.name, rule.text),
+            hash,
+            method,
+            cap,
+            covered: Vec::new(),
+            query,
+        })
+    }
+
+    /// The claim for some combinations of widths of a rule about floats.
+    pub(super) fn of_formats(rule: &Rule, tuples: &[Vec<u32>]) -> Option<Certificate> {
+        Some(Certificate {
+            rule: format!("({} {})", rule.name, rule.text),
+            hash: blake3::hash(rule.text.as_bytes()).to_string(),
+            method: Method::Formats,
+            cap: MAX_CONVERTED_WIDTH,
+            covered: tuples.iter().map(|widths| rule.spell_widths(widths)).collect(),
+            query: rule.query_at(tuples.first()?),
+        })
+    }
+
+    fn covered_tuples(&self, rule: &Rule) -> Vec<Vec<u32>> {
+        rule.format_tuples().into_iter().filter(|widths| self.covered.contains(&rule.spell_widths(widths))).collect()
+    }
+
+    /// Whether it covers all that its rule is meant to be proved for.
+    pub fn is_complete(&self, rule: &Rule) -> bool {
+        match self.method {
+            Method::Formats => self.covered.len() == rule.format_tuples().len(),
+            _ => self.cap == super::PROVED_WIDTH,
+        }
     }
 
     /// `None` if the text is no certificate.
@@ -57,34 +96,49 @@ impl Certificate {
         field(FORMAT).filter(|rest| rest.is_empty())?;
         let (rule, hash, method) = (field("rule: ")?.into(), field("hash: ")?.into(), field("method: ")?);
         let method = Method::NAMES.into_iter().find(|&(_, name)| name == method)?.0;
-        let cap = field("widths: every combination from 1 to ")?.parse().ok()?;
+        let (cap, covered) = match (method, field("widths: ")?) {
+            (Method::Formats, list) => (MAX_CONVERTED_WIDTH, list.split(", ").map(String::from).collect()),
+            (_, bound) => (bound.strip_prefix(EVERY_COMBINATION)?.parse().ok()?, Vec::new()),
+        };
         let query = lines.map(|line| format!("{line}\n")).collect();
-        (1..=super::PROVED_WIDTH).contains(&cap).then_some(Certificate { rule, hash, method, cap, query })
+        (1..=super::PROVED_WIDTH).contains(&cap).then_some(Certificate { rule, hash, method, cap, covered, query })
     }
 
     /// Whether it is about this very rule, and its query is the one that the rule gives.
     pub fn is_current(&self, rule: &Rule) -> bool {
-        Certificate::draft(rule, self.method, self.cap).as_ref() == Some(self)
+        let draft = match rule.has_floats() {
+            true => Certificate::of_formats(rule, &self.covered_tuples(rule)),
+            false => Certificate::draft(rule, self.method, self.cap),
+        };
+        draft.as_ref() == Some(self)
     }
 
     /// The queries that must all be unsatisfiable.
     pub(super) fn queries<'a>(&'a self, rule: &'a Rule) -> impl ExactSizeIterator<Item = String> + 'a {
-        let tuples = if self.method == Method::Enumerated { rule.width_tuples(self.cap) } else { vec![Vec::new()] };
-        tuples.into_iter().map(|widths| pin(rule, &widths) + &self.query)
+        let tuples = match self.method {
+            Method::Enumerated => rule.width_tuples(self.cap),
+            Method::Formats => self.covered_tuples(rule),
+            _ => vec![Vec::new()],
+        };
+        let query = |widths: Vec<u32>| {
+            if rule.has_floats() { rule.query_at(&widths) } else { pin(rule, &widths) + &self.query }
+        };
+        tuples.into_iter().map(query)
     }
 
     /// A script for any solver, which must answer `unsat` to every `check-sat`.
     pub fn script(&self, rule: &Rule) -> String {
         let queries: Vec<String> =
-            self.queries(rule).map(|query| format!("(set-logic QF_BV)\n{query}(check-sat)\n")).collect();
+            self.queries(rule).map(|query| format!("(set-logic {})\n{query}(check-sat)\n", logic(&query))).collect();
         format!("; {}\n{}", self.rule, queries.join("(reset)\n"))
     }
 }
 
 impl fmt::Display for Certificate {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Certificate { rule, hash, method, cap, query } = self;
+        let Certificate { rule, hash, method, cap, covered, query } = self;
         writeln!(f, "; {FORMAT}\n; rule: {rule}\n; hash: {hash}\n; method: {}", method.name())?;
-        write!(f, "; widths: every combination from 1 to {cap}\n{query}")
+        let widths = if covered.is_empty() { format!("{EVERY_COMBINATION}{cap}") } else { covered.join(", ") };
+        write!(f, "; widths: {widths}\n{query}")
     }
 }

@@ -6,7 +6,7 @@ use super::expand::{Mistake, mistake, shorthand};
 use super::widths::{Widths, can_fit};
 use super::{Bound, Expr, MAX_TERMS, Pattern, Rule, Source, Variable};
 use crate::term::sexp::{self, Sexp};
-use crate::term::{Flags, MAX_WIDTH, Op, Signature};
+use crate::term::{Flags, Format, MAX_CONVERTED_WIDTH, MAX_WIDTH, Op, Signature};
 
 type Checked<T> = Result<T, Mistake>;
 
@@ -35,6 +35,9 @@ pub(super) fn check(form: &Sexp, source: &Source, span: Range<usize>) -> Checked
     }
     checker.on_left = false;
     let right_term = checker.term(right)?;
+    if right_term.has(&|term| matches!(term.expr, Expr::Exact { .. })) {
+        return Err(mistake(right, "`exact-signed` and `exact-unsigned` can only stand in a condition".into()));
+    }
     checker.unify(right, left_term.width, right_term.width)?;
     let read = |sexp| Some(checker.condition(sexp).transpose()?.map(|condition| (condition, sexp::show(sexp))));
     let (conditions, condition_texts) = conditions.iter().filter_map(read).collect::<Checked<_>>()?;
@@ -74,7 +77,10 @@ fn condition_for(op: Op, flag: &str) -> Option<String> {
         (Op::UDiv, "exact") => "(eq (urem ?x ?y) 0)",
         (Op::SDiv, "exact") => "(eq (srem ?x ?y) 0)",
         (Op::Or, "disjoint") => "(disjoint ?x ?y)",
-        (Op::ZExt, "nneg") => "(nonnegative ?x)",
+        (_, "nnan") => "(number ?x)",
+        (_, "ninf") => "(finite ?x)",
+        (_, "nsz") => "(no-negative-zero ?x)",
+        (Op::ZExt | Op::UIToFP, "nneg") => "(nonnegative ?x)",
         (_, "samesign") if op.is_comparison() => "(nonnegative (xor ?x ?y))",
         _ => return None,
     };
@@ -99,6 +105,21 @@ impl Checker {
 
     fn at_most(&mut self, less: usize, gap: i32, more: usize) {
         self.bounds.push(Bound::AtMost { less: vec![less], gap, more: vec![more] });
+    }
+
+    fn limit(&mut self, bound: Bound) {
+        self.bounds.extend((!self.bounds.contains(&bound)).then_some(bound));
+    }
+
+    /// Limits the widths that an operator on floats reads and gives.
+    fn limit_floats(&mut self, op: Op, operand: usize, result: usize) {
+        for (width, is_float) in [(operand, op.reads_float() || op == Op::Bitcast), (result, op.gives_float())] {
+            if is_float {
+                self.limit(Bound::Float(width));
+            } else if op.signature() == Signature::Convert {
+                self.limit(Bound::AtMost { less: vec![width], gap: -(MAX_CONVERTED_WIDTH as i32), more: Vec::new() });
+            }
+        }
     }
 
     fn find_variable(&self, at: &Sexp) -> Option<usize> {
@@ -168,6 +189,11 @@ impl Checker {
             ("int-min", _) => Ok(self.leaf(Expr::SignedMin)),
             ("int-max", _) => self.term(&shorthand("not", &[Sexp::String("int-min".into())]).expect("a shorthand")),
             (_, Ok(number)) => Ok(self.leaf(Expr::Number(number))),
+            _ if let Some(value) = word.parse::<f64>().ok().filter(|_| word.contains('.') || word.ends_with("inf")) => {
+                let float = self.leaf(Expr::Float(value.to_bits()));
+                self.limit(Bound::Float(float.width));
+                Ok(float)
+            }
             _ => Err(mistake(sexp, format!("`{word}` is neither a variable such as `?x` nor a 64-bit number"))),
         }
     }
@@ -186,7 +212,9 @@ impl Checker {
         }
         match (name, args) {
             ("width", [_]) => self.width(sexp).map(|width| self.leaf(Expr::Count(width))),
-            ("zcast" | "scast" | "fits-unsigned" | "fits-signed", _) if self.on_left => {
+            ("zcast" | "scast" | "fits-unsigned" | "fits-signed" | "exact-unsigned" | "exact-signed", _)
+                if self.on_left =>
+            {
                 Err(mistake(sexp, format!("`{name}` cannot stand on the left side")))
             }
             ("zcast" | "scast", [width, value]) => {
@@ -197,6 +225,15 @@ impl Checker {
                 let expr = Expr::Fits { signed: name == "fits-signed", bits: self.width(bits)? };
                 Ok(Pattern { expr, width: self.widths.fresh(Some(1)), args: vec![self.term(value)?] })
             }
+            ("exact-unsigned" | "exact-signed", [value, format]) => {
+                let (signed, format, value) = (name == "exact-signed", self.width(format)?, self.term(value)?);
+                self.limit_floats(Op::SIToFP, value.width, format);
+                Ok(Pattern {
+                    expr: Expr::Exact { signed, format },
+                    width: self.widths.fresh(Some(1)),
+                    args: vec![value],
+                })
+            }
             _ => self.operator(sexp, name, args),
         }
     }
@@ -206,7 +243,7 @@ impl Checker {
         let (op, swapped) = Op::spelled(plain.unwrap_or(name))
             .filter(|&(op, _)| op != Op::Freeze && (plain.is_none() || op.is_cast() || op.neutral().is_some()))
             .ok_or_else(|| mistake(sexp, format!("unknown operator `{name}` with {} operand(s)", operands.len())))?;
-        let is_flag = |word: &&str| Flags(u8::MAX).to_string().split_whitespace().any(|flag| flag == *word);
+        let is_flag = |word: &&str| Flags::EVERY.to_string().split_whitespace().any(|flag| flag == *word);
         if let Some((at, flag)) = operands.iter().find_map(|at| Some((at, sexp::atom(at).filter(is_flag)?))) {
             let condition = condition_for(op, flag).map_or(String::new(), |text| format!(", such as `if {text}`"));
             return Err(mistake(
@@ -237,6 +274,7 @@ impl Checker {
             _ if op == Op::Bswap => self.bounds.push(Bound::EvenBytes(width)),
             _ => {}
         }
+        self.limit_floats(op, last, width);
         Ok(Pattern { expr: Expr::Op { op, optional: plain.is_some() }, width, args })
     }
 
@@ -301,7 +339,9 @@ impl Checker {
 fn number_widths(mut rule: Rule, widths: &Widths) -> Result<Rule, String> {
     fn renumber(pattern: &mut Pattern, number: &mut impl FnMut(&mut usize)) {
         number(&mut pattern.width);
-        if let Expr::Count(width) | Expr::Fits { bits: width, .. } = &mut pattern.expr {
+        if let Expr::Count(width) | Expr::Fits { bits: width, .. } | Expr::Exact { format: width, .. } =
+            &mut pattern.expr
+        {
             number(width);
         }
         pattern.args.iter_mut().for_each(|arg| renumber(arg, number));
@@ -323,6 +363,10 @@ fn number_widths(mut rule: Rule, widths: &Widths) -> Result<Rule, String> {
     rule.bounds.iter_mut().flat_map(Bound::widths_mut).for_each(&mut number);
     rule.widths = distinct.iter().map(|&class| widths.fixed(class)).collect();
     rule.bounds.dedup();
+    let is_no_format = |bound: &Bound| matches!(*bound, Bound::Float(at) if rule.widths[at].is_some_and(|it| !Format::WIDTHS.contains(&it)));
+    if rule.bounds.iter().any(is_no_format) {
+        return Err("a float has 16, 32 or 64 bits".into());
+    }
     let mut found = Vec::new();
     matched(&rule.left, &mut found);
     let free: Vec<usize> = (0..rule.widths.len()).filter(|&width| rule.widths[width].is_none()).collect();

@@ -28,7 +28,12 @@ const SHORTHANDS: &str = "
     ((disjoint $x $y) (eq (and $x $y) 0))
     ((subset $x $y) (eq (and $x (xor $y -1)) 0))
     ((low-mask $x) (eq (and $x (add $x 1)) 0))
-    ((power-of-two $x) (and (ne $x 0) (eq (and $x (add $x -1)) 0)))";
+    ((power-of-two $x) (and (ne $x 0) (eq (and $x (add $x -1)) 0)))
+    ((number $x) (fcmp.ord $x $x))
+    ((finite $x) (fcmp.olt (fabs $x) inf))
+    ((no-negative-zero $x) (xor (eq $x int-min) -1))
+    ((converts-signed $x $w) (fits-signed (fptosi 64 $x) $w))
+    ((converts-unsigned $x $w) (and (fits-unsigned (fptosi 64 $x) $w) (slt -1 (fptosi 64 $x))))";
 
 /// The term that `(name args…)` stands for, if it is a shorthand.
 pub(super) fn shorthand(name: &str, args: &[Sexp]) -> Option<Sexp> {

@@ -45,11 +45,22 @@ impl Instantiation<'_> {
         input
     }
 
-    fn add(&mut self, pattern: &Pattern) -> ValueId {
+    /// Inputs and constants are integers, and a `bitcast` makes a float of one.
+    fn coerced(&mut self, id: ValueId, as_float: bool) -> ValueId {
+        match self.builder.ty(id) {
+            ty if ty.is_float() == as_float => id,
+            ty => self.builder.instruction(Op::Bitcast, Flags::NONE, ty.width(), &[id]).unwrap(),
+        }
+    }
+
+    /// `for_float` says that the user of the term reads a float, which decides the type of a `select`.
+    fn add(&mut self, pattern: &Pattern, for_float: bool) -> ValueId {
         if self.is_constant(pattern) {
             return self.constant(self.instance.value(self.rule, pattern));
         }
-        let mut args: Vec<ValueId> = pattern.args.iter().map(|arg| self.add(arg)).collect();
+        let reads_float = |at| matches!(pattern.expr, Expr::Op { op, .. } if op.reads_float_at(at, for_float));
+        let mut args: Vec<ValueId> =
+            pattern.args.iter().enumerate().map(|(at, arg)| self.add(arg, reads_float(at))).collect();
         let (width, from) =
             (self.instance.widths[pattern.width], args.first().map_or(0, |&arg| self.builder.width(arg)));
         let op = match pattern.expr {
@@ -59,6 +70,7 @@ impl Instantiation<'_> {
             Expr::Fits { signed, bits } => {
                 // As a program would test it: the number, less the least that fits, is at most a mask.
                 let bits = self.instance.widths[bits].min(from);
+                args[0] = self.coerced(args[0], false);
                 if signed {
                     let offset = self.builder.int(Int::new(sign_bit(bits), from)).unwrap();
                     args[0] = self.builder.instruction(Op::Add, Flags::NONE, from, &[args[0], offset]).unwrap();
@@ -66,12 +78,19 @@ impl Instantiation<'_> {
                 args.push(self.builder.int(Int::new(mask(bits), from)).unwrap());
                 Op::Ule
             }
+            // Only the ranges of the inputs can show it.
+            Expr::Exact { .. } => return self.builder.int(Int::small(1, 1)).unwrap(),
             Expr::Op { op, .. } => op,
             _ => unreachable!("a term without operands is a constant"),
         };
-        if op.is_cast() && width == from {
+        if op.resizes() && width == from {
             args[0]
         } else {
+            let gives_float =
+                op == Op::Select && (for_float || args.iter().any(|&arg| self.builder.ty(arg).is_float()));
+            for (at, arg) in args.iter_mut().enumerate().filter(|_| op != Op::Bitcast) {
+                *arg = self.coerced(*arg, op.reads_float_at(at, gives_float));
+            }
             self.builder.instruction(op, Flags::NONE, width, &args).unwrap()
         }
     }
@@ -88,10 +107,11 @@ fn left_side(rule: &Rule, instance: &Instance, rng: &mut Rng) -> Fragment {
         builder.range(input, low, low + 1).unwrap();
     }
     let mut instantiation = Instantiation { rule, instance, builder, variables, hides_constants: rng.u8(..8) == 0 };
-    let left = instantiation.add(&rule.left);
+    let left = instantiation.add(&rule.left, false);
+    let left = instantiation.coerced(left, false);
     instantiation.hides_constants = false;
     for condition in rule.conditions.iter().filter(|_| !has_ranges) {
-        let holds = instantiation.add(condition);
+        let holds = instantiation.add(condition, false);
         instantiation.builder.assume(holds, true).unwrap();
     }
     // In an arm of a `select` the left side may be poison, as a shift by too much is, without the root being so.
@@ -101,22 +121,36 @@ fn left_side(rule: &Rule, instance: &Instance, rng: &mut Rng) -> Fragment {
     builder.finish(root).unwrap()
 }
 
+/// Gives each constant that a condition spells out that value, which chance would not do at the widths of floats.
+fn settled(rule: &Rule, mut instance: Instance) -> Instance {
+    for condition in
+        rule.conditions.iter().filter(|it| rule.has_floats() && matches!(it.expr, Expr::Op { op: Op::Eq, .. }))
+    {
+        if let Expr::Variable(index) = condition.args[0].expr {
+            instance.values[index] = instance.value(rule, &condition.args[1]);
+        }
+    }
+    instance
+}
+
 /// Whether the rule by itself joins two classes in the e-graph of some instance.
 fn fires(rule: &Rule) -> bool {
     let (mut rng, matcher) = (Rng::with_seed(0), Matcher::new(std::slice::from_ref(rule)));
-    let Some(tuples) = [6, 16, 40].into_iter().map(|cap| rule.width_tuples(cap)).find(|tuples| !tuples.is_empty())
-    else {
+    let tuples = |cap| if rule.has_floats() { rule.format_tuples() } else { rule.width_tuples(cap) };
+    let Some(tuples) = [6, 16, 40].into_iter().map(tuples).find(|tuples| !tuples.is_empty()) else {
         return false;
     };
     let mut sampler = rng.fork();
     let samples =
         (0..MAX_SAMPLES).map(|_| Instance::random(rule, &tuples[sampler.usize(..tuples.len())], &mut sampler));
-    samples.filter(|instance| instance.satisfies(rule)).take(MAX_INSTANCES).any(|instance| {
-        let (fragment, mut trace) = (left_side(rule, &instance, &mut rng), Trace::default());
-        let mut graph = Graph::new(&fragment, fragment.ids().collect());
-        graph.saturate(&matcher, Limits { iterations: 1, nodes: 100 }, Some(&mut trace));
-        !trace.fired.is_empty()
-    })
+    samples.map(|instance| settled(rule, instance)).filter(|instance| instance.satisfies(rule)).take(MAX_INSTANCES).any(
+        |instance| {
+            let (fragment, mut trace) = (left_side(rule, &instance, &mut rng), Trace::default());
+            let mut graph = Graph::new(&fragment, fragment.ids().collect());
+            graph.saturate(&matcher, Limits { iterations: 1, nodes: 100 }, Some(&mut trace));
+            !trace.fired.is_empty()
+        },
+    )
 }
 
 #[test]

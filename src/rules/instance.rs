@@ -3,9 +3,9 @@
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 
-use super::{Pattern, Rule};
-use crate::fragment::random_int;
-use crate::term::{Concrete, Int, Word};
+use super::{Bound, Pattern, Rule};
+use crate::fragment::{random_float, random_int};
+use crate::term::{Concrete, Format, Int, Word};
 
 /// It also fits another rule with the same sides, whose conditions add only fixed widths.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -32,10 +32,13 @@ impl From<Stored> for Instance {
 
 impl Instance {
     pub fn random(rule: &Rule, widths: &[u32], rng: &mut Rng) -> Instance {
-        Instance {
-            widths: widths.into(),
-            values: rule.variables.iter().map(|variable| random_int(rng, widths[variable.width])).collect(),
-        }
+        let value = |variable: &super::Variable| match widths[variable.width] {
+            width if rule.bounds.contains(&Bound::Float(variable.width)) && rng.u8(..4) > 0 => {
+                Int::small(random_float(rng, Format::of(width)) as i64, width)
+            }
+            width => random_int(rng, width),
+        };
+        Instance { widths: widths.into(), values: rule.variables.iter().map(value).collect() }
     }
 
     fn widths_for(&self, rule: &Rule) -> smallvec::SmallVec<[u32; 8]> {
@@ -53,7 +56,8 @@ impl Instance {
     }
 
     pub fn sides_agree(&self, rule: &Rule) -> bool {
-        self.value(rule, &rule.left) == self.value(rule, &rule.right)
+        let [left, right] = [&rule.left, &rule.right].map(|side| self.value(rule, side));
+        rule.agree(&mut Concrete, left, right).is_true()
     }
 
     pub(super) fn describe(&self, rule: &Rule) -> String {

@@ -12,7 +12,7 @@ macro_rules! embedded {
 }
 
 /// The files of `rules/`, as they were at build time.
-pub(super) const SHIPPED: &[(&str, &str)] = embedded!("casts" "narrow" "arithmetic" "logic" "shifts" "compare" "ranges" "bits" "booleans" "select" "intrinsics" "discovered");
+pub(super) const SHIPPED: &[(&str, &str)] = embedded!("casts" "narrow" "arithmetic" "logic" "shifts" "compare" "ranges" "bits" "booleans" "select" "intrinsics" "conversions" "formats" "exact" "signs" "discovered");
 
 /// The rules that guide the search. They only propose: every change is proved on its own.
 ///

@@ -8,6 +8,7 @@ mod check;
 mod expand;
 #[cfg(test)]
 mod firing_tests;
+mod formats;
 mod instance;
 mod library;
 mod pattern;

@@ -47,13 +47,18 @@ impl<'a> Speller<'a> {
             Some((shorthand, args)) => return call(shorthand.name(), args),
             None => {}
         }
-        let (args, width) = (term.args.iter().collect(), &self.widths[term.width]);
+        let (args, width) = (term.args.iter().collect::<Vec<_>>(), &self.widths[term.width]);
         match term.expr {
             Expr::Variable(index) => self.rule.variables[index].name.clone(),
             Expr::Number(number) if self.rule.widths[term.width] == Some(1) => (number & 1 == 1).to_string(),
             Expr::Number(number) => number.to_string(),
             Expr::Count(count) => self.widths[count].clone(),
             Expr::SignedMin => "int-min".into(),
+            Expr::Float(bits) => format!("{:?}", f64::from_bits(bits)),
+            Expr::Exact { signed, format } => {
+                let value = self.term(args[0], part);
+                format!("(exact-{} {value} {})", if signed { "signed" } else { "unsigned" }, self.widths[format])
+            }
             Expr::Op { op, optional } => {
                 let name = format!("{}{}", op.name(), if optional && part == Part::Left { "?" } else { "" });
                 call(&if op.names_width() { format!("{name} {width}") } else { name }, args)

@@ -39,6 +39,9 @@ impl Failure {
 
 /// With `patient` unset, only the methods that take seconds are tried before settling for small widths.
 pub fn prove_rule(rule: &Rule, patient: bool) -> Result<Certificate, Failure> {
+    if rule.has_floats() {
+        return super::formats::prove(rule, patient);
+    }
     check_applies(rule)?;
     // Small counterexamples are the readable ones.
     attempt(rule, Method::Symbolic, LEAST_WIDTH / 2, SHORT)?;
@@ -81,7 +84,7 @@ fn check_applies(rule: &Rule) -> Result<(), Failure> {
     Err(Failure::NeverApplies)
 }
 
-fn fresh<T: Send + Sync>(run: impl FnOnce() -> T + Send + Sync) -> T {
+pub(super) fn fresh<T: Send + Sync>(run: impl FnOnce() -> T + Send + Sync) -> T {
     z3::with_z3_config(&z3::Config::new(), run)
 }
 
@@ -90,12 +93,13 @@ fn solve_all(rule: &Rule, certificate: &Certificate, budget: Budget, wanted: &[(
     /// A context grows with the queries that it has seen.
     const QUERIES_PER_CONTEXT: usize = 256;
     let queries: Vec<String> = certificate.queries(rule).collect();
+    let per_context = if rule.has_floats() { 1 } else { QUERIES_PER_CONTEXT };
     let solve = |chunk: &[String]| {
         fresh(|| {
             chunk.iter().rev().map(|query| solve_script(query, wanted, budget)).find(|answer| *answer != Answer::Unsat)
         })
     };
-    queries.rchunks(QUERIES_PER_CONTEXT).find_map(solve).unwrap_or(Answer::Unsat)
+    queries.rchunks(per_context).find_map(solve).unwrap_or(Answer::Unsat)
 }
 
 /// `None` if this attempt settles nothing.

@@ -52,6 +52,7 @@ impl Query {
         let plain = [&self.premises[..], &[dag.ne(left, right)]].concat();
         let assertions = match method {
             Method::Symbolic | Method::Enumerated => plain,
+            Method::Formats => return None,
             Method::BitIndex if dag.width(left) == 1 => return None,
             Method::BitIndex => differ_in_some_bit(dag, &self.premises, left, right),
             Method::Abstracted => abstract_arithmetic(dag, &plain, &self.masks)?,
@@ -88,6 +89,7 @@ fn holds(m: &mut Symbolic, bound: &Bound, widths: &[Width]) -> Term {
             let exceeds = m.dag.relate(Relation::Ult, more, less);
             m.dag.not(exceeds)
         }
+        Bound::Float(_) => unreachable!("a rule about floats is proved format by format"),
         Bound::EvenBytes(width) => {
             let width = sum(&[*width], 0);
             let low = m.dag.resize(width, 4, false);

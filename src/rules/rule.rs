@@ -39,6 +39,10 @@ pub struct Rule {
 }
 
 impl Rule {
+    pub fn has_floats(&self) -> bool {
+        self.bounds.iter().any(|bound| matches!(bound, Bound::Float(_)))
+    }
+
     /// An error that points at the rule.
     pub fn error(&self, message: String, note: Option<String>) -> RuleError {
         self.source.error(self.span.clone(), message, note)

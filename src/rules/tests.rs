@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::library::SHIPPED;
 use super::prove::{LEAST_WIDTH, LONG, attempt};
-use super::{Certificate, Failure, Method, PROVED_WIDTH, Rule, Rules, prove_rule};
+use super::{Certificate, Failure, Instance, Method, PROVED_WIDTH, Rule, Rules, prove_rule};
 use crate::term::{Concrete, Int, Word};
 
 fn read(text: &str) -> Result<Rule, String> {
@@ -16,6 +16,41 @@ fn read(text: &str) -> Result<Rule, String> {
 fn certificate(rule: &Rule) -> Option<Certificate> {
     let path = format!("{}/proofs/{}.cert", env!("CARGO_MANIFEST_DIR"), rule.name);
     Certificate::parse(&std::fs::read_to_string(path).ok()?).filter(|certificate| certificate.is_current(rule))
+}
+
+fn on_integers() -> Vec<Rule> {
+    Rules::shipped().0.into_iter().filter(|rule| !rule.has_floats()).collect()
+}
+
+/// Their certificates cover only the usual widths, and not always every format.
+#[test]
+fn rules_about_floats_hold_on_samples_at_any_widths() {
+    let failure = |rule: &Rule| {
+        let (mut rng, tuples) =
+            (fastrand::Rng::with_seed(0), rule.tuples_among(&[1, 2, 7, 11, 12, 13, 16, 24, 25, 32, 54, 64]));
+        let mut instances = (0..1500).map(|_| Instance::random(rule, &tuples[rng.usize(..tuples.len())], &mut rng));
+        let wrong = instances.find(|it| it.satisfies(rule) && !it.sides_agree(rule))?;
+        Some(format!("{}: {}", rule.name, wrong.describe(rule)))
+    };
+    let failures: Vec<String> =
+        Rules::shipped().0.par_iter().filter(|rule| rule.has_floats()).filter_map(failure).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn a_certificate_names_the_formats_that_it_covers() {
+    let rule = read("(r (fpext ?g (fneg ?x)) => (fneg (fpext ?g ?x)))").unwrap();
+    let text = prove_rule(&rule, false).unwrap().to_string();
+    assert!(text.contains("; widths: f32 f16, f64 f16, f64 f32\n"), "{text}");
+    assert!(Certificate::parse(&text).unwrap().is_current(&rule));
+    assert!(!Certificate::parse(&text.replace("f64 f32", "f32 f64")).unwrap().is_current(&rule));
+}
+
+#[test]
+fn rounding_twice_and_a_lost_sign_of_zero_are_refuted() {
+    for text in ["(r (fptrunc ?g (fptrunc ?f ?x)) => (fptrunc ?g ?x))", "(r (fadd ?x 0.0) => ?x)"] {
+        assert!(matches!(prove_rule(&read(text).unwrap(), false), Err(Failure::Refuted(_))), "{text}");
+    }
 }
 
 #[test]
@@ -30,6 +65,7 @@ fn every_rule_has_a_current_certificate_and_no_other_is_kept() {
     let stale: Vec<&str> = rules.iter().filter(|rule| certificate(rule).is_none()).map(|rule| &*rule.name).collect();
     assert!(stale.is_empty(), "run `uncast prove` for {stale:?}");
     assert_eq!(std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/proofs")).unwrap().count(), rules.len());
+    let rules = on_integers();
     let whole = rules.iter().filter_map(certificate).filter(|certificate| certificate.cap == PROVED_WIDTH).count();
     assert!(10 * whole >= 9 * rules.len(), "only {whole} of {} rules are proved for all widths", rules.len());
 }
@@ -40,7 +76,7 @@ fn every_rule_holds_at_small_widths() {
         Ok(Some(_)) => None,
         other => Some(other.err().unwrap_or(Failure::Unknown).error(rule).to_string()),
     };
-    let failures: Vec<String> = Rules::shipped().0.par_iter().filter_map(failure).collect();
+    let failures: Vec<String> = on_integers().par_iter().filter_map(failure).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
@@ -81,7 +117,7 @@ fn mutants(rule: &Rule) -> Vec<Rule> {
 #[test]
 fn mutants_are_refuted_exactly_when_evaluation_refutes_them() {
     const CAP: u32 = 3;
-    let mutants: Vec<Rule> = Rules::shipped().0.iter().flat_map(mutants).collect();
+    let mutants: Vec<Rule> = on_integers().iter().flat_map(mutants).collect();
     let verdict = |mutant: &Rule| {
         let expected = is_refuted_exhaustively(mutant, CAP)?;
         for method in [Method::Symbolic, Method::BitIndex, Method::Abstracted] {

@@ -1,7 +1,7 @@
 //! Infers which terms of a rule share a width, and how the widths are ordered.
 use serde::{Deserialize, Serialize};
 
-use crate::term::MAX_WIDTH;
+use crate::term::{Format, MAX_WIDTH};
 
 /// A limit on a rule's widths.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -10,6 +10,8 @@ pub enum Bound {
     AtMost { less: Vec<usize>, gap: i32, more: Vec<usize> },
     /// The width is a multiple of 16, as `bswap` needs.
     EvenBytes(usize),
+    /// The width is that of a float.
+    Float(usize),
 }
 
 impl Bound {
@@ -18,13 +20,14 @@ impl Bound {
         match self {
             Bound::AtMost { less, gap, more } => sum(less) + gap <= sum(more),
             Bound::EvenBytes(width) => widths[*width].is_multiple_of(16),
+            Bound::Float(width) => Format::WIDTHS.contains(&widths[*width]),
         }
     }
 
     pub(super) fn widths_mut(&mut self) -> Vec<&mut usize> {
         match self {
             Bound::AtMost { less, more, .. } => less.iter_mut().chain(more).collect(),
-            Bound::EvenBytes(width) => vec![width],
+            Bound::EvenBytes(width) | Bound::Float(width) => vec![width],
         }
     }
 }

@@ -63,7 +63,7 @@ impl<W: Bits> Assumptions<'_, '_, W> {
 
     fn assume_not_poison(&mut self, id: ValueId) {
         let value = &self.graph.fragment[id];
-        let Some(inst) = value.inst() else { return };
+        let Some(inst) = value.inst().filter(|inst| !inst.op.crosses_lanes()) else { return };
         let (a, b) = (self.graph.class(inst.args[0]), self.graph.class(inst.args[inst.args.len() - 1]));
         let (op, width, result, from) = (inst.op, value.width(), self.graph.class(id), self.graph.width(a));
         let nonzero = || FactsIn::range(width, W::ONE, W::MAX);
@@ -71,6 +71,8 @@ impl<W: Bits> Assumptions<'_, '_, W> {
             self.learn(b, FactsIn::range(width, W::ZERO, W::from_u64((width - 1).into())));
         } else if op.is_division() {
             self.learn(b, nonzero());
+        } else if matches!(op, Op::FPToSI | Op::FPToUI) {
+            self.learn(a, FactsIn::convertible(from, width, op == Op::FPToSI));
         }
         for flag in inst.flags.each() {
             let signed = flag == Flags::NSW;
@@ -79,9 +81,10 @@ impl<W: Bits> Assumptions<'_, '_, W> {
                 if signed { FactsIn::fitting_signed(from, bits) } else { FactsIn::range(from, W::ZERO, W::mask(bits)) }
             };
             match op {
+                _ if Flags::FAST_MATH.contains(flag) => self.assume_fast_math(id, flag),
                 Op::Add | Op::Sub | Op::Mul => self.assume_no_overflow(op, signed, result, [a, b]),
                 Op::Trunc => _ = self.learn(a, fitting(width)),
-                Op::ZExt => _ = self.learn(a, fitting(from - 1)),
+                Op::ZExt | Op::UIToFP => _ = self.learn(a, fitting(from - 1)),
                 Op::Shl => {
                     self.learn(a, fitting(width - least_amount()));
                     self.assume_equal(if signed { Op::AShr } else { Op::LShr }, [result, b], a);
@@ -96,6 +99,25 @@ impl<W: Bits> Assumptions<'_, '_, W> {
                 Op::Abs => _ = self.learn(result, fitting(width - 1)),
                 Op::Ult | Op::Ule => self.assume_equal(if op == Op::Ult { Op::Slt } else { Op::Sle }, [a, b], result),
                 Op::Slt | Op::Sle => self.assume_equal(if op == Op::Slt { Op::Ult } else { Op::Ule }, [a, b], result),
+                _ => {}
+            }
+        }
+    }
+
+    /// Under `nsz` the result is taken not to be -0. The facts cannot say "finite or NaN", so `ninf` needs `nnan`.
+    fn assume_fast_math(&mut self, id: ValueId, flag: Flags) {
+        let fragment = self.graph.fragment;
+        let Some(inst) = fragment[id].inst() else { return };
+        let operands = inst.args.iter().copied().filter(|_| inst.op != Op::Select && flag != Flags::NSZ);
+        for float in operands.chain([id]).filter(|&it| fragment[it].ty.is_float()) {
+            let (class, width) = (self.graph.class(float), fragment[float].width());
+            match flag {
+                Flags::NNAN => _ = self.learn(class, FactsIn::numbers(width)),
+                Flags::NINF if inst.flags.contains(Flags::NNAN) => _ = self.learn(class, FactsIn::finite(width)),
+                Flags::NSZ if self.graph.lanes(class).is_none() => {
+                    let negative_zero = self.graph.number(W::sign_bit(width), width);
+                    self.assume_test(Op::Eq, [class, negative_zero], false);
+                }
                 _ => {}
             }
         }

@@ -6,7 +6,7 @@ use crate::term::{Op, Signature};
 
 impl Matcher {
     pub fn new(rules: &[Rule]) -> Matcher {
-        let mut matcher = Matcher { trees: vec![Default::default(); Op::ALL.len()], ..Matcher::default() };
+        let mut matcher = Matcher { trees: vec![Default::default(); Op::EVERY.len()], ..Matcher::default() };
         rules.iter().enumerate().for_each(|(index, rule)| matcher.add(index, rule));
         matcher
     }
@@ -165,6 +165,8 @@ impl<'r> LeftSide<'r> {
         if !matches!(op.signature(), Signature::Uniform | Signature::Select) {
             self.bind_width(first as u8, operand);
         }
+        self.implied.extend(op.reads_float().then_some(Bound::Float(operand)));
+        self.implied.extend((op.gives_float() || op == Op::Bitcast).then_some(Bound::Float(result)));
         if let Signature::Widen | Signature::Narrow = op.signature() {
             let (less, more) = if op.signature() == Signature::Widen { (operand, result) } else { (result, operand) };
             let gaps = 0..=i32::from(!optional);
@@ -185,6 +187,7 @@ impl<'r> LeftSide<'r> {
     fn bound_test(&self, bound: &Bound) -> Option<Test> {
         let (less, gap, more) = match *bound {
             Bound::AtMost { ref less, gap, ref more } => (less, gap, more),
+            Bound::Float(width) => return self.width_slots[width].map(Test::HasFormat),
             Bound::EvenBytes(width) => match self.rule.widths[width] {
                 Some(fixed) => return (!fixed.is_multiple_of(16)).then_some(Test::HasWidth(0, 0)),
                 None => return self.width_slots[width].map(Test::EvenBytes),
@@ -246,6 +249,8 @@ impl<'l> Code<'l> {
             Expr::Number(number) => Action::Literal(number),
             Expr::Count(width) => Action::Count(width as u8),
             Expr::SignedMin => Action::SignedMin,
+            Expr::Float(bits) => Action::Float(bits),
+            Expr::Exact { signed, format } => Action::Exact { signed, format: format as u8 },
             Expr::Op { op, .. } => Action::Apply(op),
             Expr::Resize { signed } => Action::Resize { signed },
             Expr::Fits { signed, bits } => Action::Fits { signed, bits: bits as u8 },

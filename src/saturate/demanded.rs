@@ -46,7 +46,9 @@ impl Graph<'_> {
     /// The instruction `id` on the simplest operands that give the same bits `read`.
     fn rebuilt<W: Bits>(&mut self, id: ValueId, read: W, depth: u32) -> Id {
         let value = &self.fragment[id];
-        let Some(inst) = value.inst().filter(|inst| inst.op != Op::Freeze) else { return self.class(id) };
+        let Some(inst) = value.inst().filter(|inst| inst.op != Op::Freeze && !inst.op.crosses_lanes()) else {
+            return self.class(id);
+        };
         let (mut op, width) = (inst.op, value.width());
         let [a, b] = [0, inst.args.len().min(2) - 1].map(|at| self.info(self.class(inst.args[at])).facts::<W>());
         // Carries go upwards, so arithmetic reads all the bits up to the highest that is read of it.
@@ -71,7 +73,9 @@ impl Graph<'_> {
             (Op::And, _) => [read, read & !a.zeros, read],
             (Op::Or, _) if is_second_constant => [read & !b.ones, read, read],
             (Op::Or, _) => [read, read & !a.ones, read],
-            (Op::Xor, _) => [read; 3],
+            (Op::Xor | Op::Bitcast | Op::FNeg, _) => [read; 3],
+            (Op::FAbs, _) => [read & !W::sign_bit(width); 3],
+            (Op::CopySign, _) => [read & !W::sign_bit(width), read & W::sign_bit(width), all],
             (Op::Select, _) => [all, read, read],
             (Op::Mul, _) if is_second_constant => [low.shifted_right(b.trailing_zeros()), low, low],
             (Op::Add | Op::Sub | Op::Mul, _) => [low; 3],

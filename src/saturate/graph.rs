@@ -35,7 +35,7 @@ impl<'f> Graph<'f> {
                 Some(inst) if inst.op == Op::Freeze && fragment.is_well_defined(inst.args[0]) => {
                     graph.class(inst.args[0])
                 }
-                _ if value.is_input() || value.op() == Some(Op::Freeze) => {
+                _ if value.is_input() || value.op() == Some(Op::Freeze) || value.crosses_lanes() => {
                     graph.egraph.add(Node::new(Kind::Leaf(id), value.width(), &[]))
                 }
                 _ => graph.add(value, |graph, operand| graph.class(operand)),
@@ -151,7 +151,7 @@ impl<'f> Graph<'f> {
             let small = |index| self.egraph.analysis.constants[index].small;
             operand.constant.zip(op.neutral()).is_some_and(|(index, neutral)| small(index) == as_small(neutral, width))
         };
-        if (op.is_cast() && first.width() == width) || is_neutral(last) {
+        if (op.resizes() && first.width() == width) || is_neutral(last) {
             return self.find(args[0]);
         } else if first.constant.is_none() {
             return self.egraph.add(Node::new(Kind::Op(op), width, args));

@@ -9,7 +9,7 @@ use super::snapshot::Snapshot;
 use super::tables::{Action, CompiledRule, Instruction, Matcher, Width};
 use crate::facts::{FactsIn, transfer};
 use crate::machine::{Bits, MACHINE_WIDTH};
-use crate::term::{Op, Word};
+use crate::term::{Format, Op, Word};
 
 /// Why a match is not applied.
 pub(super) enum Rejection {
@@ -108,8 +108,12 @@ impl Match<'_> {
     /// Whether the operand of a test of fitting is known to pass it.
     #[inline]
     fn fits<W: Bits>(&self, instruction: &Instruction, operand: &FactsIn<W>) -> bool {
-        let Action::Fits { signed, bits } = instruction.action else { unreachable!("it has no operator") };
-        (if signed { operand.signed_bits() } else { operand.unsigned_bits() }) <= self.width(bits)
+        match instruction.action {
+            Action::Fits { signed: true, bits } => operand.signed_bits() <= self.width(bits),
+            Action::Fits { signed: false, bits } => operand.unsigned_bits() <= self.width(bits),
+            Action::Exact { signed, format } => operand.converts_exactly(signed, self.width(format)),
+            _ => unreachable!("it has no operator"),
+        }
     }
 
     #[inline]
@@ -175,16 +179,19 @@ impl<W: Bits> Registers<W> {
             Action::Literal(number) => Known::Number(W::small(number, width)),
             Action::Count(count) => Known::Number(W::small(found.width(count).into(), width)),
             Action::SignedMin => Known::Number(W::sign_bit(width)),
+            Action::Float(bits) => Known::Number(W::from_u64(Format::of(width).bits(f64::from_bits(bits)))),
             Action::Require(_) => return None,
-            Action::Apply(_) | Action::Resize { .. } | Action::Fits { .. } => match self.args(instruction) {
-                [Known::Number(a), Known::Number(b), Known::Number(c)] => {
-                    Known::Number(found.evaluate(instruction, [a, b, c]))
+            Action::Apply(_) | Action::Resize { .. } | Action::Fits { .. } | Action::Exact { .. } => {
+                match self.args(instruction) {
+                    [Known::Number(a), Known::Number(b), Known::Number(c)] => {
+                        Known::Number(found.evaluate(instruction, [a, b, c]))
+                    }
+                    args if args.iter().all(|arg| matches!(arg, Known::Number(_) | Known::Lanes(_))) => {
+                        self.fold_lanes(graph, found, instruction)
+                    }
+                    _ => return None,
                 }
-                args if args.iter().all(|arg| matches!(arg, Known::Number(_) | Known::Lanes(_))) => {
-                    self.fold_lanes(graph, found, instruction)
-                }
-                _ => return None,
-            },
+            }
         })
     }
 
@@ -239,7 +246,7 @@ impl<W: Bits> Registers<W> {
         let facts = match found.op(instruction) {
             None if found.fits(instruction, &facts_of(0)) => return Known::Number(W::ONE),
             None => FactsIn::any(1),
-            Some(op) if op.is_cast() && width == operand_width => return args[0],
+            Some(op) if op.resizes() && width == operand_width => return args[0],
             Some(op) if op.is_comparison() && args[0] == args[1] => {
                 FactsIn::truth(matches!(op, Op::Eq | Op::Ule | Op::Sle))
             }

@@ -8,7 +8,7 @@ use super::Node;
 use super::constants::as_small;
 use super::snapshot::{Class, Snapshot};
 use super::tables::{Branch, CompiledRule, Matcher, Novelty, Test};
-use crate::term::Op;
+use crate::term::{Format, Op};
 
 /// What one term of a left side matched.
 #[derive(Clone, Copy, Debug, Default)]
@@ -108,6 +108,7 @@ impl<'m, 's, F: FnMut(&'m CompiledRule, &[Slot]) -> ControlFlow<()>> Search<'m, 
                     summands.iter().map(scaled).sum::<i32>() <= limit.into()
                 }
                 Test::EvenBytes(slot) => self.class(slot).width.is_multiple_of(16),
+                Test::HasFormat(slot) => Format::WIDTHS.contains(&self.class(slot).width),
                 Test::Accept(index) => {
                     let rule = &self.matcher.rules[index as usize];
                     if path.novelty >= branch.needs && path.commuted & rule.symmetric == 0 {

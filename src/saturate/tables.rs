@@ -73,6 +73,8 @@ pub(super) enum Test {
     WidthsAtMost([(u8, i8); 6], i16),
     /// The width is a multiple of 16.
     EvenBytes(u8),
+    /// The width is that of a float.
+    HasFormat(u8),
     /// The whole left side of the rule with this index has matched.
     Accept(u32),
 }
@@ -131,6 +133,7 @@ pub(super) enum Action {
     Literal(i64),
     Count(u8),
     SignedMin,
+    Float(u64),
     Apply(Op),
     Resize {
         signed: bool,
@@ -138,6 +141,10 @@ pub(super) enum Action {
     Fits {
         signed: bool,
         bits: u8,
+    },
+    Exact {
+        signed: bool,
+        format: u8,
     },
     /// Rejects the match unless the operand is known to be true. It is the rule's condition with this index, or else
     /// it compares a matched constant with one that the left side spells in terms of widths.

@@ -23,13 +23,6 @@ pub struct Counterexample {
     pub needs_undef: bool,
 }
 
-fn inputs<'a>(question: &'a Question, scope: Scope<'a>) -> impl Iterator<Item = (ValueId, usize)> + 'a {
-    let inputs = question.values.iter().enumerate().filter(|(_, value)| value.is_input());
-    inputs.flat_map(move |(index, value)| {
-        scope.lanes.iter().map(move |&lane| (ValueId::new(index), lane * usize::from(value.is_vector())))
-    })
-}
-
 impl Counterexample {
     /// The terms whose values [`Counterexample::new`] needs. The three unknowns of each input come first.
     pub(super) fn terms(
@@ -40,7 +33,7 @@ impl Counterexample {
         target: &Encoded,
     ) -> Vec<Term> {
         let mut terms = Vec::new();
-        for (id, lane) in inputs(question, scope) {
+        for (id, lane) in question.input_lanes(scope.lanes) {
             terms.extend(input_terms(dag, id, question.values[id.index()].width(), lane));
         }
         terms.extend(source.seen.iter().chain(&target.seen).flat_map(|(.., read)| [read.value, read.poison]));
@@ -63,7 +56,7 @@ impl Counterexample {
         let mut next = || *numbers.next().expect("a number for each term");
         let mut found = Counterexample { needs_undef: scope.undef_inputs, ..Counterexample::default() };
         let varies = question.varying(scope.undef_inputs);
-        for (id, lane) in inputs(question, scope) {
+        for (id, lane) in question.input_lanes(scope.lanes) {
             let (number, poison, undef) = (next(), next().is_true(), next().is_true());
             let may_be_poison =
                 matches!(question.values[id.index()].def, crate::fragment::Def::Input { may_be_poison: true, .. });

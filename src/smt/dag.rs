@@ -3,7 +3,8 @@
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use crate::term::{Algebra, Basic, Concrete, Int, MAX_WIDTH, Relation, Unary, Word, mask, sign_bit};
+use super::exact;
+use crate::term::{Algebra, Basic, Concrete, Ieee, Int, MAX_WIDTH, Relation, Unary, Word, mask, sign_bit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Term(u32);
@@ -29,6 +30,8 @@ pub(super) enum Node {
     Extract(u32, Term),
     /// High part first; both are wider than one bit.
     Concat(Term, Term),
+    /// An operation of one operand has it twice. No operand is a Boolean.
+    Float(Ieee, Term, Term),
 }
 
 impl Node {
@@ -36,7 +39,7 @@ impl Node {
         match *self {
             Node::Variable(_) | Node::Constant(_) => smallvec![],
             Node::Extend(_, a) | Node::Extract(_, a) => smallvec![a],
-            Node::Basic(_, a, b) | Node::Relate(_, a, b) | Node::Concat(a, b) => smallvec![a, b],
+            Node::Basic(_, a, b) | Node::Relate(_, a, b) | Node::Concat(a, b) | Node::Float(_, a, b) => smallvec![a, b],
             Node::Choose(c, a, b) => smallvec![c, a, b],
         }
     }
@@ -49,9 +52,19 @@ pub(super) type Structure = (Vec<(Node, u32)>, Vec<Term>);
 pub struct Dag {
     nodes: Vec<(Node, u32)>,
     shared: FxHashMap<(Node, u32), Term>,
+    /// Whether operations on floats stay as they are stated, so that the solver sees all of a claim about them.
+    is_literal: bool,
 }
 
 impl Dag {
+    pub fn literal() -> Dag {
+        Dag { is_literal: true, ..Dag::default() }
+    }
+
+    pub(super) fn has_floats(&self, roots: &[Term]) -> bool {
+        self.reachable(roots).into_iter().any(|term| matches!(self.node(term), Node::Float(..)))
+    }
+
     fn add(&mut self, node: Node, width: u32) -> Term {
         *self.shared.entry((node, width)).or_insert_with_key(|key| {
             self.nodes.push(key.clone());
@@ -118,6 +131,7 @@ impl Dag {
             Node::Extend(signed, a) => self.resize(map(a), width, signed),
             Node::Extract(low, a) => self.extract(map(a), low, width),
             Node::Concat(a, b) => self.concat(map(a), map(b)),
+            Node::Float(op, a, b) => self.ieee(op, width, map(a), map(b)),
         }
     }
 
@@ -131,6 +145,10 @@ impl Dag {
                     Node::Basic(Basic::Add | Basic::Sub, _, by) => 2 - u64::from(self.constant(by).is_some()),
                     Node::Basic(Basic::Shl | Basic::LShr | Basic::AShr, _, by) if self.constant(by).is_none() => 1,
                     Node::Basic(Basic::UDiv | Basic::URem, _, by) if rows(by) > 1 => 4 * u64::from(self.width(by)),
+                    Node::Float(Ieee::Mul, ..) => self.width(term).into(),
+                    Node::Float(Ieee::Div | Ieee::Sqrt, ..) => 4 * u64::from(self.width(term)),
+                    Node::Float(Ieee::Add | Ieee::Sub | Ieee::Round(_), ..) => 16,
+                    Node::Float(Ieee::Convert | Ieee::FromInt { .. } | Ieee::ToInt { .. }, ..) => 8,
                     _ => 0,
                 }
         };
@@ -151,6 +169,7 @@ impl Dag {
                 Node::Extend(signed, a) => Concrete.resize(of(a), width, signed),
                 Node::Extract(low, a) => Int::new(of(a).word >> low, width),
                 Node::Concat(a, b) => Int::new((of(a).word << of(b).width) | of(b).word, width),
+                Node::Float(op, a, b) => Concrete.ieee(op, width, of(a), of(b)),
             };
         }
         numbers
@@ -170,6 +189,7 @@ impl Dag {
                 Node::Extend(signed, a) => Node::Extend(signed, rank(a)),
                 Node::Extract(low, a) => Node::Extract(low, rank(a)),
                 Node::Concat(a, b) => Node::Concat(rank(a), rank(b)),
+                Node::Float(op, a, b) => Node::Float(op, rank(a), rank(b)),
             };
             (node, self.width(term))
         };
@@ -341,6 +361,24 @@ impl Algebra for Dag {
             }
             _ => self.add(Node::Extend(signed, a), width),
         }
+    }
+
+    fn bits(&self, width: u32) -> u32 {
+        width
+    }
+
+    fn ieee(&mut self, op: Ieee, width: u32, a: Term, b: Term) -> Term {
+        if let (Some(x), Some(y)) = (self.constant(a), self.constant(b)) {
+            return self.int(Concrete.ieee(op, width, x, y));
+        } else if let Some(simpler) = (!self.is_literal).then(|| exact::simplified(self, op, width, a, b)).flatten() {
+            return simpler;
+        }
+        let (a, b) = match op {
+            Ieee::Add | Ieee::Mul => (a.min(b), a.max(b)),
+            Ieee::FromInt { signed } if self.width(a) == 1 => (self.resize(a, 2, signed), self.resize(a, 2, signed)),
+            _ => (a, b),
+        };
+        self.add(Node::Float(op, a, b), width)
     }
 
     fn product_overflows(&mut self, a: Term, b: Term, signed: bool) -> Term {

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::choices::{SELECTOR_WIDTH, chosen};
 use super::dag::{Dag, Term};
 use crate::fragment::{Condition, Def, Lane, Promise, Value, ValueId};
 use crate::term::meaning::{self, Outcome};
@@ -105,11 +106,15 @@ impl Question<'_> {
             purpose: Purpose::Result(0),
             choices: Vec::new(),
             first_reads: FxHashMap::default(),
+            selectors: FxHashMap::default(),
+            uses: self.crosses_lanes().then(FxHashMap::default),
+            observation: 0,
             seen: Vec::new(),
             reads: 0,
         };
         let (mut results, mut undefined) = (Vec::new(), Vec::new());
         for &lane in scope.lanes {
+            encoder.observation = 0;
             for (at, &id) in side.results.iter().enumerate() {
                 encoder.purpose = Purpose::Result(at);
                 results.push(encoder.read(id, lane)?);
@@ -118,6 +123,20 @@ impl Question<'_> {
         }
         let Encoder { choices, seen, .. } = encoder;
         Some(Encoded { undefined: dag.any(undefined), results, choices, seen })
+    }
+
+    pub(super) fn crosses_lanes(&self) -> bool {
+        self.values.iter().any(Value::crosses_lanes)
+    }
+
+    /// The lanes of the inputs that `lanes` of the results can depend on.
+    pub(super) fn input_lanes(&self, lanes: &[usize]) -> Vec<(ValueId, usize)> {
+        let (crosses, mut found) = (self.crosses_lanes(), Vec::new());
+        for (index, value) in self.values.iter().enumerate().filter(|(_, value)| value.is_input()) {
+            let all = if crosses { &(0..value.ty.lane_count()).collect::<Vec<_>>() } else { lanes };
+            found.extend(all.iter().map(|&lane| (ValueId::new(index), value.own_lane(lane))));
+        }
+        found
     }
 
     /// For each value, whether two reads of it can differ.
@@ -136,13 +155,10 @@ impl Question<'_> {
     /// What is assumed of the inputs that cannot be poison: their promises hold.
     pub(super) fn premises(&self, dag: &mut Dag, lanes: &[usize]) -> Vec<Term> {
         let mut premises = Vec::new();
-        for (index, value) in self.values.iter().enumerate() {
-            if let Def::Input { may_be_poison: false, .. } = value.def {
-                for &lane in lanes {
-                    let [number, ..] =
-                        input_terms(dag, ValueId::new(index), value.width(), lane * usize::from(value.is_vector()));
-                    premises.extend(value.promises.iter().map(|&promise| holds(dag, promise, number)));
-                }
+        for (id, lane) in self.input_lanes(lanes) {
+            if let value @ Value { def: Def::Input { may_be_poison: false, .. }, .. } = &self.values[id.index()] {
+                let [number, ..] = input_terms(dag, id, value.width(), lane);
+                premises.extend(value.promises.iter().map(|&promise| holds(dag, promise, number)));
             }
         }
         premises
@@ -177,6 +193,9 @@ fn fitted(dag: &mut Dag, promise: Promise, term: Term) -> Term {
     dag.resize(low, width, false)
 }
 
+/// A lane of a value, as it is read along one path from one observation.
+type Use = (usize, Vec<(ValueId, usize)>, ValueId, usize);
+
 struct Encoder<'a> {
     question: &'a Question<'a>,
     varies: Vec<bool>,
@@ -186,6 +205,11 @@ struct Encoder<'a> {
     purpose: Purpose,
     choices: Vec<Choice>,
     first_reads: FxHashMap<(ValueId, usize), Read>,
+    selectors: FxHashMap<(ValueId, usize), Term>,
+    /// Where lanes cross, several of them can come from one read of an undef value, and must agree on it.
+    uses: Option<FxHashMap<Use, Read>>,
+    /// Counts what the side observes in one lane: its results, divisions and conditions.
+    observation: usize,
     seen: Vec<(ValueId, usize, Read)>,
     reads: usize,
 }
@@ -196,6 +220,7 @@ impl Encoder<'_> {
         for (at, &id) in side.executed.iter().enumerate() {
             self.purpose = Purpose::Executed(at);
             let inst = self.question.values[id.index()].inst()?;
+            self.observation += 1;
             let args = self.operands(id, lane)?;
             ways.push(meaning::is_undefined(self.dag, inst.op, &args));
         }
@@ -213,18 +238,37 @@ impl Encoder<'_> {
     }
 
     fn operands(&mut self, id: ValueId, lane: usize) -> Option<SmallVec<[Read; 3]>> {
-        let operands = self.question.values[id.index()].operands().iter().enumerate();
-        let read = |(position, &operand)| {
-            self.path.push((id, position));
-            let read = self.read(operand, lane);
-            self.path.pop();
-            read
-        };
-        operands.map(read).collect()
+        (0..self.question.values[id.index()].operands().len()).map(|at| self.operand(id, at, lane)).collect()
+    }
+
+    fn operand(&mut self, id: ValueId, position: usize, lane: usize) -> Option<Read> {
+        self.path.push((id, position));
+        let read = self.read(self.question.values[id.index()].operands()[position], lane);
+        self.path.pop();
+        read
+    }
+
+    /// An instruction chooses once, however often it is read. If other code uses it too, the choice is not the
+    /// source's to make, and both sides share an unknown.
+    fn selector(&mut self, id: ValueId, lane: usize) -> Term {
+        if self.question.values[id.index()].hints.kept {
+            return self.dag.variable(&format!("selector{}.{lane}", id.index()), SELECTOR_WIDTH);
+        }
+        let selector = self.selectors.get(&(id, lane)).copied().unwrap_or_else(|| self.choice(id, lane));
+        *self.selectors.entry((id, lane)).or_insert(selector)
+    }
+
+    /// A `freeze` reads its operand once for all of its users.
+    fn use_of(&self, id: ValueId, lane: usize) -> Use {
+        match self.path.iter().rposition(|step| self.question.values[step.0.index()].op() == Some(Op::Freeze)) {
+            Some(at) => (0, self.path[at..].into(), id, lane),
+            None => (self.observation, self.path.clone(), id, lane),
+        }
     }
 
     fn choice(&mut self, id: ValueId, lane: usize) -> Term {
-        let width = self.question.values[id.index()].width();
+        let value = &self.question.values[id.index()];
+        let width = if value.chooses() { SELECTOR_WIDTH } else { value.width() };
         let term = self.chosen.map_or_else(|| self.dag.fresh("read", width), |chosen| chosen[self.choices.len()]);
         let earlier = self.choices.iter().rev().take_while(|other| other.purpose == self.purpose);
         let turn = earlier.filter(|other| (other.value, other.lane) == (id, lane)).count();
@@ -241,8 +285,13 @@ impl Encoder<'_> {
 
     fn read(&mut self, id: ValueId, lane: usize) -> Option<Read> {
         let value = &self.question.values[id.index()];
-        let (lane, varies) = (if value.is_vector() { lane } else { 0 }, self.varies[id.index()]);
+        let (lane, varies) = (value.own_lane(lane), self.varies[id.index()]);
+        self.observation += usize::from(self.path.is_empty());
         if let Some(&read) = self.first_reads.get(&(id, lane)).filter(|_| !varies) {
+            return Some(read);
+        }
+        let used = (varies && self.uses.is_some()).then(|| self.use_of(id, lane));
+        if let Some(&read) = self.uses.as_ref().zip(used.as_ref()).and_then(|(uses, used)| uses.get(used)) {
             return Some(read);
         }
         self.reads += usize::from(varies);
@@ -258,6 +307,7 @@ impl Encoder<'_> {
         }
         // Where a promise is broken the value is poison, and its number means nothing.
         read.value = value.promises.iter().fold(read.value, |number, &promise| fitted(self.dag, promise, number));
+        self.uses.iter_mut().zip(used).for_each(|(uses, used)| _ = uses.insert(used, read));
         if self.first_reads.insert((id, lane), read).is_none() {
             self.seen.push((id, lane, read));
         }
@@ -286,9 +336,20 @@ impl Encoder<'_> {
                 (self.operands(id, lane)?[0].value, never)
             }
             Def::Inst(inst) if inst.op == Op::Freeze => (self.freeze(id, inst.args[0], lane)?, never),
+            _ if let Some(crossing) = value.crossing(lane, |operand| &self.question.values[operand.index()]) => {
+                let sources = crossing.sources().into_iter().map(|(position, lane)| self.operand(id, position, lane));
+                let sources = sources.collect::<Option<Vec<_>>>()?;
+                return Some(crossing.result(self.dag, &sources));
+            }
             Def::Inst(inst) => {
                 let args = self.operands(id, lane)?;
-                return Some(meaning::apply(self.dag, inst.op, inst.flags, width, &args));
+                let mut read = meaning::apply(self.dag, inst.op, inst.flags, width, &args);
+                if inst.chooses() {
+                    let (args, selector) =
+                        (args.iter().map(|arg| arg.value).collect::<Vec<_>>(), self.selector(id, lane));
+                    read.value = chosen(self.dag, inst, &args, read.value, selector);
+                }
+                return Some(read);
             }
         };
         Some(Outcome { value: number, poison })

@@ -99,6 +99,7 @@ pub(super) fn copy(dag: &mut Dag, node: &Node, width: u32, map: impl Fn(Term) ->
         _ if width > MAX_WIDTH || node.operands().iter().any(|&operand| dag.width(map(operand)) > MAX_WIDTH) => {
             dag.copy(node, width, map)
         }
+        Node::Float(op, a, b) if let Some(bits) = super::floats::in_bits(dag, op, map(a), map(b)) => bits,
         Node::Extend(signed, a) => extend(dag, map(a), width, signed),
         Node::Extract(low, a) => extract(dag, map(a), low, width),
         Node::Basic(op, a, b) => basic(dag, op, map(a), map(b)),

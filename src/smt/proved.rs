@@ -4,6 +4,7 @@ use super::counterexample::Counterexample;
 use super::encode::{Question, Side, UndefModel};
 use super::induction::obligations;
 use super::refine::{Refinement, refines};
+use super::script::logic;
 use super::solver::Budget;
 use crate::fragment::{Fragment, Rewrite, ValueId};
 
@@ -43,7 +44,8 @@ pub fn prove(fragment: &Fragment, rewrite: &Rewrite, budget: Budget) -> Verdict 
 /// The unsatisfiable queries that make up the proof, as one SMT-LIB script.
 pub fn queries(fragment: &Fragment, rewrite: &Rewrite, budget: Budget) -> Option<String> {
     let Refinement::Holds(queries) = check(fragment, rewrite, budget, true) else { return None };
-    let queries: Vec<String> = queries.iter().map(|query| format!("(set-logic QF_BV)\n{query}(check-sat)\n")).collect();
+    let queries: Vec<String> =
+        queries.iter().map(|query| format!("(set-logic {})\n{query}(check-sat)\n", logic(query))).collect();
     // A value that stays as it is needs no query, but a script should still give an answer.
     Some(if queries.is_empty() {
         "(set-logic QF_BV)\n(assert false)\n(check-sat)\n".into()
@@ -66,7 +68,15 @@ fn check(fragment: &Fragment, rewrite: &Rewrite, budget: Budget, keep_queries: b
         return Refinement::Unknown("the rewrite is too large");
     };
     let mut queries = Vec::new();
-    for obligation in obligations {
+    for (index, mut obligation) in obligations.into_iter().enumerate() {
+        // What an instruction chooses for the sake of this root must not matter to another.
+        let others = fragment.root_values().enumerate().filter(|&(at, _)| at != index).map(|(_, root)| root);
+        let shared = rewrite.cone(fragment, &others.chain(rewrite.results.iter().copied()).collect::<Vec<_>>());
+        for (value, origin) in obligation.fragment.values.iter_mut().zip(&obligation.origins) {
+            let is_old = |id: &ValueId| id.index() < fragment.values.len();
+            let is_shared = |id: ValueId| shared.contains(&id) || fragment.alive().contains(id);
+            value.hints.kept = value.chooses() && origin.filter(is_old).is_some_and(is_shared);
+        }
         match check_root(&obligation.fragment, &obligation.rewrite, budget, keep_queries) {
             Refinement::Holds(more) => queries.extend(more),
             failure => return failure,
@@ -81,7 +91,8 @@ fn check_root(fragment: &Fragment, rewrite: &Rewrite, budget: Budget, keep_queri
     if root.value == result {
         return Refinement::Holds(Vec::new());
     }
-    let values = rewrite.joined(fragment);
+    let (mut values, alive) = (rewrite.joined(fragment), fragment.alive());
+    values.iter_mut().enumerate().for_each(|(index, value)| value.hints.kept = alive.contains(ValueId::new(index)));
     let divisions = |from: &[ValueId]| {
         let mut cone = rewrite.cone(fragment, from);
         cone.retain(|id| values[id.index()].op().is_some_and(|op| op.is_division()));

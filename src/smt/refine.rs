@@ -8,6 +8,7 @@ use super::abstraction::abstract_arithmetic;
 use super::counterexample::Counterexample;
 use super::dag::{Dag, Term};
 use super::encode::{Choice, Encoded, Question, SETTLED, Scope, UndefModel, input_terms};
+use super::floats::without_arithmetic;
 use super::matching::matching_reads;
 use super::normal;
 use super::script::script;
@@ -41,18 +42,20 @@ const UNSETTLED: &str = "the choices of undef and freeze could not be settled";
 /// Vectors are checked lane by lane wherever the lanes do not depend on each other.
 pub fn refines(question: &Question, vector_length: usize, budget: Budget, keep_queries: bool) -> Refinement {
     let mut checker = Checker { question, budget, queries: keep_queries.then(Vec::new) };
+    let crosses = question.crosses_lanes();
+    let vector_length = if crosses { question.observed_lanes() } else { vector_length };
     let all_lanes: Vec<usize> = (0..vector_length).collect();
     for undef_inputs in [false, true] {
         if undef_inputs && !question.needs_undef_query() {
             break;
         }
-        let lane_by_lane = distinct_lanes(question.values)
+        let lane_by_lane = if crosses { all_lanes.clone() } else { distinct_lanes(question.values) }
             .into_iter()
             .try_for_each(|lane| checker.check(Scope { lanes: &[lane], undef_inputs }, vector_length > 1));
         let source = &question.source;
         let may_be_undefined = !(source.executed.is_empty() && source.defined.is_empty());
         let outcome = match lane_by_lane {
-            Err(Stop::Coupled) if question.undef == UndefModel::Partial => Err(Stop::Unknown(UNSETTLED)),
+            Err(Stop::Coupled) if question.undef == UndefModel::Partial && !crosses => Err(Stop::Unknown(UNSETTLED)),
             // Undefined behaviour in another lane would excuse this one.
             Err(Stop::Fails(_)) if vector_length > 1 && may_be_undefined && question.undef == UndefModel::Whole => {
                 checker.check(Scope { lanes: &all_lanes, undef_inputs }, false)
@@ -71,6 +74,12 @@ pub fn refines(question: &Question, vector_length: usize, budget: Budget, keep_q
 }
 
 impl Question<'_> {
+    /// The length of the longest vector that either side shows.
+    fn observed_lanes(&self) -> usize {
+        let observed = [&self.source, &self.target].map(|side| [&side.results, &side.executed, &side.defined]);
+        observed.into_iter().flatten().flatten().map(|id| self.values[id.index()].ty.lane_count()).max().unwrap_or(1)
+    }
+
     /// If each thing that the target does reads each undef input once, the source can read that same
     /// value everywhere, and the query without undef is enough.
     fn needs_undef_query(&self) -> bool {
@@ -104,7 +113,7 @@ impl Question<'_> {
 enum Stop {
     Fails(Counterexample),
     Unknown(&'static str),
-    /// A scalar choice of the source is shared by all lanes, so one lane cannot be checked alone.
+    /// A choice of the source is shared by several lanes, so one lane cannot be checked alone.
     Coupled,
 }
 
@@ -142,12 +151,13 @@ impl Checker<'_> {
             question.encode(dag, side, scope, chosen).ok_or(Stop::Unknown(TOO_MANY_READS))
         };
         let (target, open) = (encode(dag, &question.target, None)?, encode(dag, &question.source, None)?);
-        let scalar_choices =
-            |side: &Encoded| side.choices.iter().filter(|c| !question.values[c.value.index()].is_vector()).count();
-        if is_one_of_several_lanes && scalar_choices(&open) > 0 {
+        let is_shared = |choice: &Choice| !question.values[choice.value.index()].is_vector();
+        let may_share = || open.choices.iter().any(is_shared) || (!open.choices.is_empty() && question.crosses_lanes());
+        if is_one_of_several_lanes && may_share() {
             return Err(Stop::Coupled);
         }
-        let options: Vec<Vec<Term>> = open.choices.iter().map(|choice| self.options(dag, choice, &target)).collect();
+        let options: Vec<Vec<Term>> =
+            open.choices.iter().map(|choice| self.options(dag, choice, &open, &target)).collect();
         let mut assertions = question.premises(dag, scope.lanes);
         if !spend(open.choices.len() * (target.choices.len() + target.seen.len()) + dag.len() * UNITS_PER_TERM) {
             return Err(Stop::Unknown(OUT_OF_BUDGET));
@@ -159,7 +169,11 @@ impl Checker<'_> {
         if self.is_unsat_without_solver(dag, &query) {
             return Ok(());
         }
-        let (mut tries, mut differences) = (first_tries(&options), Vec::new());
+        // Each further try of a selector adds a circuit of floats, and the likeliest is nearly always right.
+        let is_selector = |choice: &Choice| question.values[choice.value.index()].chooses();
+        let firsts =
+            open.choices.iter().zip(&options).map(|(it, all)| if is_selector(it) { &all[..1] } else { &all[..] });
+        let (mut tries, mut differences) = (first_tries(&firsts.collect::<Vec<_>>()), Vec::new());
         let is_in_module = question.undef == UndefModel::Partial && self.budget.is_small();
         for _ in 0..if is_in_module { MAX_ROUNDS_IN_MODULES } else { MAX_ROUNDS_IN_PAIRS } {
             let mut source = None;
@@ -201,7 +215,7 @@ impl Checker<'_> {
                 Answer::Sat(numbers) => numbers,
             };
             if !open.choices.is_empty() {
-                let inputs = 3 * scope.lanes.len() * question.values.iter().filter(|value| value.is_input()).count();
+                let inputs = 3 * question.input_lanes(scope.lanes).len();
                 let fixed = (0..inputs).chain(shown..shown + target.choices.len());
                 let mut pinned: Vec<Term> = Vec::new();
                 for index in fixed {
@@ -221,8 +235,11 @@ impl Checker<'_> {
 
     /// The terms that a choice of the source may take, likeliest first. An input that is only partly
     /// undef is known to have no values but those that the target read, or one if it read none.
-    fn options(&self, dag: &mut Dag, choice: &Choice, target: &Encoded) -> Vec<Term> {
+    fn options(&self, dag: &mut Dag, choice: &Choice, source: &Encoded, target: &Encoded) -> Vec<Term> {
         let value = &self.question.values[choice.value.index()];
+        if value.chooses() {
+            return self.question.likely_selectors(dag, choice, [source, target]);
+        }
         let same_place = |other: &&Choice| (other.value, other.lane) == (choice.value, choice.lane);
         let mut reads: Vec<&Choice> = target.choices.iter().filter(same_place).collect();
         let shared_steps =
@@ -295,8 +312,10 @@ impl Checker<'_> {
     fn try_to_prove(&mut self, mut query: Shape) -> Option<bool> {
         let weaker =
             abstract_arithmetic(&mut query.dag, &query.assertions, &[]).map(|weaker| Shape::new(&query.dag, &weaker));
+        let opaque =
+            without_arithmetic(&mut query.dag, &query.assertions).map(|weaker| Shape::new(&query.dag, &weaker));
         let mut is_unsat = None;
-        for attempt in weaker.into_iter().chain([query]) {
+        for attempt in opaque.into_iter().chain(weaker).chain([query]) {
             is_unsat = match self.queries {
                 Some(_) if attempt.has_random_solution() => Some(false),
                 Some(_) => attempt.is_unsat_alone(self.budget),
@@ -314,9 +333,9 @@ impl Checker<'_> {
 }
 
 /// Every choice takes its first option, then every choice its second, and so on.
-fn first_tries(options: &[Vec<Term>]) -> Vec<Vec<Term>> {
+fn first_tries(options: &[&[Term]]) -> Vec<Vec<Term>> {
     /// More would make the first query slow for the many pairs that need just one.
     const MAX_FIRST_TRIES: usize = 4;
-    let count = options.iter().map(Vec::len).max().unwrap_or(1).min(MAX_FIRST_TRIES);
+    let count = options.iter().map(|options| options.len()).max().unwrap_or(1).min(MAX_FIRST_TRIES);
     (0..count).rev().map(|turn| options.iter().map(|options| options[turn % options.len()]).collect()).collect()
 }

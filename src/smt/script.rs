@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::dag::{Dag, Node, Term};
-use crate::term::{Algebra, Basic, Relation, Word};
+use crate::term::{Algebra, Basic, Format, Ieee, Relation, Rounding, Word, integer_bounds};
 
 /// A term with one use is written in place, up to this depth; lines stay short enough to read.
 const MAX_INLINE_DEPTH: u32 = 4;
@@ -25,6 +25,12 @@ pub fn script(dag: &Dag, assertions: &[Term]) -> String {
         if let Node::Variable(_) = node {
             let _ = writeln!(declarations, "(declare-const {text} {sort})");
         }
+        if let Node::Float(op, a, b) = *node {
+            let name = format!("f{}", term.index());
+            definitions += &float(op, &name, width, [a, b].map(|arg| &*texts[arg.index()].0), dag.width(a));
+            texts[term.index()] = (name, 0);
+            continue;
+        }
         let is_short = depth == 0 && text.len() < 16;
         texts[term.index()] = if is_short || (uses[term.index()] == 1 && depth < MAX_INLINE_DEPTH) {
             (text, depth)
@@ -36,6 +42,11 @@ pub fn script(dag: &Dag, assertions: &[Term]) -> String {
     }
     let assertions = assertions.iter().map(|term| format!("(assert {})\n", texts[term.index()].0));
     declarations + &definitions + &assertions.collect::<String>()
+}
+
+/// The SMT-LIB logic of what [`script`] wrote.
+pub fn logic(script: &str) -> &'static str {
+    if script.contains("to_fp") { "QF_BVFP" } else { "QF_BV" }
 }
 
 fn expression<'a>(dag: &Dag, term: Term, text: impl Fn(Term) -> &'a str) -> String {
@@ -65,5 +76,58 @@ fn expression<'a>(dag: &Dag, term: Term, text: impl Fn(Term) -> &'a str) -> Stri
         Node::Extract(low, _) if width == 1 => format!("(= {} #b1)", call(&format!("(_ extract {low} {low})"))),
         Node::Extract(low, _) => call(&format!("(_ extract {} {low})", low + width - 1)),
         Node::Concat(..) => call("concat"),
+        Node::Float(..) => String::new(),
     }
+}
+
+/// Defines `name` as an operation on operands of `from` bits. SMT-LIB cannot take the bits of a float, so such a result
+/// is an unknown whose bits spell that float.
+fn float(op: Ieee, name: &str, width: u32, [a, b]: [&str; 2], from: u32) -> String {
+    let to_fp = |width: u32, suffix: &str| {
+        let precision = Format::of(width).precision;
+        format!("(_ to_fp{suffix} {} {precision})", width - precision)
+    };
+    let read = |bits: &str| format!("({} {bits})", to_fp(from, ""));
+    let binary = |operator: &str| format!("({operator} {} {})", read(a), read(b));
+    let is_nan = |bits: &str| format!("(fp.isNaN {})", read(bits));
+    let define = |body: String| match width {
+        1 => format!("(define-fun {name} () Bool {body})\n"),
+        _ => format!("(define-fun {name} () (_ BitVec {width}) {body})\n"),
+    };
+    let result = match op {
+        Ieee::Add | Ieee::Sub | Ieee::Mul | Ieee::Div => {
+            binary(&format!("fp.{} RNE", format!("{op:?}").to_lowercase()))
+        }
+        Ieee::Sqrt => format!("(fp.sqrt RNE {})", read(a)),
+        Ieee::Round(rounding) => {
+            let mode = match rounding {
+                Rounding::Down => "RTN",
+                Rounding::Up => "RTP",
+                Rounding::TowardZero => "RTZ",
+                Rounding::HalfAway => "RNA",
+                Rounding::HalfEven => "RNE",
+            };
+            format!("(fp.roundToIntegral {mode} {})", read(a))
+        }
+        Ieee::Convert => format!("({} RNE {})", to_fp(width, ""), read(a)),
+        Ieee::FromInt { signed } => format!("({} RNE {a})", to_fp(width, if signed { "" } else { "_unsigned" })),
+        Ieee::Less => return define(binary("fp.lt")),
+        Ieee::LessOrEqual => return define(binary("fp.leq")),
+        Ieee::IsNan => return define(is_nan(a)),
+        Ieee::WithNan => return define(format!("(ite (and {} {}) {b} {a})", is_nan(a), is_nan(b))),
+        Ieee::ToInt { signed } => {
+            let [low, high] =
+                Format::of(from).convertible(width, signed).map(|end| read(&format!("(_ bv{end} {from})")));
+            let ((least, most), x) = (integer_bounds(width, signed), read(a));
+            let [zero, least, most] =
+                [0, least, most].map(|end| format!("(_ bv{} {width})", end.rem_euclid(1 << width)));
+            let within = format!("((_ fp.to_{}bv {width}) RTZ {x})", if signed { 's' } else { 'u' });
+            let number = format!("(ite (fp.leq {x} {low}) {least} (ite (fp.geq {x} {high}) {most} {within}))");
+            let bits = format!("(ite {} {zero} {number})", is_nan(a));
+            return define(if width == 1 { format!("(= {bits} #b1)") } else { bits });
+        }
+    };
+    let (nan, spelled) = (Format::of(width).nan(), format!("({} {name})", to_fp(width, "")));
+    let rule = format!("(ite (fp.isNaN {result}) (= {name} (_ bv{nan} {width})) (= {spelled} {result}))");
+    format!("(declare-const {name} (_ BitVec {width}))\n(assert {rule})\n")
 }

@@ -73,7 +73,9 @@ impl Shape {
     pub fn without_shared(dag: &Dag, assertions: &[Term], a: &[Term], b: &[Term]) -> Shape {
         let [a, b] = [a, b].map(|side| dag.reachable(side));
         Shape::cut(dag, assertions, |term| {
-            dag.constant(term).is_none() && [&a, &b].iter().all(|side| side.binary_search(&term).is_ok())
+            // A test of floats is cheap, and means nothing apart from their bits.
+            let is_test = matches!(dag.node(term), Node::Float(..)) && dag.width(term) == 1;
+            !is_test && dag.constant(term).is_none() && [&a, &b].iter().all(|side| side.binary_search(&term).is_ok())
         })
         .0
     }
@@ -97,7 +99,7 @@ impl Shape {
             Shape::cut(&self.dag, &self.assertions, |term| is_open[term.index()]);
         let constants: Vec<(Term, Int)> =
             unknowns.into_iter().filter_map(|(new, old)| Some((new, self.dag.constant(old)?))).collect();
-        (1..=MAX_CONSTANTS).contains(&constants.len()).then_some(())?;
+        ((1..=MAX_CONSTANTS).contains(&constants.len()) && !dag.has_floats(&assertions)).then_some(())?;
         for (&(a, from), &(b, to)) in constants.iter().flat_map(|a| constants.iter().map(move |b| (a, b))) {
             for signed in
                 [false, true].into_iter().filter(|&signed| a != b && Concrete.resize(from, to.width, signed) == to)

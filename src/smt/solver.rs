@@ -106,8 +106,9 @@ fn is_plainly_unsat(dag: &Dag, assertions: &[Term]) -> bool {
 
 /// The finite-domain solver does less to a query before it starts. That halves the time of easy ones, and
 /// can multiply that of hard ones.
-fn solver(budget: Budget) -> Solver {
-    Solver::new_for_logic(if budget.is_small() { "QF_FD" } else { "QF_BV" }).expect("Z3 knows both")
+fn solver(budget: Budget, logic: &str) -> Solver {
+    let logic = if budget.is_small() && logic == "QF_BV" { "QF_FD" } else { logic };
+    Solver::new_for_logic(logic).expect("Z3 knows these logics")
 }
 
 fn check_within(solver: &Solver, units: u32) -> SatResult {
@@ -145,12 +146,14 @@ fn check_bounded(solver: &Solver, assertions: &[Bool], budget: Budget) -> SatRes
 fn check(dag: &Dag, assertions: &[Term], wanted: &[Term], budget: Budget) -> Answer {
     if dag.gates(assertions) > budget.gates {
         return Answer::Unknown;
+    } else if dag.has_floats(&[assertions, wanted].concat()) {
+        return super::floats::solve(dag, assertions, wanted, budget);
     }
     let mut lowered: Vec<Option<Dynamic>> = vec![None; dag.len()];
     for term in dag.reachable(&[assertions, wanted].concat()) {
         lowered[term.index()] = Some(lower(dag, term, &lowered));
     }
-    let solver = solver(budget);
+    let solver = solver(budget, "QF_BV");
     let assertions: Vec<Bool> = assertions.iter().map(|&term| boolean(&lowered, term)).collect();
     assertions.iter().for_each(|assertion| solver.assert(assertion));
     answer(
@@ -163,7 +166,7 @@ fn check(dag: &Dag, assertions: &[Term], wanted: &[Term], budget: Budget) -> Ans
 /// Solves the text of [`script`](super::script()). `wanted` names variables, with their widths.
 /// Runs in the thread's current context.
 pub fn solve_script(text: &str, wanted: &[(String, u32)], budget: Budget) -> Answer {
-    let solver = solver(budget);
+    let solver = solver(budget, super::logic(text));
     solver.from_string(text);
     // Z3 passes over what it cannot parse.
     let assertions = solver.get_assertions();
@@ -248,5 +251,6 @@ fn lower(dag: &Dag, term: Term, lowered: &[Option<Dynamic>]) -> Dynamic {
         Node::Extract(low, a) if width == 1 => bv(a).extract(low, low).eq(BV::from_u64(1, 1)).into(),
         Node::Extract(low, a) => bv(a).extract(low + width - 1, low).into(),
         Node::Concat(a, b) => bv(a).concat(bv(b)).into(),
+        Node::Float(..) => unreachable!("a query with floats goes to Z3 as text"),
     }
 }

@@ -3,7 +3,7 @@
 //! A value is a word of the cap's width whose bits above its own width are zero.
 
 use super::dag::{Dag, Term};
-use crate::term::{Algebra, Basic, Relation, Unary};
+use crate::term::{Algebra, Basic, Ieee, Relation, Unary};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Width {
@@ -167,6 +167,14 @@ impl Algebra for Symbolic {
         let word = if signed { self.extended(value) } else { value.term };
         let word = self.dag.resize(word, self.storage(width), signed);
         self.cut(word, width)
+    }
+
+    fn bits(&self, _: Width) -> u32 {
+        unreachable!("a rule about floats is proved format by format")
+    }
+
+    fn ieee(&mut self, _: Ieee, _: Width, _: Masked, _: Masked) -> Masked {
+        unreachable!("a rule about floats is proved format by format")
     }
 
     fn product_overflows(&mut self, a: Masked, b: Masked, signed: bool) -> Masked {

@@ -6,8 +6,9 @@ use super::abstraction::{Operation, laws};
 use super::dag::{Dag, Node, Term};
 use super::solver::solve;
 use super::{Answer, Budget, Symbolic};
-use crate::term::{Algebra, Basic, Concrete, Int, Op, mask, meaning};
-use crate::testing::{random_int, random_signature};
+use crate::fragment::random_float;
+use crate::term::{Algebra, Basic, Concrete, Format, Int, Op, mask, meaning};
+use crate::testing::{fuzz_cases, random_int, random_signature};
 
 /// A variable of each width, and `count` operations on them, on constants and on each other.
 pub(super) fn random_terms(rng: &mut Rng, widths: &[u32], count: usize) -> (Dag, Vec<Term>) {
@@ -27,6 +28,90 @@ pub(super) fn random_terms(rng: &mut Rng, widths: &[u32], count: usize) -> (Dag,
         terms.push(meaning::value(&mut dag, op, width, &args));
     }
     (dag, terms)
+}
+
+/// Operations on converted integers, on constants that are mostly short, and on each other.
+pub(super) fn random_float_terms(rng: &mut Rng) -> (Dag, Vec<Term>) {
+    let mut dag = Dag::literal();
+    let mut terms: Vec<_> = [3, 8, 12, 25].iter().map(|&width| dag.fresh("x", width)).collect();
+    let mut floats = vec![dag.fresh("x", 16)];
+    let usual = Format::WIDTHS[rng.usize(..3)];
+    for _ in 0..10 {
+        use Op::*;
+        let often = [FAdd, FSub, FMul, FDiv, FDiv, Floor, FPToSI, FPToUI, FOlt, FOle, FPExt, FPTrunc];
+        let among = if rng.u8(..4) == 0 { &Op::ON_FLOATS[3..] } else { &often };
+        let op = among[rng.usize(..among.len())];
+        let widths = if op.resizes() { &Format::WIDTHS[..] } else { &[usual, 8] };
+        let (width, operands) = random_signature(rng, op, widths);
+        let mut operand = |&width: &u32| match (rng.u8(..8), floats[rng.usize(..floats.len())]) {
+            (0, _) => dag.small(random_float(rng, Format::of(width)) as i64, width),
+            (1, _) => dag.small(Format::of(width).bits(f64::from(rng.i8(..)) / 4.0) as i64, width),
+            (2..5, float) => meaning::value(&mut dag, FPExt, width, &[float]),
+            (kind, _) => {
+                meaning::value(&mut dag, if kind == 5 { UIToFP } else { SIToFP }, width, &[terms[rng.usize(..4)]])
+            }
+        };
+        let args: Vec<_> = operands.iter().map(&mut operand).collect();
+        terms.push(meaning::value(&mut dag, op, width, &args));
+        floats.extend(terms.last().filter(|_| op.gives_float()));
+    }
+    (dag, terms)
+}
+
+#[test]
+fn simplifying_operations_on_floats_keeps_every_value() {
+    let mut rng = Rng::with_seed(12);
+    for case in 0..fuzz_cases() {
+        let (dag, terms) = random_float_terms(&mut rng);
+        let (mut simpler, mut moved, old) = (Dag::default(), std::collections::HashMap::new(), dag.reachable(&terms));
+        for &term in &old {
+            let new = super::narrow::copy(&mut simpler, dag.node(term), dag.width(term), |operand| moved[&operand]);
+            moved.insert(term, new);
+        }
+        let inputs: Vec<Int> = [3, 8, 12, 16, 25].iter().map(|&width| random_int(&mut rng, width)).collect();
+        let input = |width| *inputs.iter().find(|input| input.width == width).unwrap();
+        let expected = dag.evaluate(&old, |term| input(dag.width(term)));
+        let new = simpler.reachable(&moved.values().copied().collect::<Vec<_>>());
+        let actual = simpler.evaluate(&new, |term| input(simpler.width(term)));
+        for term in old {
+            assert_eq!(actual[moved[&term].index()], expected[term.index()], "case {case}: {:?}", dag.node(term));
+        }
+    }
+}
+
+/// Z3 finds no other result than evaluation does, also where it has to build the circuit.
+#[test]
+fn z3_computes_floats_as_evaluation_does() {
+    let mut rng = Rng::with_seed(13);
+    for &op in Op::ON_FLOATS.iter().cycle().take(fuzz_cases() / 20) {
+        let widths: &[u32] = if op.is_conversion() {
+            &[1, 2, 8, 16, 17, 32, 64]
+        } else if matches!(op, Op::FDiv | Op::Sqrt) {
+            &[16]
+        } else {
+            &[16, 32]
+        };
+        let (width, widths) = random_signature(&mut rng, op, widths);
+        let (mut dag, mut assertions, mut args, mut numbers) = (Dag::literal(), Vec::new(), Vec::new(), Vec::new());
+        for width in widths {
+            let number = match op.reads_float() {
+                true => Int::small(random_float(&mut rng, Format::of(width)) as i64, width),
+                false => random_int(&mut rng, width),
+            };
+            let (variable, constant) = (dag.fresh("x", width), dag.int(number));
+            assertions.push(dag.eq(variable, constant));
+            args.push(variable);
+            numbers.push(number);
+        }
+        let term = meaning::value(&mut dag, op, width, &args);
+        let expected = dag.int(meaning::value(&mut Concrete, op, width, &numbers));
+        assertions.push(dag.ne(term, expected));
+        assert_eq!(
+            solve(&dag, &assertions, &[], Budget::units(50_000_000)),
+            Answer::Unsat,
+            "{op:?} to {width}: {numbers:?}"
+        );
+    }
 }
 
 /// Three equations or inequations of random terms, with few enough input bits to try them all.

@@ -12,6 +12,7 @@ mod sieve;
 mod table;
 #[cfg(test)]
 mod tests;
+pub mod typed;
 mod vectors;
 
 pub use search::{MAX_NEW, Reply, synthesize};

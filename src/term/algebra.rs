@@ -1,5 +1,7 @@
 //! The few bit-vector operations in which every operator's meaning is written.
 
+use super::Ieee;
+
 /// Total operations on two values of one width, as SMT-LIB defines them: a shift by the width or
 /// more leaves zeros or signs, `x / 0` is all ones and `x % 0` is `x`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -55,6 +57,10 @@ pub trait Algebra {
     /// `value`, cut to `width` or extended with zeros or signs.
     fn resize(&mut self, value: Self::Value, width: Self::Width, signed: bool) -> Self::Value;
     fn product_overflows(&mut self, a: Self::Value, b: Self::Value, signed: bool) -> Self::Value;
+    /// A width as a number. Only the operators on floats ask, and their widths are never unknowns.
+    fn bits(&self, width: Self::Width) -> u32;
+    /// An operation of one operand gets it twice.
+    fn ieee(&mut self, op: Ieee, width: Self::Width, a: Self::Value, b: Self::Value) -> Self::Value;
 
     fn truth(&mut self, holds: bool) -> Self::Value {
         self.small(holds.into(), self.bit_width())

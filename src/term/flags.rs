@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// A set of LLVM's poison-generating flags. Combine them with `|`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Flags(pub(crate) u8);
+pub struct Flags(pub(crate) u16);
 
 impl Flags {
     /// No flag.
@@ -26,8 +26,18 @@ impl Flags {
     pub const SAMESIGN: Flags = Flags(32);
     /// The `i1 true` operand of `abs` (the minimum is poison), `ctlz` and `cttz` (zero is).
     pub const EDGE_IS_POISON: Flags = Flags(64);
+    /// `nnan`
+    pub const NNAN: Flags = Flags(128);
+    /// `ninf`
+    pub const NINF: Flags = Flags(256);
+    /// `nsz`, which makes no poison but leaves the sign of a zero open.
+    pub const NSZ: Flags = Flags(512);
+    /// The fast-math flags that have a meaning for values.
+    pub(crate) const FAST_MATH: Flags = Flags(Self::NNAN.0 | Self::NINF.0 | Self::NSZ.0);
+    pub(crate) const EVERY: Flags = Flags((1 << Self::NAMES.len()) - 1);
 
-    const NAMES: [&str; 7] = ["nuw", "nsw", "exact", "disjoint", "nneg", "samesign", "edge-is-poison"];
+    const NAMES: [&str; 10] =
+        ["nuw", "nsw", "exact", "disjoint", "nneg", "samesign", "edge-is-poison", "nnan", "ninf", "nsz"];
 
     /// Whether every flag of `other` is set.
     pub fn contains(self, other: Flags) -> bool {
@@ -35,7 +45,7 @@ impl Flags {
     }
 
     pub(crate) fn each(self) -> impl Iterator<Item = Flags> {
-        (0..Self::NAMES.len()).map(|bit| Flags(1 << bit)).filter(move |&flag| self.contains(flag))
+        (0..u16::BITS - self.0.leading_zeros()).map(|bit| Flags(1 << bit)).filter(move |&flag| self.contains(flag))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Algebra, Basic, Relation, Unary};
+use super::{Algebra, Basic, Ieee, Relation, Unary};
 
 /// The widest integer that uncast reasons about. Wider instructions pass through unchanged.
 pub const MAX_WIDTH: u32 = 256;
@@ -168,6 +168,14 @@ impl Algebra for Concrete {
 
     fn resize(&mut self, value: Int, width: u32, signed: bool) -> Int {
         Int::new(if signed { value.extended() } else { value.word }, width)
+    }
+
+    fn bits(&self, width: u32) -> u32 {
+        width
+    }
+
+    fn ieee(&mut self, op: Ieee, width: u32, a: Int, b: Int) -> Int {
+        Int::new(Word::from(op.evaluate(width, [a.word.to(), b.word.to()], a.width)), width)
     }
 
     fn product_overflows(&mut self, a: Int, b: Int, signed: bool) -> Int {

@@ -1,6 +1,6 @@
 //! What each operator means: its value, its poison and its undefined behaviour. Trusted.
 
-use super::{Algebra, Basic, Flags, Op, Relation, Unary};
+use super::{Algebra, Basic, Flags, Op, Relation, Unary, float_meaning};
 
 /// A value, and one bit that says whether it is poison.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,6 +73,7 @@ pub fn inlined_value<A: Algebra>(m: &mut A, op: Op, width: A::Width, args: &[A::
         Op::SSubOverflow => wraps(m, Basic::Sub, true, a, b),
         Op::UMulOverflow => m.product_overflows(a, b, false),
         Op::SMulOverflow => m.product_overflows(a, b, true),
+        _ => float_meaning::value(m, op, width, a, b),
     }
 }
 
@@ -95,6 +96,9 @@ pub fn apply<A: Algebra>(
         let bits = m.count(width, width);
         let too_far = value(m, Op::Ule, m.bit_width(), &[bits, values[1]]);
         poison = m.or(poison, too_far);
+    } else if matches!(op, Op::FPToSI | Op::FPToUI) {
+        let overflows = float_meaning::is_out_of_range(m, op == Op::FPToSI, width, values[0]);
+        poison = m.or(poison, overflows);
     }
     for flag in flags.each() {
         let broken = breaks(m, op, flag, values, result);
@@ -125,10 +129,11 @@ fn breaks<A: Algebra>(m: &mut A, op: Op, flag: Flags, args: &[A::Value], result:
     let (a, b) = (args[0], args[args.len().min(2) - 1]);
     let signed = flag == Flags::NSW;
     let kept = match op {
+        _ if Flags::FAST_MATH.contains(flag) => return float_meaning::breaks(m, op, flag, args, result),
         Op::Add => return wraps(m, Basic::Add, signed, a, b),
         Op::Sub => return wraps(m, Basic::Sub, signed, a, b),
         Op::Mul => return m.product_overflows(a, b, signed),
-        Op::ZExt => return m.is_negative(a),
+        Op::ZExt | Op::UIToFP => return m.is_negative(a),
         Op::Abs => return is_signed_min(m, a),
         Op::Ctlz | Op::Cttz => return m.is(a, 0),
         Op::Trunc => {

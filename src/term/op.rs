@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Flags;
+use super::{Flags, Format};
+
+/// The widest integer that is converted to or from a float. Wider conversions pass through unchanged.
+pub const MAX_CONVERTED_WIDTH: u32 = 64;
 
 /// How an operator's result width follows from its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,11 +22,15 @@ pub enum Signature {
     ThreeWay,
     /// One bit chooses between two operands as wide as the result.
     Select,
+    /// Between an integer and a float, whose widths have nothing to do with each other.
+    Convert,
+    /// It crosses lanes, and its types are those of [`lanes::accepts`](super::lanes::accepts).
+    Lanes,
 }
 
 macro_rules! operators {
     ($($(#[$doc:meta])* $variant:ident $name:literal $arity:literal $signature:ident,)*) => {
-        /// A pure integer operator of LLVM IR.
+        /// A pure operator of LLVM IR, on integers or on floats.
         ///
         /// "Greater" comparisons are the "less" ones with their operands swapped.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -33,7 +40,8 @@ macro_rules! operators {
         }
 
         impl Op {
-            pub(crate) const ALL: &[Op] = &[$(Op::$variant),*];
+            /// Those on integers, those that cross lanes, and those on floats.
+            pub(crate) const EVERY: &[Op] = &[$(Op::$variant),*];
 
             /// The operator's name in rules and expressions.
             pub fn name(self) -> &'static str {
@@ -106,12 +114,164 @@ operators! {
     SSubOverflow "ssub.overflow" 2 Test,
     UMulOverflow "umul.overflow" 2 Test,
     SMulOverflow "smul.overflow" 2 Test,
+    /// is a `bitcast` that changes the number of lanes.
+    Repack "repack" 1 Lanes,
+    /// has a constant index, as has `insertelement`.
+    ExtractElement "extractelement" 2 Lanes,
+    InsertElement "insertelement" 3 Lanes,
+    /// has its mask as a third operand.
+    ShuffleVector "shufflevector" 3 Lanes,
+    ReduceAdd "vector.reduce.add" 1 Lanes,
+    ReduceMul "vector.reduce.mul" 1 Lanes,
+    ReduceAnd "vector.reduce.and" 1 Lanes,
+    ReduceOr "vector.reduce.or" 1 Lanes,
+    ReduceXor "vector.reduce.xor" 1 Lanes,
+    ReduceUMin "vector.reduce.umin" 1 Lanes,
+    ReduceUMax "vector.reduce.umax" 1 Lanes,
+    ReduceSMin "vector.reduce.smin" 1 Lanes,
+    ReduceSMax "vector.reduce.smax" 1 Lanes,
+    /// goes from a float to the integer of its width, or back.
+    Bitcast "bitcast" 1 Uniform,
+    SIToFP "sitofp" 1 Convert,
+    UIToFP "uitofp" 1 Convert,
+    FPToSI "fptosi" 1 Convert,
+    FPToUI "fptoui" 1 Convert,
+    FPToSISat "fptosi.sat" 1 Convert,
+    FPToUISat "fptoui.sat" 1 Convert,
+    FPExt "fpext" 1 Widen,
+    FPTrunc "fptrunc" 1 Narrow,
+    FOeq "fcmp.oeq" 2 Test,
+    FOne "fcmp.one" 2 Test,
+    FOlt "fcmp.olt" 2 Test,
+    FOle "fcmp.ole" 2 Test,
+    FOrd "fcmp.ord" 2 Test,
+    FUeq "fcmp.ueq" 2 Test,
+    FUne "fcmp.une" 2 Test,
+    FUlt "fcmp.ult" 2 Test,
+    FUle "fcmp.ule" 2 Test,
+    FUno "fcmp.uno" 2 Test,
+    /// has its mask as a constant integer of the float's width.
+    IsFpClass "is.fpclass" 2 Test,
+    FNeg "fneg" 1 Uniform,
+    FAbs "fabs" 1 Uniform,
+    CopySign "copysign" 2 Uniform,
+    FAdd "fadd" 2 Uniform,
+    FSub "fsub" 2 Uniform,
+    FMul "fmul" 2 Uniform,
+    FDiv "fdiv" 2 Uniform,
+    Minimum "minimum" 2 Uniform,
+    Maximum "maximum" 2 Uniform,
+    MinNum "minnum" 2 Uniform,
+    MaxNum "maxnum" 2 Uniform,
+    Sqrt "sqrt" 1 Uniform,
+    Floor "floor" 1 Uniform,
+    Ceil "ceil" 1 Uniform,
+    /// is `llvm.trunc`.
+    FTrunc "ftrunc" 1 Uniform,
+    Round "round" 1 Uniform,
+    RoundEven "roundeven" 1 Uniform,
+    Rint "rint" 1 Uniform,
+    NearbyInt "nearbyint" 1 Uniform,
 }
 
 impl Op {
+    /// The operators that work on integers, lane by lane.
+    pub(crate) const ALL: &[Op] = Op::EVERY.split_at(Op::Repack as usize).0;
+    #[cfg(test)]
+    pub(crate) const ON_FLOATS: &[Op] = Op::EVERY.split_at(Op::Bitcast as usize).1;
+
+    pub(crate) fn crosses_lanes(self) -> bool {
+        (Op::Repack..Op::Bitcast).contains(&self)
+    }
+
+    /// The operator by which a reduction joins its lanes.
+    pub(crate) fn reduces(self) -> Option<Op> {
+        use Op::*;
+        [Add, Mul, And, Or, Xor, UMin, UMax, SMin, SMax].get((self as usize).checked_sub(ReduceAdd as usize)?).copied()
+    }
+
+    /// Whether it reads or gives a float.
+    pub(crate) fn is_on_floats(self) -> bool {
+        self >= Op::Bitcast
+    }
+
+    /// Whether it converts or reinterprets a float, or an integer as a float.
+    pub(crate) fn is_conversion(self) -> bool {
+        (Op::Bitcast..=Op::FPTrunc).contains(&self)
+    }
+
+    pub(crate) fn is_float_comparison(self) -> bool {
+        (Op::FOeq..=Op::FUno).contains(&self)
+    }
+
+    /// Whether its operands are always floats.
+    pub(crate) fn reads_float(self) -> bool {
+        self >= Op::FPToSI
+    }
+
+    /// Whether its result is always a float.
+    pub(crate) fn gives_float(self) -> bool {
+        self >= Op::FNeg || matches!(self, Op::SIToFP | Op::UIToFP | Op::FPExt | Op::FPTrunc)
+    }
+
+    /// Whether its result can be a float, or an integer.
+    pub(crate) fn can_give(self, float: bool) -> bool {
+        matches!(self, Op::Select | Op::Freeze | Op::Bitcast) || self.gives_float() == float
+    }
+
+    /// Whether the operand at `position` is a float, given whether the result is.
+    pub(crate) fn reads_float_at(self, position: usize, gives_float: bool) -> bool {
+        match self {
+            Op::Select => position > 0 && gives_float,
+            Op::Freeze => gives_float,
+            Op::Bitcast => !gives_float,
+            Op::IsFpClass => position == 0,
+            _ => self.reads_float(),
+        }
+    }
+
+    /// Whether a NaN that it gives is one of several. The other operators only move bits, or never give a NaN.
+    pub(crate) fn computes_nan(self) -> bool {
+        self >= Op::FAdd || matches!(self, Op::FPExt | Op::FPTrunc)
+    }
+
+    /// Whether LLVM leaves it a choice among NaNs, or with these flags of the sign of a zero.
+    pub(crate) fn chooses(self, flags: Flags) -> bool {
+        self.computes_nan() || (flags.contains(Flags::NSZ) && !self.is_float_comparison())
+    }
+
+    /// If it is a call in IR, the name of the intrinsic without `llvm.`.
+    pub(crate) fn intrinsic_name(self) -> Option<String> {
+        let is_call = match self {
+            Op::FTrunc => return Some("trunc".into()),
+            Op::FPToSISat | Op::FPToUISat | Op::IsFpClass | Op::FAbs | Op::CopySign => true,
+            _ => (Op::UMin..Op::Repack).contains(&self) || self.reduces().is_some() || self >= Op::Minimum,
+        };
+        is_call.then(|| self.name().replace(".overflow", ".with.overflow"))
+    }
+
     /// Whether it is `zext`, `sext` or `trunc`.
     pub fn is_cast(self) -> bool {
         matches!(self, Op::ZExt | Op::SExt | Op::Trunc)
+    }
+
+    /// Whether it is a cast of integers, a conversion, or a `bitcast`.
+    pub(crate) fn is_any_cast(self) -> bool {
+        self.is_cast() || self.is_conversion() || self == Op::Repack
+    }
+
+    /// Whether it only widens or narrows, and so does nothing between equal widths.
+    pub(crate) fn resizes(self) -> bool {
+        matches!(self.signature(), Signature::Widen | Signature::Narrow)
+    }
+
+    /// The conversion that gives the nearest integer in range where this one gives poison.
+    pub(crate) fn saturating(self) -> Option<Op> {
+        match self {
+            Op::FPToSI => Some(Op::FPToSISat),
+            Op::FPToUI => Some(Op::FPToUISat),
+            _ => None,
+        }
     }
 
     /// Whether it divides, and so can have undefined behaviour.
@@ -128,18 +288,20 @@ impl Op {
     }
 
     pub(crate) fn is_overflow(self) -> bool {
-        self.signature() == Signature::Test && !self.is_comparison()
+        (Op::UAddOverflow..=Op::SMulOverflow).contains(&self)
     }
 
     pub(crate) fn is_commutative(self) -> bool {
         use Op::*;
         matches!(self, Add | Mul | And | Or | Xor | Eq | Ne | UMin | UMax | SMin | SMax | UAddSat | SAddSat)
             || matches!(self, UAddOverflow | SAddOverflow | UMulOverflow | SMulOverflow)
+            || matches!(self, FAdd | FMul | Minimum | Maximum | MinNum | MaxNum)
+            || matches!(self, FOeq | FOne | FOrd | FUeq | FUne | FUno)
     }
 
     /// Whether its text form names the result width, as in `(zext 32 x)`.
     pub(crate) fn names_width(self) -> bool {
-        matches!(self.signature(), Signature::Widen | Signature::Narrow | Signature::ThreeWay)
+        matches!(self.signature(), Signature::Widen | Signature::Narrow | Signature::ThreeWay | Signature::Convert)
     }
 
     /// The right operand that leaves the left one as it is.
@@ -170,14 +332,21 @@ impl Op {
             Op::Ule => Some("uge"),
             Op::Slt => Some("sgt"),
             Op::Sle => Some("sge"),
+            Op::FOlt => Some("fcmp.ogt"),
+            Op::FOle => Some("fcmp.oge"),
+            Op::FUlt => Some("fcmp.ugt"),
+            Op::FUle => Some("fcmp.uge"),
             _ => None,
         }
     }
 
-    /// The operator that `name` spells, and whether its operands are then swapped.
+    /// The operator that `name` spells in a rule or an expression, and whether its operands are then swapped.
     pub(crate) fn spelled(name: &str) -> Option<(Op, bool)> {
-        let swapped = || [Op::Ult, Op::Ule, Op::Slt, Op::Sle].into_iter().find(|op| op.swapped_name() == Some(name));
-        Op::named(name).map(|op| (op, false)).or_else(|| swapped().map(|op| (op, true)))
+        let swapped = || Op::EVERY.iter().copied().find(|op| op.swapped_name() == Some(name));
+        Op::named(name)
+            .filter(|op| !op.crosses_lanes())
+            .map(|op| (op, false))
+            .or_else(|| swapped().map(|op| (op, true)))
     }
 
     /// The flags that LLVM allows on it.
@@ -186,16 +355,27 @@ impl Op {
             Op::Add | Op::Sub | Op::Mul | Op::Shl | Op::Trunc => Flags::NUW | Flags::NSW,
             Op::UDiv | Op::SDiv | Op::LShr | Op::AShr => Flags::EXACT,
             Op::Or => Flags::DISJOINT,
-            Op::ZExt => Flags::NNEG,
+            Op::ZExt | Op::UIToFP => Flags::NNEG,
+            // `nsz` on these two would leave more open than the sign of a zero result.
+            Op::FDiv | Op::CopySign => Flags::NNAN | Flags::NINF,
+            op if op >= Op::FPExt && op != Op::IsFpClass => Flags::FAST_MATH,
             Op::Abs | Op::Ctlz | Op::Cttz => Flags::EDGE_IS_POISON,
             op if op.is_comparison() => Flags::SAMESIGN,
             _ => Flags::NONE,
         }
     }
 
+    /// The same where the result is known to be a float or not, on which the flags of a `select` depend.
+    pub(crate) fn flags_for(self, gives_float: bool) -> Flags {
+        if self == Op::Select && gives_float { Flags::FAST_MATH } else { self.allowed_flags() }
+    }
+
     /// Whether operands of these widths can give a result of `width`.
     pub(crate) fn accepts(self, width: u32, operands: &[u32]) -> bool {
+        let is_float = |width: &u32| Format::WIDTHS.contains(width);
         operands.len() == self.arity()
+            && (!self.reads_float() || operands.iter().all(is_float))
+            && (!(self.gives_float() || self == Op::Bitcast) || is_float(&width))
             && match self.signature() {
                 Signature::Uniform => {
                     operands.iter().all(|&w| w == width) && (self != Op::Bswap || width.is_multiple_of(16))
@@ -205,6 +385,8 @@ impl Op {
                 Signature::Narrow => width < operands[0],
                 Signature::ThreeWay => width >= 2 && operands[0] == operands[1],
                 Signature::Select => operands == [1, width, width],
+                Signature::Lanes => false,
+                Signature::Convert => width.max(operands[0]) <= MAX_CONVERTED_WIDTH,
             }
     }
 }

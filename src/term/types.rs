@@ -7,13 +7,15 @@ use serde::{Deserialize, Serialize};
 pub enum Element {
     /// An integer of this many bits.
     Int(u32),
+    /// A `half`, a `float` or a `double`, by its width.
+    Float(u32),
 }
 
 impl Element {
     /// In bits.
     pub fn width(self) -> u32 {
         match self {
-            Element::Int(width) => width,
+            Element::Int(width) | Element::Float(width) => width,
         }
     }
 }
@@ -49,6 +51,15 @@ impl Type {
         Type { element: Element::Int(width), lanes }
     }
 
+    /// The type of the same width and lanes that is a float or an integer.
+    pub fn reinterpreted(self, as_float: bool) -> Type {
+        Type { element: if as_float { Element::Float(self.width()) } else { Element::Int(self.width()) }, ..self }
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self.element, Element::Float(_))
+    }
+
     pub fn scalar(width: u32) -> Type {
         Type::int(width, LaneCount::Scalar)
     }
@@ -56,6 +67,21 @@ impl Type {
     /// Of the scalar, or of each lane.
     pub fn width(self) -> u32 {
         self.element.width()
+    }
+
+    /// The type of one lane.
+    pub fn lane(self) -> Type {
+        Type { lanes: LaneCount::Scalar, ..self }
+    }
+
+    /// One unless it is a vector of a fixed length.
+    pub fn lane_count(self) -> usize {
+        if let LaneCount::Fixed(count) = self.lanes { count as usize } else { 1 }
+    }
+
+    /// Of all lanes together.
+    pub fn bits(self) -> usize {
+        self.lane_count() * self.width() as usize
     }
 
     /// The integer type of `width` bits with as many lanes.
@@ -71,17 +97,24 @@ struct Stored {
     vector: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     lanes: Option<LaneCount>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    float: bool,
 }
 
 impl From<Type> for Stored {
     fn from(ty: Type) -> Stored {
         let is_counted = |lanes: &LaneCount| !matches!(lanes, LaneCount::Scalar | LaneCount::Any);
-        Stored { width: ty.width(), vector: ty.lanes.is_vector(), lanes: Some(ty.lanes).filter(is_counted) }
+        Stored {
+            width: ty.width(),
+            vector: ty.lanes.is_vector(),
+            lanes: Some(ty.lanes).filter(is_counted),
+            float: ty.is_float(),
+        }
     }
 }
 
 impl From<Stored> for Type {
-    fn from(Stored { width, vector, lanes }: Stored) -> Type {
-        Type::int(width, if vector { lanes.unwrap_or(LaneCount::Any) } else { LaneCount::Scalar })
+    fn from(Stored { width, vector, lanes, float }: Stored) -> Type {
+        Type::int(width, if vector { lanes.unwrap_or(LaneCount::Any) } else { LaneCount::Scalar }).reinterpreted(float)
     }
 }

@@ -76,7 +76,7 @@ pub fn check_refutable(properties: &[Property], owner: Val) -> Result<()> {
 /// The function's properties, without the promises that its body plainly keeps.
 fn of_function(flow: &Flow) -> Result<Vec<Property>> {
     let (mut calls, mut accesses) = (false, false);
-    for it in flow.instructions().filter(|it| it.decode().is_none() && !it.is_pair() && it.assumed().is_none()) {
+    for it in flow.instructions().filter(|it| it.decode_any().is_none() && !it.is_pair() && it.assumed().is_none()) {
         match it.operation() {
             Some(Operation::Access(_)) if super::memory::is_plain(&it.properties()) => accesses = true,
             Some(Operation::Access(_) | Operation::Call(_)) => calls = true,

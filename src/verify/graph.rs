@@ -22,7 +22,7 @@ pub struct Graph {
     pub values: Vec<Value>,
     /// For each value, whether two reads of it can differ.
     varies: Vec<bool>,
-    /// For each value, whether it depends on what a `freeze` chooses.
+    /// For each value, whether it depends on what a `freeze` or an operator on floats chooses.
     is_chosen: Vec<bool>,
     shared: FxHashMap<(Value, usize), ValueId>,
     pub always: ValueId,
@@ -63,7 +63,7 @@ impl Graph {
             Def::Input { may_be_undef, .. } => (*may_be_undef, false),
             Def::Constant(lanes) => (lanes.contains(&Lane::Undef), false),
             Def::Inst(inst) if inst.op == Op::Freeze => (false, inst.flags != SETTLED),
-            Def::Inst(_) => (any(&self.varies), false),
+            Def::Inst(_) => (any(&self.varies), value.chooses()),
         };
         self.is_chosen.push(chooses || any(&self.is_chosen));
         self.varies.push(varies);
@@ -84,7 +84,7 @@ impl Graph {
 
     /// Computes basic operators on numbers, which lets a loop with a constant trip count unroll to its end.
     fn fold(&mut self, value: &Value) -> Option<ValueId> {
-        let inst = value.inst().filter(|inst| inst.op <= Op::Select && value.promises.is_empty())?;
+        let inst = value.inst().filter(|inst| inst.op <= Op::Select && value.promises.is_empty() && !inst.chooses())?;
         let known = |&arg: &ValueId| Some(Outcome { value: self[arg].splat()?, poison: Int::small(0, 1) });
         let args = inst.args.iter().map(known).collect::<Option<Vec<_>>>()?;
         let result = meaning::apply(&mut Concrete, inst.op, inst.flags, value.width(), &args);

@@ -3,15 +3,15 @@
 use super::graph::MayBe;
 use super::walk::Walk;
 use super::{Result, allowed, unmodelled};
-use crate::fragment::{Lane, Value, ValueId};
+use crate::fragment::{Lane, Promise, Value, ValueId};
 use crate::llvm::{Attributes, Operation, Val};
 use crate::term::{Flags, Op};
 
 /// Whether an instruction's value follows from its operands alone, with no choice and no memory involved.
 pub fn is_function(it: Val) -> bool {
     use Operation::*;
-    match it.decode() {
-        Some(decoded) => decoded.op != Op::Freeze,
+    match it.decode_any() {
+        Some(decoded) => decoded.op != Op::Freeze && !decoded.op.chooses(decoded.flags),
         None => matches!(
             it.operation(),
             Some(
@@ -63,7 +63,10 @@ impl Walk<'_> {
 
     /// `id` as it is once it has passed a parameter or a result with these attributes.
     pub fn attributed(&mut self, id: ValueId, attributes: Attributes) -> ValueId {
-        let id = attributes.range.map_or(id, |range| self.pair.graph.restricted(id, range));
+        let classes = (attributes.excluded_classes != 0)
+            .then(|| Promise::no_class(attributes.excluded_classes, self.pair.graph[id].width()));
+        let promises = attributes.range.into_iter().chain(classes.into_iter().flatten());
+        let id = promises.fold(id, |id, promise| self.pair.graph.restricted(id, promise));
         if attributes.noundef {
             self.require_defined(id);
         }
@@ -92,7 +95,7 @@ impl Walk<'_> {
 
     fn value_of(&mut self, it: Val) -> Result<Option<ValueId>> {
         let is_call = it.callee().is_some();
-        if let Some(decoded) = it.decode() {
+        if let Some(decoded) = it.decode_any() {
             check_plain(it, true)?;
             let args = self.operands(decoded.args.iter().copied())?;
             if decoded.op.is_division() {

@@ -40,7 +40,7 @@ pub struct Pair {
     pub graph: Graph,
     pub memory: Memory,
     pub effects: Effects,
-    /// Of the vectors, which all have one length. `None` without any.
+    /// Of the longest vector. `None` without any.
     lanes: Option<usize>,
     /// The parameters, by position.
     pub parameters: Vec<Option<ValueId>>,
@@ -102,9 +102,7 @@ impl Pair {
         };
         if let Some((lanes, scales)) = value.ty().lanes() {
             let lanes = if scales { lanes.max(2) } else { lanes } as usize;
-            if *self.lanes.get_or_insert(lanes) != lanes {
-                return unmodelled("vectors of different lengths");
-            }
+            self.lanes = self.lanes.max(Some(lanes));
         }
         Ok(ty)
     }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use super::events::Kind;
 use super::pair::{Claim, Pair};
-use crate::fragment::{Condition, Def, Lane, Value, ValueId, show_lane};
+use crate::fragment::{Condition, Def, Lane, Value, ValueId, element_name, show_element};
 use crate::llvm::{Operation, Val};
 use crate::smt::{Counterexample, Trace};
 use crate::term::{Flags, Op, Type, Word};
@@ -70,10 +70,10 @@ impl Pair {
             let place = if value.is_vector() { format!(" in lane {lane}") } else { String::new() };
             match value.lane(lane).unwrap_or(number) {
                 Lane::Int(address) if is_pointer => format!("{address:#x}"),
-                number => show_lane(number, value.width()) + &place,
+                number => show_element(number, value.ty) + &place,
             }
         };
-        let ty = if is_pointer { "ptr".into() } else { format!("i{}", value.width()) };
+        let ty = if is_pointer { "ptr".into() } else { element_name(value.ty) };
         Some(format!("{ty} {}", lanes.iter().map(show).collect::<Vec<_>>().join(", ")))
     }
 

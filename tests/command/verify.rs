@@ -395,3 +395,54 @@ fn several_pairs_give_the_worst_status() {
     scratch.write("pairs.ll", module).ends("uncast verify pairs.ll", 1, "valid: @tgt_b refines @src_b");
     scratch.write("half.ll", function(("src", 0))).ends("uncast verify half.ll", 2, "no @tgt");
 }
+
+#[test]
+fn a_computed_nan_is_a_choice_and_its_bits_can_be_seen() {
+    let (computed, same) = ("%r = fmul half %x, 1.0; ret half %r", "ret half %x");
+    verdict("half @f(half %x)", computed, same, 0, "valid");
+    verdict("half @f(half %x)", same, computed, 1, "%x = half 0x");
+    verdict("half @f(half nofpclass(nan) %x)", same, computed, 0, "valid");
+    let (negated, subtracted) = ("%r = fneg half %x; ret half %r", "%r = fsub half -0.0, %x; ret half %r");
+    verdict("half @f(half %x)", subtracted, negated, 0, "valid");
+    verdict("half @f(half %x)", negated, subtracted, 1, "differs");
+}
+
+#[test]
+fn the_sign_of_zero_counts_unless_the_source_has_nsz() {
+    verdict("half @f(half %x)", "%r = fadd half %x, 0.0; ret half %r", "ret half %x", 1, "%x = half -0.0");
+    verdict("half @f(half %x)", "%r = fadd nsz half %x, 0.0; ret half %r", "ret half %x", 0, "valid");
+    let sum = |flags: &str| format!("%r = fadd {flags} half %x, 1.0; ret half %r");
+    for flag in ["nsz", "nnan", "ninf"] {
+        verdict("half @f(half %x)", &sum(flag), &sum(""), 0, "valid");
+        verdict("half @f(half %x)", &sum(""), &sum(flag), 1, "differs");
+    }
+    verdict("half @f(half %x)", &sum(""), &sum("reassoc"), 3, "does not model");
+}
+
+#[test]
+fn a_conversion_out_of_range_is_poison() {
+    let plain = "%r = fptosi float %x to i8; ret i8 %r";
+    let saturating = "%r = call i8 @llvm.fptosi.sat.i8.f32(float %x); ret i8 %r";
+    verdict("i8 @f(float %x)", plain, saturating, 0, "valid");
+    verdict("i8 @f(float %x)", saturating, plain, 1, "%r = i8 poison");
+}
+
+#[test]
+fn a_poison_lane_spreads_through_a_bitcast() {
+    let (whole, lane) = (
+        "%w = bitcast <2 x i8> %v to i16; %r = trunc i16 %w to i8; ret i8 %r",
+        "%r = extractelement <2 x i8> %v, i64 0; ret i8 %r",
+    );
+    verdict("i8 @f(<2 x i8> %v)", whole, lane, 0, "valid");
+    verdict("i8 @f(<2 x i8> %v)", lane, whole, 1, "poison in lane 1");
+    verdict("i8 @f(<2 x i8> noundef %v)", lane, whole, 0, "valid");
+}
+
+#[test]
+fn the_lanes_of_one_read_of_undef_agree() {
+    let spread = "%w = sext i1 %c to i16; %v = bitcast i16 %w to <2 x i8>; ret <2 x i8> %v";
+    let apart = "%a = sext i1 %c to i8; %b = sext i1 %c to i8; %u = insertelement <2 x i8> poison, i8 %a, i64 0; \
+                 %v = insertelement <2 x i8> %u, i8 %b, i64 1; ret <2 x i8> %v";
+    verdict("<2 x i8> @f(i1 %c)", apart, spread, 0, "valid");
+    verdict("<2 x i8> @f(i1 %c)", spread, apart, 1, "%c = i1 undef");
+}

@@ -18,7 +18,7 @@ use crate::llvm::Module;
 const MAX_GAP: usize = 10;
 
 const NAME: &str = r#"%(?:"[^"]*"|[-\w$.]+)"#;
-const TYPE: &str = r"<\s*(?:vscale\s+x\s+)?\d+\s+x\s+i\d+\s*>|\bi\d+\b";
+const TYPE: &str = r"<\s*(?:vscale\s+x\s+)?\d+\s+x\s+(?:i\d+|half|float|double)\s*>|\b(?:i\d+|half|float|double)\b";
 
 fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a valid pattern")
@@ -88,7 +88,7 @@ impl Instruction {
         let alone = format!("define void @f({}) {{\n{code}\nret void\n}}", parameters(&operands));
         let module = Module::parse("", alone.as_bytes()).ok()?;
         let parsed = module.functions().first()?.instructions().next()?;
-        parsed.decode().map(|_| Instruction { result: Some((name, parsed.ty().print())), code, operands })
+        parsed.decode_any().map(|_| Instruction { result: Some((name, parsed.ty().print())), code, operands })
     }
 }
 

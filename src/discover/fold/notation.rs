@@ -165,6 +165,7 @@ impl Notation<'_> {
     /// A bound in a form that is also C++.
     pub fn bound(&self, bound: &Bound, width: &mut dyn FnMut(usize) -> String) -> String {
         match bound {
+            Bound::Float(float) => format!("is_contained({{16u, 32u, 64u}}, {})", width(*float)),
             Bound::EvenBytes(even) => format!("{} % 16 == 0", width(*even)),
             Bound::AtMost { less, gap, more } => {
                 let mut sum = |widths: &[usize]| {

@@ -88,7 +88,7 @@ impl Writer {
     }
 
     fn flags(&mut self, op: Op) -> Flags {
-        if self.one_in(4) { op.allowed_flags() & Flags(self.rng.u8(..)) } else { Flags::NONE }
+        if self.one_in(4) { op.allowed_flags() & Flags(self.rng.u8(..).into()) } else { Flags::NONE }
     }
 
     /// `value` as `ty`, by whichever cast fits.

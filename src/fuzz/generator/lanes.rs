@@ -49,6 +49,48 @@ impl Writer {
         }
     }
 
+    /// Reads single lanes of a vector, writes them, reduces them, or packs their tests into a mask.
+    pub(super) fn single_lanes(&mut self) -> Operand {
+        let ty = IrType { width: self.setting.narrow, lanes: self.pick(&[2, 2, 4]) };
+        let (lane, whole) = (IrType { lanes: 0, ..ty }, IrType { width: ty.width * ty.lanes, lanes: 0 });
+        let source = if self.rng.bool() { whole } else { ty };
+        let vector = self.leaf(source);
+        let mut vector = if source == ty { vector } else { self.bitcast(&vector, ty) };
+        for _ in 0..self.rng.u32(..3) {
+            vector = match self.rng.u8(..3) {
+                0 => self.operate(vector, 0),
+                _ => {
+                    let (scalar, index) = (self.leaf(lane), self.index(ty));
+                    self.emit(ty, &format!("insertelement {vector}, {scalar}, i64 {index}"))
+                }
+            };
+        }
+        if self.one_in(3) {
+            vector = self.compare(vector);
+        }
+        if self.one_in(3) {
+            let wider = self.resized(vector.ty);
+            vector = self.cast(vector, wider);
+        }
+        let (lane, bits) = (IrType { lanes: 0, ..vector.ty }, vector.ty.width * vector.ty.lanes);
+        match self.rng.u8(..3) {
+            0 if bits <= 128 => self.bitcast(&vector, IrType { width: bits, lanes: 0 }),
+            1 => {
+                let op = self.pick(&["add", "and", "or", "xor", "umin", "umax", "smin", "smax", "mul"]);
+                self.emit(lane, &format!("call {lane} @llvm.vector.reduce.{op}.{}({vector})", vector.ty.mangled()))
+            }
+            _ => {
+                let index = self.index(vector.ty);
+                self.emit(lane, &format!("extractelement {vector}, i64 {index}"))
+            }
+        }
+    }
+
+    /// Now and then it is out of range.
+    fn index(&mut self, vector: IrType) -> u32 {
+        if self.one_in(24) { vector.lanes } else { self.rng.u32(..vector.lanes) }
+    }
+
     fn bitcast(&mut self, value: &Operand, ty: IrType) -> Operand {
         self.emit(ty, &format!("bitcast {value} to {ty}"))
     }

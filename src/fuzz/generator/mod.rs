@@ -6,6 +6,7 @@
 
 mod control;
 mod expressions;
+mod floats;
 mod lanes;
 mod loops;
 

@@ -150,7 +150,8 @@ impl Calculator {
     fn estimate(&mut self, op: Op, flags: Flags, width: u32, operands: &[(&Lane, u32)]) -> Result<Lane, End> {
         if self.overestimates {
             let is_in_range = |amount: &Lane| matches!(*amount, Lane::One(amount) if amount < u128::from(width));
-            let may_be_poison = flags != Flags::NONE || (op.is_shift() && !is_in_range(operands[1].0));
+            let may_be_poison =
+                flags != Flags::NONE || op.saturating().is_some() || (op.is_shift() && !is_in_range(operands[1].0));
             return if op.is_division() {
                 Err(End::Undefined)
             } else {

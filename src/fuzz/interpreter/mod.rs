@@ -3,6 +3,7 @@
 //! It shares only the meaning of single operators with the pass. That meaning is tested against LLVM's constant
 //! folder.
 
+mod floats;
 mod lane;
 mod number;
 mod program;
@@ -12,7 +13,8 @@ use fastrand::Rng;
 use smallvec::{SmallVec, smallvec};
 
 use super::IrType;
-use crate::term::{Flags, Op};
+use crate::fragment::random_float;
+use crate::term::{Flags, Format, Op};
 use lane::Calculator;
 pub use lane::Lane;
 use number::{Number, mask};
@@ -42,7 +44,7 @@ pub struct Behaviour {
     pub work: usize,
 }
 
-/// The decision of one `freeze` in the original function.
+/// The decision of one `freeze`, or of one operator on floats, in the original function.
 pub struct Choice {
     pub taken: u128,
     pub among: u128,
@@ -82,6 +84,7 @@ impl World {
                     (0..7, Some((low, high))) => low.wrapping_add(any % (high.wrapping_sub(low) & mask(width))),
                     (0, _) => rng.i128(-2..=2) as u128,
                     (1 | 2, _) => (1u128 << (bits - 1)).wrapping_sub(any & 1),
+                    (3 | 5, _) if Format::WIDTHS.contains(&width) => random_float(rng, Format::of(width)).into(),
                     (3 | 4, _) => Number::new(any, bits).signed() as u128,
                     _ => any,
                 };
@@ -230,6 +233,12 @@ impl Machine<'_> {
                 }
                 mask.iter().map(|index| index.map_or(Lane::Poison, |index| lanes[index].clone())).collect()
             }
+            (&Action::Reduce(op), Some(IrType { width, .. })) => {
+                let lanes = all_lanes(self);
+                let mut join =
+                    |all: Lane, next| self.calculator.apply(op, Flags::NONE, width, &[(&all, width), (next, width)]);
+                smallvec![lanes[1..].iter().try_fold(lanes[0].clone(), &mut join)?]
+            }
             (Action::Bitcast, Some(ty)) => self.bitcast(operands[0], ty)?,
             (_, Some(ty)) => self.world.input(ty, instruction.attributes),
         })
@@ -245,7 +254,15 @@ impl Machine<'_> {
                 let value = condition.as_ref().filter(|_| at == 0).unwrap_or_else(|| &self.values[operand][lane]);
                 args[at] = (value, self.program.registers[operand].0.width);
             }
-            result.push(self.calculator.apply(op, flags, ty.width, &args[..operands.len()])?);
+            let plain = self.calculator.apply(op, flags, ty.width, &args[..operands.len()])?;
+            result.push(
+                match op.chooses(flags).then(|| floats::results(op, flags, (&plain, ty.width), &args[..operands.len()]))
+                {
+                    Some(Some(all)) => self.freeze(all, ty.width),
+                    Some(None) if self.calculator.overestimates && plain != Lane::Poison => Lane::Undef,
+                    _ => plain,
+                },
+            );
         }
         Ok(result)
     }

@@ -1,6 +1,6 @@
 //! Integers of up to 128 bits. They are several times faster than the 256-bit ones of `term`.
 
-use crate::term::{Algebra, Basic, Relation, Unary};
+use crate::term::{Algebra, Basic, Ieee, Relation, Unary};
 
 #[derive(Clone, Copy)]
 pub struct Number {
@@ -94,6 +94,14 @@ impl Algebra for Native {
 
     fn resize(&mut self, value: Number, width: u32, signed: bool) -> Number {
         Number::new(if signed { value.signed() as u128 } else { value.bits }, width)
+    }
+
+    fn bits(&self, width: u32) -> u32 {
+        width
+    }
+
+    fn ieee(&mut self, op: Ieee, width: u32, a: Number, b: Number) -> Number {
+        Number::new(op.evaluate(width, [a.bits as u64, b.bits as u64], a.width).into(), width)
     }
 
     fn product_overflows(&mut self, a: Number, b: Number, signed: bool) -> Number {

@@ -28,6 +28,8 @@ pub enum Action {
     /// Picks lanes from those of all operands, or poison for `None`.
     Shuffle(Vec<Option<usize>>),
     Bitcast,
+    /// Joins all lanes by this operator.
+    Reduce(Op),
     Assume,
     /// A call of an unknown function, or an exception pad. It shows its operands to the outside.
     Call,

@@ -9,15 +9,18 @@ use smallvec::{SmallVec, smallvec};
 use super::number::mask;
 use super::program::{Action, Attributes, Block, Instruction, Label, Lanes, Program, Register};
 use super::{IrType, Lane};
-use crate::term::{Flags, Op};
+use crate::term::{Flags, Format, Op};
 
-const FLAGS: [(&str, Flags); 6] = [
+const FLAGS: [(&str, Flags); 9] = [
     ("nuw", Flags::NUW),
     ("nsw", Flags::NSW),
     ("exact", Flags::EXACT),
     ("disjoint", Flags::DISJOINT),
     ("nneg", Flags::NNEG),
     ("samesign", Flags::SAMESIGN),
+    ("nnan", Flags::NNAN),
+    ("ninf", Flags::NINF),
+    ("nsz", Flags::NSZ),
 ];
 
 impl Program {
@@ -96,7 +99,7 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// The pair that a `with.overflow` intrinsic returns is read as the type of its first field.
+    /// A float is read as the integer of its bits, and the pair that a `with.overflow` intrinsic returns as its first field.
     fn ty(&mut self) -> IrType {
         match self.next() {
             "<" => {
@@ -112,8 +115,9 @@ impl<'a> Reader<'a> {
                 first
             }
             word => {
-                let width = word.strip_prefix('i').and_then(|width| width.parse().ok());
-                IrType { width: width.unwrap_or_else(|| panic!("`{word}` is not an integer type")), lanes: 0 }
+                let of_float = || Format::WIDTHS.into_iter().find(|&width| Format::of(width).name() == word);
+                let width = word.strip_prefix('i').and_then(|width| width.parse().ok()).or_else(of_float);
+                IrType { width: width.unwrap_or_else(|| panic!("`{word}` is no type of numbers")), lanes: 0 }
             }
         }
     }
@@ -122,6 +126,15 @@ impl<'a> Reader<'a> {
         match self.next() {
             "true" => 1,
             "false" | "zeroinitializer" => 0,
+            word if let Some(bits) = word.strip_prefix("0xH") => u128::from_str_radix(bits, 16).expect("a half"),
+            word if let Some(bits) = word.strip_prefix("0x") => {
+                match u64::from_str_radix(bits, 16).expect("a double") {
+                    bits if width == 64 => bits.into(),
+                    bits if f64::from_bits(bits).is_nan() => (bits >> 63 << 31 | bits << 4 >> 33).into(),
+                    bits => (f64::from_bits(bits) as f32).to_bits().into(),
+                }
+            }
+            word if word.contains('.') => Format::of(width).bits(word.parse().expect("a float")).into(),
             word => word.parse::<i128>().unwrap_or_else(|_| panic!("`{word}` is not a number")) as u128 & mask(width),
         }
     }
@@ -215,7 +228,7 @@ impl<'a> Reader<'a> {
             "br" | "switch" | "ret" | "catchswitch" | "catchret" | "cleanupret" => return self.terminator(opcode),
             "call" | "invoke" => {
                 attributes = self.attributes();
-                self.call()
+                self.call(flags)
             }
             "landingpad" => return,
             "cleanuppad" | "catchpad" => {
@@ -278,7 +291,7 @@ impl<'a> Reader<'a> {
         block.successors = successors;
     }
 
-    fn call(&mut self) -> (Action, SmallVec<[Register; 3]>, Option<IrType>) {
+    fn call(&mut self, flags: Flags) -> (Action, SmallVec<[Register; 3]>, Option<IrType>) {
         let ty = (!self.accept("void")).then(|| self.ty());
         if self.accept("(") {
             self.skip_past(")");
@@ -293,12 +306,18 @@ impl<'a> Reader<'a> {
         // Only the names of the overloaded types have digits.
         let words: Vec<&str> =
             name.split('.').filter(|&word| word != "with" && !word.contains(char::is_numeric)).collect();
-        let op = Op::named(&words.join(".")).unwrap_or_else(|| panic!("`{callee}` is an unknown intrinsic"));
-        if op.is_overflow() {
+        let name = if words == ["trunc"] { "ftrunc".into() } else { words.join(".") };
+        let op = Op::named(&name).unwrap_or_else(|| panic!("`{callee}` is an unknown intrinsic"));
+        if let ["vector", "reduce", joins] = words[..] {
+            return (Action::Reduce(Op::named(joins).expect("an operator")), operands, ty);
+        } else if op == Op::IsFpClass {
+            let (mask, float) = (self.program.registers[operands[1]].1[0].clone(), self.type_of(operands[0]));
+            self.program.registers[operands[1]] = (float, smallvec![mask; float.lane_count()]);
+        } else if op.is_overflow() {
             return (Action::WithOverflow(Op::named(&words[0][1..]).expect("add, sub or mul"), op), operands, ty);
         }
         let is_set = |flag: Register| self.program.registers[flag].1[0] == Lane::One(1);
-        let flags = if operands.drain(op.arity()..).any(is_set) { Flags::EDGE_IS_POISON } else { Flags::NONE };
+        let flags = if operands.drain(op.arity()..).any(is_set) { Flags::EDGE_IS_POISON } else { flags };
         (Action::Compute(op, flags), operands, ty)
     }
 
@@ -308,21 +327,25 @@ impl<'a> Reader<'a> {
             self.skip_past("volatile");
             return (Action::Load, SmallVec::new(), self.ty());
         }
-        let name = if opcode == "icmp" { self.next() } else { opcode };
+        let name = &match opcode {
+            "icmp" => self.next().into(),
+            "fcmp" => format!("fcmp.{}", self.next()),
+            _ => String::from(opcode),
+        };
         let first = self.typed_value();
         let (ty, lanes) = (self.type_of(first), self.type_of(first).lane_count());
         let compute = || Action::Compute(Op::named(name).unwrap_or_else(|| panic!("`{name}` is unknown")), flags);
         match opcode {
-            "zext" | "sext" | "trunc" | "bitcast" => {
+            "zext" | "sext" | "trunc" | "bitcast" | "sitofp" | "uitofp" | "fptosi" | "fptoui" | "fpext" | "fptrunc" => {
                 self.skip_past("to");
                 (if opcode == "bitcast" { Action::Bitcast } else { compute() }, smallvec![first], self.ty())
             }
-            "freeze" => (compute(), smallvec![first], ty),
+            "freeze" | "fneg" => (compute(), smallvec![first], ty),
             "select" => {
                 let arms = [self.typed_value(), self.typed_value()];
                 (compute(), smallvec![first, arms[0], arms[1]], self.type_of(arms[0]))
             }
-            "icmp" => {
+            "icmp" | "fcmp" => {
                 let ((op, is_swapped), second) = (Op::spelled(name).expect("a predicate"), self.value(ty));
                 let operands = if is_swapped { smallvec![second, first] } else { smallvec![first, second] };
                 (Action::Compute(op, flags), operands, IrType { width: 1, ..ty })
@@ -331,6 +354,15 @@ impl<'a> Reader<'a> {
                 let (second, mask) = (self.typed_value(), self.indices());
                 let ty = IrType { lanes: mask.len() as u32, ..ty };
                 (Action::Shuffle(mask), smallvec![first, second], ty)
+            }
+            "extractelement" => {
+                let index = self.indices()[0].filter(|&index| index < lanes);
+                (Action::Shuffle(vec![index]), smallvec![first], IrType { lanes: 0, ..ty })
+            }
+            "insertelement" => {
+                let (scalar, index) = (self.typed_value(), self.indices()[0].filter(|&index| index < lanes));
+                let mask = (0..lanes).map(|lane| index.map(|index| if lane == index { lanes } else { lane }));
+                (Action::Shuffle(mask.collect()), smallvec![first, scalar], ty)
             }
             "extractvalue" => {
                 let field = self.number(1) as usize;

@@ -209,6 +209,12 @@ void uncast_known(Analyses *analyses, Value *value, Instruction *place, Known *k
   if (!analyses->facts)
     analyses->facts.emplace(analyses->function, analyses->tree, analyses->assumes);
   ValueFacts &facts = *analyses->facts;
+  if (value->getType()->isFPOrFPVectorTy()) {
+    known->high = words(APInt::getAllOnes(value->getType()->getScalarSizeInBits()));
+    known->may_be_undef = UndefWalk::classify(value) != Undef::Never;
+    known->may_be_poison = !isGuaranteedNotToBePoison(value);
+    return;
+  }
   Tracked tracked = facts.track(value, place);
   ConstantRange range = facts.range(value, place);
   if (range.isEmptySet())

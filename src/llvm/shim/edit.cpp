@@ -19,14 +19,29 @@ Instruction *uncast_binary(LLVMOpcode opcode, Value *left, Value *right) {
 }
 
 // LLVM wants a constant on the right.
-Instruction *uncast_compare(LLVMIntPredicate predicate, Value *left, Value *right) {
-  auto *comparison = new ICmpInst(CmpInst::Predicate(predicate), left, right);
+Instruction *uncast_compare(CmpInst::Predicate predicate, Value *left, Value *right) {
+  auto opcode = CmpInst::isFPPredicate(predicate) ? Instruction::FCmp : Instruction::ICmp;
+  CmpInst *comparison = CmpInst::Create(opcode, predicate, left, right);
   if (isa<Constant>(left) && !isa<Constant>(right))
     comparison->swapOperands();
   return comparison;
 }
 
-Instruction *uncast_select(Value *condition, Value *yes, Value *no) { return SelectInst::Create(condition, yes, no); }
+// An instruction whose type follows from its operands. The third operand of a `shufflevector` is its mask.
+Instruction *uncast_other(LLVMOpcode opcode, Value **args) {
+  switch (opcode) {
+  case LLVMFNeg:
+    return UnaryOperator::CreateFNeg(args[0]);
+  case LLVMExtractElement:
+    return ExtractElementInst::Create(args[0], args[1]);
+  case LLVMInsertElement:
+    return InsertElementInst::Create(args[0], args[1], args[2]);
+  case LLVMShuffleVector:
+    return new ShuffleVectorInst(args[0], args[1], args[2]);
+  default:
+    return SelectInst::Create(args[0], args[1], args[2]);
+  }
+}
 
 Instruction *uncast_overflow_bit(Value *pair) { return ExtractValueInst::Create(pair, {1}); }
 

@@ -21,7 +21,7 @@ struct Question {
   // For a call.
   Intrinsic::ID intrinsic;
   unsigned arity, width, operand_width, lanes;
-  bool is_scalable, has_constant, reads_load;
+  bool is_scalable, has_constant, reads_load, gives_float, reads_float;
 };
 
 // Has a context of its own, so that any thread may ask while the module is in use.
@@ -79,8 +79,12 @@ VectorUnit uncast_vector_unit(TargetMachine *machine, Processor *processor) {
 
 // Negative if the target cannot price the instruction.
 int64_t uncast_price(Processor *processor, const Question *it, Measure measure) {
-  auto type = [&](unsigned width) -> Type * {
-    Type *element = Type::getIntNTy(processor->context, width);
+  auto type = [&](unsigned width, bool is_float = false) -> Type * {
+    LLVMContext &context = processor->context;
+    Type *element = !is_float     ? Type::getIntNTy(context, width)
+                    : width == 16 ? Type::getHalfTy(context)
+                    : width == 32 ? Type::getFloatTy(context)
+                                  : Type::getDoubleTy(context);
     return it->lanes ? VectorType::get(element, it->lanes, it->is_scalable) : element;
   };
   auto kind = measure == Measure::Size      ? TTI::TCK_CodeSize
@@ -88,22 +92,23 @@ int64_t uncast_price(Processor *processor, const Question *it, Measure measure) 
                                             : TTI::TCK_RecipThroughput;
   const TTI &info = *processor->info;
   unsigned opcode = instruction_opcode(it->opcode);
-  Type *result = type(it->width), *operand = type(it->operand_width);
+  Type *result = type(it->width, it->gives_float), *operand = type(it->operand_width, it->reads_float);
   TTI::OperandValueInfo any = {}, last = {it->has_constant ? TTI::OK_UniformConstantValue : TTI::OK_AnyValue, TTI::OP_None};
   InstructionCost cost;
   if (Instruction::isCast(opcode)) {
     auto hint = it->reads_load && opcode != Instruction::Trunc ? TTI::CastContextHint::Normal : TTI::CastContextHint::None;
     cost = info.getCastInstrCost(opcode, result, operand, hint, kind);
-  } else if (Instruction::isBinaryOp(opcode)) {
+  } else if (Instruction::isBinaryOp(opcode) || opcode == Instruction::FNeg) {
     cost = info.getArithmeticInstrCost(opcode, result, kind, any, last);
   } else if (opcode == Instruction::Call) {
-    bool is_pair = it->width == 1 && it->operand_width > 1;
+    bool is_pair = it->width == 1 && it->operand_width > 1 && !it->reads_float;
     SmallVector<Type *> operands(it->arity, operand);
     if (is_contained({Intrinsic::abs, Intrinsic::ctlz, Intrinsic::cttz}, it->intrinsic))
       operands.push_back(Type::getInt1Ty(processor->context));
     cost = info.getIntrinsicInstrCost({it->intrinsic, is_pair ? StructType::get(operand, result) : result, operands}, kind);
   } else {
-    cost = any_version::choice_cost(info, opcode, operand, type(1), CmpInst::ICMP_EQ, kind, last);
+    auto predicate = it->reads_float ? CmpInst::FCMP_OLT : CmpInst::ICMP_EQ;
+    cost = any_version::choice_cost(info, opcode, operand, type(1), predicate, kind, last);
   }
   return any_version::number(cost);
 }

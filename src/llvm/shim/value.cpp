@@ -4,6 +4,7 @@
 #include <llvm/IR/ConstantRange.h>
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/Operator.h>
 
 #include "words.h"
 
@@ -17,6 +18,7 @@ struct Attributes {
   bool has_range, noundef;
   // Attributes that say more of the value than these, or of the ABI.
   bool has_others;
+  unsigned excluded_classes;
 };
 
 static void add(Attributes *found, AttributeSet set) {
@@ -41,6 +43,9 @@ static void add(Attributes *found, AttributeSet set) {
     case Attribute::InReg:
     case Attribute::ImmArg:
       break;
+    case Attribute::NoFPClass:
+      found->excluded_classes |= attribute.getNoFPClass();
+      [[fallthrough]];
     default:
       found->has_others = true;
     }
@@ -55,6 +60,10 @@ Element uncast_element(Constant *constant, int lane, Words *number) {
     constant = lane < 0 ? constant->getSplatValue() : constant->getAggregateElement(lane);
   if (auto *integer = dyn_cast_or_null<ConstantInt>(constant)) {
     *number = words(integer->getValue());
+    return Number;
+  }
+  if (auto *real = dyn_cast_or_null<ConstantFP>(constant)) {
+    *number = words(real->getValue().bitcastToAPInt());
     return Number;
   }
   return isa_and_nonnull<PoisonValue>(constant) ? Poison : isa_and_nonnull<UndefValue>(constant) ? Undef : Other;
@@ -74,6 +83,27 @@ void uncast_attributes(Value *owner, unsigned index, Attributes *found) {
     add(found, call->getAttributes().getAttributes(index));
     found->has_others |= call->hasOperandBundles() || call->hasMetadata(LLVMContext::MD_range);
   }
+}
+
+// The mask of the `nofpclass` on an argument or on the result of a call.
+unsigned uncast_excluded_classes(Value *value) {
+  if (auto *argument = dyn_cast<Argument>(value))
+    return argument->getNoFPClass();
+  auto *call = dyn_cast<CallBase>(value);
+  return call ? call->getRetNoFPClass() : fcNone;
+}
+
+// Whether the function of an instruction rounds to nearest, ignores exceptions and keeps denormal numbers.
+bool uncast_has_plain_floats(Instruction *instruction) {
+  const Function *function = instruction->getFunction();
+  auto is_plain = [&](const fltSemantics &format) { return function->getDenormalMode(format) == DenormalMode::getIEEE(); };
+  return !function->hasFnAttribute(Attribute::StrictFP) && is_plain(APFloat::IEEEsingle()) && is_plain(APFloat::IEEEdouble());
+}
+
+// Whether LLVM may compute an instruction otherwise than IEEE 754 does.
+bool uncast_is_approximate(Instruction *it) {
+  return isa<FPMathOperator>(it) && (it->hasAllowReassoc() || it->hasAllowReciprocal() || it->hasAllowContract() ||
+                                     it->hasApproxFunc() || it->hasMetadata(LLVMContext::MD_fpmath));
 }
 
 // Whether an instruction surely hands control to the next one.

@@ -142,11 +142,14 @@ impl Integers {
                     self.test_in(a, seen).or_else(|| Some(a.clone()).filter(is_undecided))
                 }
                 Atom::Floor(a, _) => self.test_in(a, seen),
+                Atom::Nearest(ratio, _) | Atom::SignedZeroOr(_, ratio) => self.test_in(&ratio.0, seen),
                 // A shift by a constant is linear, and a variable one has few amounts.
                 Atom::PowerOfTwo(a) => self.test_in(a, seen).or_else(|| self.bisection(a, MAX_SHIFT_AMOUNTS)),
                 Atom::Product(a, b) | Atom::Bitwise(_, a, b) | Atom::Quotient(a, b) => {
                     self.test_in(a, seen).or_else(|| self.test_in(b, seen))
                 }
+                // Cases tell little of other floats.
+                Atom::Float(..) => None,
                 Atom::Opaque(_) => self.bisection(&Sum::atom(id), 2),
             }
         })

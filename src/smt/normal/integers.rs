@@ -2,10 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
+use super::floats::Ratio;
 use super::interval::{Interval, Number};
 use super::sum::{AtomId, Sum, Summands};
 use crate::smt::dag::Term;
-use crate::term::Basic;
+use crate::term::{Basic, Ieee};
 
 /// A function of unbounded integers.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -25,6 +26,12 @@ pub enum Atom {
     PowerOfTwo(Sum),
     /// Rounded down. The divisor is not negative, and a division by zero gives -1.
     Quotient(Sum, Sum),
+    /// An operation on the bits of floats, with the widths of its operands and of its result.
+    Float(Ieee, [u32; 2], Sum, Sum),
+    /// The bits of the float of this width that is nearest to the ratio.
+    Nearest(Ratio, u32),
+    /// An [`Atom::Float`] that gives the float nearest to the ratio, but perhaps -0 for zero.
+    SignedZeroOr(Box<Atom>, Ratio),
 }
 
 /// Everything recorded here holds wherever the assumptions made so far hold.

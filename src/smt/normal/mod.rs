@@ -9,6 +9,7 @@
 //! decides it. What is left is split into cases.
 
 mod cases;
+mod floats;
 mod integers;
 mod interval;
 mod operations;

@@ -10,7 +10,7 @@ use crate::term::{Algebra, Basic, Int, MAX_WIDTH, Relation, Word, mask};
 const MAX_SUMMANDS: usize = 128;
 
 pub struct Descriptions<'a> {
-    dag: &'a Dag,
+    pub dag: &'a Dag,
     pub integers: Integers,
     /// By the index of a term of `w` bits: a sum that equals it modulo `2^w`.
     sums: Vec<Sum>,
@@ -104,6 +104,7 @@ impl<'a> Descriptions<'a> {
             Node::Basic(op, a, b) => self.basic(op, a, b)?,
             Node::Relate(Relation::Eq, a, b) => self.equal(a, b)?,
             Node::Choose(condition, a, b) => self.choose(condition, a, b)?,
+            Node::Float(op, a, b) => self.float(op, width, a, b)?,
             Node::Extend(signed, a) => self.exact(a, signed)?,
             Node::Concat(high, low) => {
                 let (shift, high, low) = (self.dag.width(low), self.sum(high), self.exact(low, false)?);

@@ -2,15 +2,16 @@
 
 use fastrand::Rng;
 
+use super::floats::Ratio;
 use super::integers::{Atom, Integers};
 use super::interval::Number;
 use super::is_unsat;
 use super::sum::Sum;
 use super::terms::Descriptions;
 use crate::fragment::{Def, Promise, Rewrite, ValueId, parse_expression};
-use crate::smt::tests::{has_solution, random_query, random_terms};
+use crate::smt::tests::{has_solution, random_float_terms, random_query, random_terms};
 use crate::smt::{Budget, Verdict, prove};
-use crate::term::{Algebra, Basic, Int, Word};
+use crate::term::{Algebra, Basic, Format, Ieee, Int, Word};
 use crate::testing::{fuzz_cases, random_int};
 
 /// That of the fast effort, except that Z3 is given no arithmetic.
@@ -31,6 +32,13 @@ fn values_of_atoms(descriptions: &Descriptions, numbers: &[Int]) -> Vec<Option<N
     let mut values = Vec::new();
     for (atom, _) in &descriptions.integers.atoms {
         let of = |sum: &Sum| value_of(sum, &values);
+        let float = |atom: &Atom| {
+            let Atom::Float(op, [from, width], a, b) = atom else { unreachable!() };
+            let bits = Int::small(op.evaluate(*width, [of(a)?.as_u64(), of(b)?.as_u64()], *from) as i64, *width);
+            Some(Number::from_le_bytes(
+                if *op == (Ieee::ToInt { signed: true }) { bits.extended() } else { bits.word }.to_le_bytes(),
+            ))
+        };
         let value = || match atom {
             Atom::Opaque(term) if numbers[term.index()].width > 254 => None,
             Atom::Opaque(term) if descriptions.is_read_signed[term.index()] => {
@@ -45,6 +53,14 @@ fn values_of_atoms(descriptions: &Descriptions, numbers: &[Int]) -> Vec<Option<N
             Atom::Bitwise(Basic::Or, a, b) => Some(of(a)? | of(b)?),
             Atom::Bitwise(_, a, b) => Some(of(a)? ^ of(b)?),
             Atom::PowerOfTwo(sum) => Number::new(2).checked_pow(of(sum)?.try_into().ok()?),
+            Atom::Float(..) => float(atom),
+            Atom::SignedZeroOr(operation, _) => float(operation),
+            Atom::Nearest(Ratio(above, below), width) => {
+                let (format, above, below) = (Format::of(*width), of(above)?.try_into().ok()?, of(below)?);
+                let is_exact = above as f64 as i128 == above && below < 1 << 53;
+                let quotient = is_exact.then(|| format.bits(above as f64 / below.as_f64()));
+                Some(if below == 1 { format.of_integer(above) } else { quotient? }.into())
+            }
             Atom::Quotient(a, b) => Some(of(a)?.checked_div_euclid(of(b)?).unwrap_or(Number::MINUS_ONE)),
         };
         values.push(value());
@@ -57,7 +73,8 @@ fn sums_and_intervals_agree_with_evaluation_under_true_assumptions() {
     let (mut rng, mut checked) = (Rng::with_seed(7), 0);
     for case in 0..fuzz_cases() {
         let widths: &[u32] = [&[1, 2, 3, 4][..], &[1, 3, 5, 8], &[1, 8, 16, 32], &[1, 16, 64, 128]][case % 4];
-        let (dag, roots) = random_terms(&mut rng, widths, 14);
+        let (dag, roots) =
+            if case % 5 == 4 { random_float_terms(&mut rng) } else { random_terms(&mut rng, widths, 14) };
         let terms = dag.reachable(&roots);
         let numbers = dag.evaluate(&terms, |term| random_int(&mut rng, dag.width(term)));
         let mut descriptions = Descriptions::new(&dag, &terms);
