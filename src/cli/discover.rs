@@ -10,7 +10,7 @@ use super::progress::Progress;
 use super::settings::{RuleChoice, Threads, ticker};
 use super::{Status, files};
 use crate::discover::{
-    Corpus, FINDING_FILES, Findings, Input, Shard, Store, Tools, harvest_module, list_inputs, render,
+    Baseline, Corpus, FINDING_FILES, Findings, Input, Shard, Store, Tools, harvest_module, list_inputs, render,
 };
 use crate::optimize::{Cache, Effort, Searches};
 
@@ -66,7 +66,7 @@ impl Discover {
 
     fn discover(&self) -> Result<()> {
         let optimizer = Arc::new(self.rules.optimizer(Effort::Full)?);
-        let known = self.baseline.as_deref().map(Findings::ids_in).transpose()?.unwrap_or_default();
+        let known = self.baseline.as_deref().map(Baseline::read).transpose()?.unwrap_or_default();
         let tools = self.harvest_shard.or(self.search_shard).is_none().then(|| Tools::new(&self.opt)).transpose()?;
         if let Some(tools) = tools.as_ref().filter(|_| self.check_patches) {
             tools.compiler_flags()?;
@@ -98,7 +98,7 @@ impl Discover {
         ensure!(!is_nothing_read, "none of the inputs could be read");
         let bar = |unit: &str, count| progress.bar(unit, count);
         let mut all = Findings::new(wins, &optimizer, &tools, &store, &bar)?;
-        all.findings.retain(|finding| !known.contains(&finding.id));
+        known.remove_from(&mut all);
         if self.check_patches {
             all.check_patches(&tools, &self.clang, &store, &bar)?;
             let checks = || all.findings.iter().filter_map(|finding| finding.patch_check.as_ref());
@@ -112,7 +112,7 @@ impl Discover {
     }
 
     fn publish(&self, all: &Findings, texts: &[(PathBuf, String)]) -> Result<()> {
-        let earlier = Findings::ids_in(&self.output).unwrap_or_default();
+        let earlier = Baseline::read(&self.output).unwrap_or_default();
         for (name, text) in texts {
             let path = self.output.join(name);
             files::make_folder(path.parent().context("a file has a folder")?)?;
@@ -120,7 +120,7 @@ impl Discover {
         }
         // Only what an earlier run wrote goes, and a folder with anything else in it stays.
         let written: HashSet<&PathBuf> = texts.iter().map(|text| &text.0).collect();
-        for id in earlier.iter().filter(|id| id.chars().all(|c| c.is_ascii_hexdigit())) {
+        for id in earlier.ids().filter(|id| id.chars().all(|c| c.is_ascii_hexdigit())) {
             let folder = PathBuf::from("findings").join(id);
             let stale = FINDING_FILES.map(|name| folder.join(name)).into_iter().filter(|path| !written.contains(path));
             stale.for_each(|path| _ = std::fs::remove_file(self.output.join(path)));

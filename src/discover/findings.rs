@@ -1,24 +1,25 @@
 //! Groups wins by their rule, and ranks the groups.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use indicatif::{ParallelProgressIterator, ProgressBar};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::corpus::{Sites, Wins};
-use super::finding::{Finding, Member};
+use super::example::{Example, Ungeneralized, outline_id};
+use super::finding::Finding;
 use super::generalize::families;
 use super::minimize::Win;
 use super::patch::check_patches;
-use super::triage::status;
+use super::triage::Status;
 use super::{Store, Tools};
 use crate::optimize::Optimizer;
 
-const FORMAT_VERSION: u32 = 1;
+pub(super) const FORMAT_VERSION: u32 = 1;
 
 #[derive(Serialize)]
 pub struct Skipped {
@@ -34,6 +35,8 @@ pub struct Findings {
     pub sites_without_rule: u64,
     pub skipped: Vec<Skipped>,
     pub findings: Vec<Finding>,
+    /// The missed peepholes among the sites without a rule.
+    pub examples: Vec<Ungeneralized>,
 }
 
 impl Findings {
@@ -56,27 +59,31 @@ impl Findings {
         let sites = in_order.iter().map(|(_, sites)| sites.count).sum();
         let only_wins: Vec<&Win> = in_order.iter().map(|(win, _)| win).collect();
         let (folds, indices) = families(&only_wins, optimizer, store, &bar("wins generalized", in_order.len()))?;
-        let (mut groups, mut sites_without_rule) = (vec![Vec::new(); folds.len()], 0);
-        for (member, index) in in_order.into_iter().zip(indices) {
+        let (mut groups, mut rest) = (vec![Vec::new(); folds.len()], BTreeMap::<String, Vec<_>>::new());
+        let mut sites_without_rule = 0;
+        for ((win, sites), index) in in_order.into_iter().zip(indices) {
+            sites_without_rule += if index.is_none() { sites.count } else { 0 };
             match index {
-                Some(index) => groups[index].push(member),
-                None => sites_without_rule += member.1.count,
+                Some(index) => groups[index].push((win, sites)),
+                None if win.siblings().is_empty() => rest.entry(outline_id(&win)).or_default().push((win, sites)),
+                None => {}
             }
         }
-        let examine = |(win, sites): (Win, Sites)| {
-            let layout = sites.layout.as_deref().unwrap_or_default();
-            let status = store.remember("status", &(&win, layout, &tools.identity), || status(tools, &win, layout))?;
-            Ok(Member { win, sites, status })
-        };
-        let finding = |(fold, group): (_, Vec<(Win, Sites)>)| {
-            Finding::new(fold, &group.into_iter().map(examine).collect::<Result<Vec<_>>>()?, tools, store)
-        };
+        let finding =
+            |(fold, group): (_, Vec<_>)| Finding::new(fold, Example::new(&group, tools, store)?, tools, store);
         let progress = bar("patches written", folds.len());
         let findings = folds.par_iter().zip(groups).with_max_len(1).progress_with(progress).map(finding);
         let mut findings: Vec<Finding> = findings.collect::<Result<_>>()?;
         findings.sort_by_cached_key(Finding::rank);
+        let progress = bar("examples without a rule", rest.len());
+        let example =
+            |(id, group): (String, Vec<_>)| Ok(Ungeneralized { id, example: Example::new(&group, tools, store)? });
+        let examples = Vec::from_iter(rest).into_par_iter().progress_with(progress).map(example);
+        let mut examples: Vec<Ungeneralized> = examples.collect::<Result<_>>()?;
+        examples.retain(|it| it.example.status == Status::Missed);
+        examples.sort_by_key(|it| Reverse(it.example.worth()));
         let skipped = wins.skipped.into_iter().map(|(input, cause)| Skipped { input, cause }).collect();
-        Ok(Findings { format_version: FORMAT_VERSION, sites, sites_without_rule, skipped, findings })
+        Ok(Findings { format_version: FORMAT_VERSION, sites, sites_without_rule, skipped, findings, examples })
     }
 
     /// Builds and tests the C++ of every finding that has some. One that fails falls in the ranking.
@@ -88,10 +95,10 @@ impl Findings {
         bar: &dyn Fn(&str, usize) -> ProgressBar,
     ) -> Result<()> {
         let (mut codes, mut programs, mut results) = (Vec::new(), Vec::new(), Vec::new());
-        for Finding { patch, programs: own, patch_check, drawbacks, .. } in &mut self.findings {
+        for Finding { patch, example, patch_check, drawbacks, .. } in &mut self.findings {
             if let Ok(code) = &mut patch.code {
                 codes.push(code);
-                programs.push(&*own);
+                programs.push(&example.programs);
                 results.push((patch_check, drawbacks));
             }
         }
@@ -104,30 +111,5 @@ impl Findings {
         }
         self.findings.sort_by_cached_key(Finding::rank);
         Ok(())
-    }
-
-    /// The ids in the output of an earlier run.
-    pub fn ids_in(folder: &Path) -> Result<BTreeSet<String>> {
-        #[derive(Deserialize)]
-        struct Known {
-            id: String,
-        }
-        #[derive(Deserialize)]
-        struct Earlier {
-            format_version: u32,
-            findings: Vec<Known>,
-        }
-        let path = folder.join("findings.json");
-        let read = || {
-            let earlier: Earlier =
-                serde_json::from_str(std::fs::read_to_string(&path)?.trim_start_matches('\u{feff}'))?;
-            ensure!(
-                earlier.format_version <= FORMAT_VERSION,
-                "it is from a newer uncast, in format version {}",
-                earlier.format_version
-            );
-            Ok(earlier.findings.into_iter().map(|known| known.id).collect())
-        };
-        read().with_context(|| format!("cannot read the baseline {}", path.display()))
     }
 }

@@ -4,9 +4,11 @@
 //! proved rules (`generalize`), which are read as *folds* of LLVM IR (`fold`). A fold with its sites is a *finding*
 //! (`findings`, `triage`), and gets a proof, tests and C++ (`patch`, `output`).
 
+mod baseline;
 mod child;
 mod compilation;
 mod corpus;
+mod example;
 mod finding;
 mod findings;
 mod fold;
@@ -19,6 +21,7 @@ mod store;
 mod tools;
 mod triage;
 
+pub use baseline::Baseline;
 pub use corpus::{Corpus, Shard, harvest_module};
 pub use findings::Findings;
 pub use inputs::{Input, list_inputs};

@@ -7,6 +7,7 @@ use minijinja::{Environment, Value, context};
 use rayon::prelude::*;
 
 use super::Tools;
+use super::example::Example;
 use super::finding::Finding;
 use super::findings::Findings;
 use super::patch::example_test;
@@ -21,7 +22,7 @@ pub const FINDING_FILES: [&str; 6] = ["report.md", "pair.ll", "proof.ll", "basel
 
 /// The text of each of [`FINDING_FILES`] that the finding has, but for the report.
 fn artifacts(finding: &Finding, tools: &Tools) -> Result<Vec<(&'static str, String)>> {
-    let mut files = vec![("pair.ll", finding.pair.clone())];
+    let mut files = vec![("pair.ll", finding.example.pair.clone())];
     files.extend(finding.patch.proof.clone().map(|proof| ("proof.ll", proof)));
     match &finding.patch.code {
         Ok(code) => files.extend([
@@ -29,24 +30,27 @@ fn artifacts(finding: &Finding, tools: &Tools) -> Result<Vec<(&'static str, Stri
             ("test.ll", code.tests.file(&code.tests.expected)),
             ("fold.cpp", code.cpp.clone()),
         ]),
-        Err(_) => files.push(("test.ll", example_test(&finding.pair, tools)?)),
+        Err(_) => files.push(("test.ll", example_test(&finding.example.pair, tools)?)),
     }
     Ok(files)
 }
 
+/// The whole functions, since the gain depends on the other uses and the siblings that they show.
+fn sides(example: &Example) -> [Value; 2] {
+    ["src", "tgt"].map(|name| {
+        let lines = function(&example.pair, name);
+        context!(text => lines.join("\n") + "\n}", count => lines.iter().filter(|line| line.starts_with("  %")).count())
+    })
+}
+
 /// What the templates show of a finding.
 fn view(finding: &Finding, files: &[(&str, String)]) -> Value {
-    // The whole functions, since the gain depends on the other uses and the siblings that they show.
-    let sides = ["src", "tgt"].map(|name| {
-        let lines = function(&finding.pair, name);
-        context!(text => lines.join("\n") + "\n}", count => lines.iter().filter(|line| line.starts_with("  %")).count())
-    });
     let code = finding.patch.code.as_ref();
     context!(
         finding,
-        sides,
+        sides => sides(&finding.example),
         files => Vec::from_iter(files.iter().map(|file| file.0)),
-        pair => finding.pair,
+        pair => finding.example.pair,
         proof => finding.patch.proof,
         cpp => code.ok().map(|code| &code.cpp),
         functions => code.ok().map(|code| &code.functions),
@@ -70,12 +74,19 @@ pub fn render(all: &Findings, tools: &Tools) -> Result<Vec<(PathBuf, String)>> {
             .extend(own.into_iter().map(|(name, text)| (PathBuf::from("findings").join(&finding.id).join(name), text)));
         views.push(view);
     }
-    let rule = |finding: &Finding| format!("\n; {} sites\n(found-{} {})\n", finding.sites, finding.id, finding.rule);
+    let mut examples = Vec::new();
+    for found in &all.examples {
+        let (folder, pair) = (PathBuf::from("findings").join(&found.id), &found.example.pair);
+        files.extend([(folder.join("pair.ll"), pair.clone()), (folder.join("test.ll"), example_test(pair, tools)?)]);
+        examples.push(context!(found, sides => sides(&found.example)));
+    }
+    let rule =
+        |finding: &Finding| format!("\n; {} sites\n(found-{} {})\n", finding.example.sites, finding.id, finding.rule);
     let heading = "; Found by `uncast discover`, the most promising first. `uncast opt --rules` loads them.\n";
     files.push(("discovered.rules".into(), heading.to_string() + &String::from_iter(all.findings.iter().map(rule))));
     let bars = &all.findings[..all.findings.len().min(CHART_ROWS)];
     let longest = bars.iter().map(|finding| finding.score).max().unwrap_or(0).max(1);
-    let page = context!(all, views, bars, longest, targets => TARGETS.map(|target| target.0));
+    let page = context!(all, views, examples, bars, longest, targets => TARGETS.map(|target| target.0));
     files.push(("index.html".into(), templates.get_template("index.html")?.render(page)?));
     files.push(("findings.json".into(), serde_json::to_string_pretty(all)? + "\n"));
     Ok(files)

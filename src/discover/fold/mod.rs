@@ -15,8 +15,8 @@ pub use notation::Notation;
 
 use serde::{Deserialize, Serialize};
 
-use crate::rules::{Instance, Pattern, Rule};
-use crate::term::Flags;
+use crate::rules::{Instance, Pattern, Rule, Shorthand};
+use crate::term::{Flags, Op};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fold {
@@ -79,6 +79,19 @@ impl Fold {
         self.rule.conditions.iter().filter(|condition| matches!(self.check(condition), Check::Constant | Check::Known))
     }
 
+    /// The conditions that an analysis must show.
+    pub fn analyzed_conditions(&self) -> impl Iterator<Item = &Pattern> {
+        self.rule.conditions.iter().filter(|condition| self.check(condition) == Check::Known)
+    }
+
+    /// Whether some condition is about the order of values, which known bits and sign bits do not tell.
+    pub fn needs_ranges(&self) -> bool {
+        self.analyzed_conditions().any(|condition| match condition.shorthand() {
+            Some((shorthand, _)) => shorthand == Shorthand::Not,
+            None => matches!(condition.op(), Some(Op::Ult | Op::Ule | Op::Slt | Op::Sle)),
+        })
+    }
+
     pub fn needs_noundef(&self, variable: usize) -> bool {
         self.not_poison.contains(&variable) || self.not_undef.contains(&variable)
     }
@@ -87,7 +100,7 @@ impl Fold {
     /// allows it, they are enough for it to save one. `None` if no such set exists.
     pub fn single_use(&self) -> Option<Vec<&Pattern>> {
         let (rule, added) = (&self.rule, self.rule.created().len());
-        let is_assumed = |term| self.stated_conditions().any(|it| self.check(it) == Check::Known && it.count(term) > 0);
+        let is_assumed = |term| self.analyzed_conditions().any(|it| it.count(term) > 0);
         // An instruction dies only if its one user does, so the set grows down from the root.
         let (mut dying, mut next) = (vec![&rule.left], 0);
         while let Some(&user) = dying.get(next) {

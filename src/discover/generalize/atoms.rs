@@ -181,7 +181,9 @@ impl Atoms<'_> {
             self.relate(PROPERTY_COST, symbol, &values, |a, b| {
                 let bits =
                     [Shorthand::Subset.of(&[a, b]), Shorthand::Subset.of(&[b, a]), Shorthand::Disjoint.of(&[a, b])];
-                [equal(a, b), bits.map(|it| (1, it)).into()].concat()
+                // `zext C == lowbits(BW)` is a roundabout way to say that C is -1.
+                let is_roundabout = a.op() == Some(Op::ZExt) && b.is_closed();
+                if is_roundabout { Vec::new() } else { [equal(a, b), bits.map(|it| (1, it)).into()].concat() }
             });
             self.relate(PROPERTY_COST, symbol, &symbols, |a, b| {
                 let tests =

@@ -18,21 +18,22 @@ use crate::term::Op;
 /// One application of one rule, with room for its right side.
 const ONE_STEP: Limits = Limits { iterations: 1, nodes: 400 };
 
-/// A fold, ready to be matched by the e-graph.
-struct Known {
-    fold: Fold,
+/// A rule, ready to be matched by the e-graph.
+pub struct Coverage {
+    root: Option<Op>,
     matcher: Matcher,
 }
 
-impl Known {
-    fn new(fold: Fold) -> Option<Known> {
-        let matcher = Matcher::new(&[Rule::parse(&format!("(r {})", fold.rule.text))?]);
-        Some(Known { fold, matcher })
+impl Coverage {
+    /// `text` is a rule without its name.
+    pub fn of(text: &str) -> Option<Coverage> {
+        let rule = Rule::parse(&format!("(r {text})"))?;
+        Some(Coverage { root: rule.left.op(), matcher: Matcher::new(&[rule]) })
     }
 
     /// Whether applying the rule to the win's code yields the win's new code.
-    fn covers(&self, win: &Win) -> bool {
-        if self.fold.rule.left.op() != win.fragment[win.root()].op() {
+    pub fn covers(&self, win: &Win) -> bool {
+        if self.root != win.fragment[win.root()].op() {
             return false;
         }
         let mut graph = Graph::new(&win.fragment, win.fragment.ids().collect());
@@ -42,6 +43,17 @@ impl Known {
         let were_equal = are_equal(&graph);
         graph.saturate_until(&self.matcher, ONE_STEP, None, &mut |_| true);
         !were_equal && are_equal(&graph)
+    }
+}
+
+struct Known {
+    fold: Fold,
+    rule: Coverage,
+}
+
+impl Known {
+    fn new(fold: Fold) -> Option<Known> {
+        Some(Known { rule: Coverage::of(&fold.rule.text)?, fold })
     }
 
     /// The most general rule sorts first.
@@ -94,7 +106,7 @@ pub fn families(
     let task = |members: Vec<usize>| -> Result<Vec<(usize, Fold)>> {
         let (mut known, mut own): (Vec<Known>, BTreeMap<usize, String>) = Default::default();
         for &at in &members {
-            if !known.iter().any(|known| known.fold.proved_up_to.is_some() && known.covers(wins[at])) {
+            if !known.iter().any(|known| known.fold.proved_up_to.is_some() && known.rule.covers(wins[at])) {
                 let fold = store.remember("fold", wins[at], || Ok(generalize(optimizer, wins[at])))?;
                 own.extend(fold.iter().map(|fold| (at, fold.rule.text.clone())));
                 known.extend(
@@ -108,8 +120,8 @@ pub fn families(
         for narrow in &known {
             for relaxed in with_an_optional_cast(&narrow.fold).into_iter().filter_map(Known::new) {
                 let is_new = |at: &usize| {
-                    relaxed.covers(wins[*at])
-                        && !narrow.covers(wins[*at])
+                    relaxed.rule.covers(wins[*at])
+                        && !narrow.rule.covers(wins[*at])
                         && own.get(at) != Some(&narrow.fold.rule.text)
                 };
                 if members.iter().any(is_new) {
@@ -123,7 +135,8 @@ pub fn families(
         }
         known.extend(wider);
         known.sort_by_cached_key(Known::specificity);
-        let best = |at: usize| known.iter().find(|it| own.get(&at) == Some(&it.fold.rule.text) || it.covers(wins[at]));
+        let best =
+            |at: usize| known.iter().find(|it| own.get(&at) == Some(&it.fold.rule.text) || it.rule.covers(wins[at]));
         Ok(members.iter().filter_map(|&at| Some((at, best(at)?.fold.clone()))).collect())
     };
     let tasks: Vec<Vec<usize>> = by_root.into_values().collect();

@@ -6,7 +6,7 @@ mod formulas;
 mod precondition;
 mod sketch;
 
-pub use family::families;
+pub use family::{Coverage, families};
 
 use self::atoms::{FIXED_WIDTHS_COST, atoms};
 use self::formulas::{Formula, Grammar, LITERAL_COST};
@@ -18,7 +18,7 @@ use crate::fragment::{Promise, ValueId};
 use crate::optimize::Optimizer;
 use crate::rules::{PROVED_WIDTH, Pattern, Rule, holds_up_to};
 use crate::saturate::Graph;
-use crate::term::{Op, Word};
+use crate::term::Word;
 
 /// A precondition is searched for at widths up to this, where the solver is quick and counterexamples are small.
 const SEARCH_WIDTH: u32 = 8;
@@ -101,17 +101,12 @@ fn candidate(win: &Win, fixed: Fixed) -> Option<Candidate> {
 /// The fold with the largest bound up to which the solver proves it. `None` if it is wrong at some width.
 fn proved_widely(mut fold: Fold) -> Option<Fold> {
     let claim = strengthened(&fold.rule);
-    let is_hard = |term: &&Pattern| term.op().is_some_and(|op| op == Op::Mul || op.is_division());
-    let is_easy = ![&claim.left, &claim.right].iter().any(|side| side.subterms().iter().any(is_hard));
-    // A failed attempt costs the most, so easy rules start from the top and hard ones from the bottom.
-    let caps: Vec<u32> = if is_easy { PROOF_WIDTHS.into_iter().rev().collect() } else { PROOF_WIDTHS.into() };
-    for cap in caps.into_iter().filter(|_| claim.widths.contains(&None)) {
-        match (holds_up_to(&claim, cap), is_easy) {
-            (Some(false), _) => return None,
-            (Some(true), false) => fold.proved_up_to = Some(cap),
-            (Some(true), true) => return Some(Fold { proved_up_to: Some(cap), ..fold }),
-            (None, false) => break,
-            (None, true) => {}
+    // An attempt that settles nothing costs the most, so there is at most one.
+    for cap in PROOF_WIDTHS.into_iter().filter(|_| claim.widths.contains(&None)) {
+        match holds_up_to(&claim, cap) {
+            Some(true) => fold.proved_up_to = Some(cap),
+            Some(false) => return None,
+            None => break,
         }
     }
     // A rule about `bswap` says nothing at small widths.

@@ -10,6 +10,9 @@ use crate::term::{Flags, Int, Op};
 /// InstCombine rewrites many instances in its own ways, so a case that depends on its constants offers so many.
 pub const ALTERNATIVES: usize = 6;
 
+/// For a fold that computes with its widths.
+const ODD_WIDTHS: [u32; 3] = [13, 27, 55];
+
 pub struct Case {
     /// What follows the fold's name in the name of the function.
     pub suffix: String,
@@ -150,6 +153,13 @@ impl<'a> Cases<'a> {
                 false,
                 &odd.collect::<Vec<_>>(),
             ));
+        }
+        let counts_bits = |term: &Pattern| term.subterms().iter().any(|it| matches!(it.expr, Expr::Count(_)));
+        if rule.change_of_type().is_none() && rule.conditions.iter().chain([&rule.right]).any(counts_bits) {
+            let odd = fold.width_choices(&ODD_WIDTHS).into_iter().filter(|it| *it != fold.witness.widths);
+            let odd = odd.take(1).flat_map(|widths| fold.instances(&base.instance, &widths, None, ALTERNATIVES));
+            let odd: Vec<Program> = odd.map(|instance| Program { instance, ..base.clone() }).collect();
+            self.all.push(Case::new("odd_width", "", true, &odd));
         }
         self.add("vec_splat", "", true, |it| it.lanes = Lanes::Splat);
         let is_number = |term: &&Pattern| rule.is_constant(term) && term.width != BIT;

@@ -7,7 +7,7 @@ use super::matcher::{
     predicate_name,
 };
 use super::placement::Placement;
-use crate::discover::fold::{Check, Fold, Notation, flags_of};
+use crate::discover::fold::{Fold, Notation, flags_of};
 use crate::rules::{BIT, Pattern};
 use crate::term::{Flags, Op, Signature};
 
@@ -166,15 +166,19 @@ impl Writer<'_> {
                 [(" == ", " != "), (" <= ", " > "), (" < ", " >= ")].into_iter().find(|(old, _)| holds.contains(old));
             self.bail_if(fails.map(|(old, new)| holds.replace(old, new))?);
         }
-        for condition in rule.conditions.iter().filter(|it| rule.is_constant(it)) {
-            let test = self.constant_fails(condition)?;
-            self.bail_if(test);
+        let on_constants = rule.conditions.iter().filter(|it| rule.is_constant(it));
+        let mut tests: Vec<String> = on_constants.map(|it| self.constant_fails(it)).collect::<Option<_>>()?;
+        if tests.len() > 1 {
+            tests.iter_mut().filter(|test| test.contains("&&")).for_each(|test| *test = format!("({test})"));
+        }
+        if !tests.is_empty() {
+            self.bail_if(tests.join(" || "));
         }
         if let Some((from, to)) = rule.change_of_type() {
             let (from, to) = (self.type_name(from), self.type_name(to));
             self.bail_if(format!("!{to}->isVectorTy() && !shouldChangeType({from}, {to})"));
         }
-        for condition in rule.conditions.iter().filter(|it| fold.check(it) == Check::Known) {
+        for condition in fold.analyzed_conditions() {
             let test = self.analysis_fails(condition)?;
             self.bail_if(test);
         }
@@ -382,7 +386,11 @@ fn function(fold: &Fold, name: String, binds_predicate: bool) -> Option<(Placeme
     ]);
     lines.extend(definitions.into_iter().chain(writer.body));
     lines.dedup_by(|a, b| a.is_empty() && b.is_empty());
-    let mut text = wrapped(&format!("/// {}", notation.rule()));
+    let mut text =
+        wrapped(&format!("/// {}", notation.before())) + &wrapped(&format!("///   --> {}", notation.after()));
+    for (at, condition) in notation.preconditions().iter().enumerate() {
+        text += &wrapped(&format!("/// {} {condition}", if at == 0 { "if" } else { "and" }));
+    }
     text += if binds_predicate { "/// The same holds with the inverse predicate on both sides.\n" } else { "" };
     let place = Placement::new(name, &rule.left)?;
     text += &wrapped(&format!("Instruction *InstCombinerImpl::{}({} &I) {{", place.name, place.class));

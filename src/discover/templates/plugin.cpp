@@ -1,6 +1,7 @@
 // Stands in for InstCombine, so that a fold can run against an installed LLVM. It offers the members of
 // InstCombinerImpl that the folds use. The pass `fold<N>` applies the N-th fold once to each instruction.
 #include "llvm/Analysis/AssumptionCache.h"
+#include "llvm/Analysis/DomConditionCache.h"
 #include "llvm/Analysis/InstructionSimplify.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/Dominators.h"
@@ -76,9 +77,14 @@ struct FoldPass : PassInfoMixin<FoldPass> {
       return PreservedAnalyses::all();
     auto &AC = Analyses.getResult<AssumptionAnalysis>(F);
     auto &DT = Analyses.getResult<DominatorTreeAnalysis>(F);
+    DomConditionCache Conditions;
+    for (BasicBlock &Block : F)
+      if (auto *Branch = dyn_cast<BranchInst>(Block.getTerminator()); Branch && Branch->isConditional())
+        Conditions.registerBranch(Branch);
+    SimplifyQuery Query(F.getDataLayout(), nullptr, &DT, &AC, nullptr, true, true, &Conditions);
     for (Instruction &I : make_early_inc_range(instructions(F))) {
       IRBuilder<> Builder(&I);
-      Combiner Own{Builder, AC, DT, SimplifyQuery(F.getDataLayout(), &DT, &AC)};
+      Combiner Own{Builder, AC, DT, Query};
       if (Visit(Own, I)) {
         errs() << "folded " << F.getName() << "\n";
         RecursivelyDeleteTriviallyDeadInstructions(&I);
