@@ -43,7 +43,7 @@ impl Enumerate {
         let progress = Progress::start();
         let bar = |unit: String, count| progress.bar(&unit, count);
         let rules = self.threads.pool()?.install(|| enumerate(&self.ops, self.size.into(), &known.0, &bar));
-        let mut text = String::from("; Derived by `uncast enumerate`, and proved for all widths.\n\n");
+        let mut text = String::from("; Derived by `uncast enumerate`, and proved for all widths up to 128.\n\n");
         text.extend(rules.iter().map(|rule| format!("(derived-{} {})\n", rule.id(), rule.text)));
         files::write(&self.output, text.as_bytes())?;
         files::say(format_args!("{} rules", rules.len()));

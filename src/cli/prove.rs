@@ -21,7 +21,7 @@ enum Solver {
     Cvc5,
 }
 
-/// Prove rules for all widths, and write their certificates
+/// Prove rules for all widths up to 128, and write their certificates
 #[derive(clap::Args)]
 pub struct Prove {
     /// The rules to prove [default: the shipped rules]

@@ -85,10 +85,11 @@ fn widens_a_division(fold: &Fold) -> bool {
     widest(&fold.rule.right) > widest(&fold.rule.left)
 }
 
-/// How much a reviewer has to read and to trust: instructions, conditions, and above all questions to an analysis.
+/// How much a reviewer has to read and to trust. Building an instruction weighs more than matching one, a test of
+/// constants less, and a question to an analysis most.
 fn length(fold: &Fold) -> u64 {
-    let instructions = fold.rule.instructions(&fold.rule.left).len();
-    (2 + instructions + fold.stated_conditions().count() + 3 * fold.analyzed_conditions().count()) as u64
+    let (matched, built) = (fold.rule.instructions(&fold.rule.left).len(), fold.rule.created().len());
+    (4 + 2 * matched + 4 * built + fold.stated_conditions().count() + 7 * fold.analyzed_conditions().count()) as u64
 }
 
 impl Finding {
@@ -100,11 +101,12 @@ impl Finding {
         let pass = pass(missing, fold);
         let reuse =
             if is_peephole { String::new() } else { format!(", reusing `{}`", example.siblings.join("` and `")) };
-        let is_longer = example.machine_instructions.values().sum::<i64>() > 0;
+        // On one target alone that is often a copy, which the registers of the calling convention force.
+        let is_longer = example.machine_instructions.values().filter(|&&change| change > 0).count() > 1;
         let drawbacks = [
             (example.is_turned_back, "InstCombine turns the new code back into the old, so a peephole would loop."),
             (widens_a_division(fold), "It makes a division wider, which is slower on most targets."),
-            (is_longer, "The back ends make more machine instructions of the new code."),
+            (is_longer, "Most back ends make more machine instructions of the new code."),
             (fold.needs_ranges(), "It needs the range of a value, and InstCombine leaves such folds to other passes."),
             (patch.proof.is_none(), "Its general form was not proved with poison and undef; only the example was."),
             (fold.proved_up_to.is_none(), "It holds only at the widths that it names."),
@@ -121,7 +123,7 @@ impl Finding {
             pass,
             missing,
             drawbacks: drawbacks.into_iter().filter(|it| it.0).map(|it| it.1).collect(),
-            score: example.worth() / length(fold),
+            score: 4 * example.worth() / length(fold),
             no_code: patch.code.as_ref().err().map(ToString::to_string),
             patch_check: None,
             example,
@@ -133,6 +135,7 @@ impl Finding {
     pub fn rank(&self) -> impl Ord + use<> {
         let is_ready = self.patch.code.is_ok() && self.patch_check.as_ref().is_none_or(|check| check.passed);
         let kind = (self.missing == Missing::Reuse, self.example.status, self.missing.max(Missing::OtherUses));
-        (kind, !self.drawbacks.is_empty(), !is_ready, Reverse((self.score, self.example.sites)), self.rule.clone())
+        let objections = (!self.drawbacks.is_empty(), !is_ready, self.missing == Missing::OtherUses);
+        (kind, objections, Reverse((self.score, self.example.sites)), self.rule.clone())
     }
 }

@@ -189,7 +189,11 @@ impl<'a> Cases<'a> {
             } else {
                 format!("Negative test: with another use of %{name} the fold gains nothing.")
             };
-            self.add(&format!("multi_use_{name}"), &comment, folds, |it| it.used.push(term.clone()));
+            // Where operands commute, an instruction of the same kind could pass the guard in its place.
+            let stands_in = |other: &&Pattern| !folds && other.op() == term.op() && !guarded.contains(other);
+            let others = self.inner.iter().map(|known| known.0).filter(stands_in);
+            let used: Vec<Pattern> = others.filter(|it| !self.base.used.contains(it)).chain([term]).cloned().collect();
+            self.add(&format!("multi_use_{name}"), &comment, folds, |it| it.used.extend(used));
         }
     }
 
@@ -305,6 +309,7 @@ impl<'a> Cases<'a> {
         }
         for term in rule.instructions(&rule.left).into_iter().filter(|term| rule.right.count(term) == 0) {
             let name = self.name(term);
+            let is_lenient = term.is_optional() || base.flags.contains(&(term.clone(), Flags::SAMESIGN));
             if let Some(at) = term.args.iter().position(|arg| arg.number().is_some() && arg.width != BIT) {
                 let mut changed = term.clone();
                 changed.args[at] = term.args[at].like(if term.args[at].number() == Some(2) { 3 } else { 2 });
@@ -315,7 +320,7 @@ impl<'a> Cases<'a> {
                     &|it| it.replaced(term, &changed),
                     base.instance.clone(),
                 );
-            } else if let Some(op) = term.op().and_then(look_alike).filter(|_| !term.is_optional()) {
+            } else if let Some(op) = term.op().and_then(look_alike).filter(|_| !is_lenient) {
                 let changed = Pattern::operation(op, term.width, term.args.clone());
                 let (what, comment) = if op.is_comparison() {
                     ("pred", "the predicate differs")

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use regex::Regex;
+
 use super::matcher::{
     Matcher, flag_matcher, instruction_name, intrinsic_name, is_commuted, logical_operator, matched_apart,
     predicate_name,
@@ -260,20 +262,22 @@ impl Writer<'_> {
     fn replace(&mut self) -> Option<()> {
         let rule = &self.notation.fold.rule;
         self.body.push(String::new());
-        if !rule.exposed().is_empty() {
-            self.body.push("// The select no longer hides the poison of these instructions.".into());
-        }
         let exposed: Vec<String> = rule.exposed().into_iter().map(|term| self.capture(term)).collect::<Option<_>>()?;
-        if !exposed.is_empty() {
-            self.body.push(format!("for (Value *Reused : {{{}}}) {{", exposed.join(", ")));
-            let drop = [
-                "if (auto *Inst = dyn_cast<Instruction>(Reused)) {",
-                "  Inst->dropPoisonGeneratingAnnotations();",
-                "  addToWorklist(Inst);",
-                "}",
-            ];
-            self.body.extend(drop.map(|line| format!("  {line}")));
-            self.body.push("}".into());
+        let drop = |value: &str| {
+            let body = ["  Inst->dropPoisonGeneratingAnnotations();", "  addToWorklist(Inst);", "}"].map(String::from);
+            [format!("if (auto *Inst = dyn_cast<Instruction>({value})) {{")].into_iter().chain(body)
+        };
+        match &exposed[..] {
+            [] => {}
+            [only] => {
+                self.body.push(format!("// The select no longer hides the poison of {only}."));
+                self.body.extend(drop(only));
+            }
+            several => {
+                self.body.push("// The select no longer hides the poison of these instructions.".into());
+                self.body.push(format!("for (Value *Reused : {{{}}}) {{", several.join(", ")));
+                self.body.extend(drop("Reused").map(|line| format!("  {line}")).chain(["}".into()]));
+            }
         }
         for term in rule.created() {
             let (name, call) = (self.operand(term)?, self.create(term)?);
@@ -284,7 +288,7 @@ impl Writer<'_> {
         Some(())
     }
 
-    /// The lines that define the types and widths which the body uses.
+    /// The lines that define the types and widths which the body uses. A type that it uses once gets no name.
     fn definitions(&mut self) -> Option<Vec<String>> {
         let (rule, mut lines) = (&self.notation.fold.rule, Vec::new());
         for width in self.types.clone() {
@@ -296,7 +300,14 @@ impl Writer<'_> {
                 Some(group) => self.type_of(group)?,
                 None => format!("I.getType()->getWithNewBitWidth({})", rule.widths[width]?),
             };
-            lines.push(format!("Type *{} = {ty};", self.type_name(width)));
+            let name = self.type_name(width);
+            let word = Regex::new(&format!(r"\b{name}\b")).expect("a valid pattern");
+            let uses: usize = self.body.iter().map(|line| word.find_iter(line).count()).sum();
+            if uses > 1 || self.widths.contains(&width) {
+                lines.push(format!("Type *{name} = {ty};"));
+            } else {
+                self.body.iter_mut().for_each(|line| *line = word.replace(line, &*ty).into_owned());
+            }
         }
         for width in self.widths.clone() {
             lines.push(format!(

@@ -11,8 +11,10 @@ pub fn outline(function: &[&str]) -> Vec<Vec<String>> {
         Regex::new(r"\b(nuw|nsw|exact|disjoint|nneg|samesign|noundef|tail)\b|range\([^)]*\)|[,()]")
             .expect("a valid pattern")
     });
+    static GREATER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"( [us])g([te] )").expect("a valid pattern"));
     let words = |line: &&str| {
-        let mut words: Vec<String> = NOISE.replace_all(line, " ").split_whitespace().map(String::from).collect();
+        let line = GREATER.replace(line, "${1}l$2");
+        let mut words: Vec<String> = NOISE.replace_all(&line, " ").split_whitespace().map(String::from).collect();
         words.sort();
         words
     };

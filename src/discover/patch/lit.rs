@@ -93,6 +93,11 @@ fn plainest<'a>(fold: &'a Fold, tools: &Tools) -> Result<Option<Program<'a>>> {
     Ok(found[group].map(|at| groups[group][at].clone()))
 }
 
+/// Whether InstCombine leaves some instance of the left side as it is. If not, the fold would be dead code.
+pub fn is_canonical(fold: &Fold, tools: &Tools) -> Result<bool> {
+    Ok(plainest(fold, tools)?.is_some())
+}
+
 impl Tests {
     /// `None` if InstCombine rewrites every instance by itself.
     pub fn new(fold: &Fold, conjugate: Option<&Fold>, tools: &Tools) -> Result<Option<Tests>> {

@@ -208,6 +208,14 @@ impl<'a> Matcher<'a> {
                 None => format!("m_{either}Intrinsic<{}>", intrinsic_name(op)),
             },
         };
+        // A matcher that has succeeded never tries its other order, so what can match in only one way goes first.
+        if is_commuted && op.is_commutative() {
+            let is_ambiguous = |part: &&Pattern| {
+                part.op().is_some_and(Op::is_commutative)
+                    && part.args.iter().all(|arg| arg.op().is_none() && !fold.rule.is_constant(arg))
+            };
+            operands.sort_by_key(|operand| operand.subterms().iter().any(is_ambiguous));
+        }
         for operand in operands {
             head.push(self.expression(operand)?);
         }

@@ -65,6 +65,7 @@ impl Patch {
             && let Some(proof) = &mut proof
             && let Some((other, Some(pairs))) = fold.conjugate().map(complete)
             && cpp::functions(&other, None).is_some()
+            && lit::is_canonical(&other, tools)?
         {
             proof.extend(pairs.into_iter().map(proof::Pair::of_conjugate));
             conjugate = Some(other);

@@ -10,7 +10,7 @@ use crate::discover::fold::{Fold, Notation};
 use crate::rules::{Instance, Pattern};
 use crate::term::Op;
 
-/// Alive2 is quick at these widths, and with a multiplication or a division only at the second ones.
+/// Alive2 is quick at these widths. With undef inputs, arithmetic beyond a single sum needs the second ones.
 const WIDTHS: [u32; 4] = [8, 16, 32, 64];
 const ARITHMETIC_WIDTHS: [u32; 6] = [4, 8, 12, 16, 32, 64];
 
@@ -42,13 +42,11 @@ pub fn module(pairs: &[Pair]) -> String {
 
 /// An instance at the smallest widths at which the preconditions can hold, so that the proof is not vacuous.
 fn smallest_instance(fold: &Fold) -> Option<Instance> {
-    let is_hard = |term: &&Pattern| term.op().is_some_and(|op| op == Op::Mul || op.is_division());
-    let is_hard = [&fold.rule.left, &fold.rule.right].iter().any(|side| side.subterms().iter().any(is_hard));
-    let ladder = match fold.witness.widths.len() {
-        2 => &WIDTHS[..],
-        _ if is_hard => &ARITHMETIC_WIDTHS,
-        _ => &WIDTHS,
-    };
+    let terms = [fold.rule.instructions(&fold.rule.left), fold.rule.created()].concat();
+    let ops = || terms.iter().filter_map(|term| term.op());
+    let sums = ops().filter(|op| matches!(op, Op::Add | Op::Sub)).count();
+    let is_hard = sums > 1 || ops().any(|op| op == Op::Mul || op.is_division());
+    let ladder = if is_hard { &ARITHMETIC_WIDTHS[..] } else { &WIDTHS };
     fold.width_choices(ladder).iter().find_map(|widths| fold.instances(&fold.witness, widths, None, 1).pop())
 }
 

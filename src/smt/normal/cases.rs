@@ -17,6 +17,8 @@ const MAX_READINGS_OF_A_CASE: usize = 3;
 const UNITS_PER_TERM: usize = 10;
 /// Cases get a fifth of the solver's budget.
 const SHARE_OF_BUDGET: usize = 5;
+/// A split can teach nothing, and is then made again. A large budget would let that exhaust the stack.
+const MAX_DEPTH: usize = 256;
 /// As many as a shift of 64 bits has.
 const MAX_SHIFT_AMOUNTS: i128 = 64;
 
@@ -28,11 +30,11 @@ pub fn is_unsat(dag: &Dag, assertions: &[Term], budget: Budget) -> bool {
     let mut search = Search { descriptions: Descriptions::new(dag, &terms), terms, literals, readings };
     // Products are left alone at first: multiplied out, they would outgrow the limit on one side before the other.
     let has_long_factor = |(atom, _): &(Atom, _)| matches!(atom, Atom::Product(a, b) if [a, b].iter().any(|factor| factor.summands.len() > 1 || factor.constant != 0));
-    let is_unsat = search.refutes(Open::new())
+    let is_unsat = search.refutes(Open::new(), 0)
         || search.descriptions.integers.atoms.iter().any(has_long_factor) && {
             search.descriptions.integers = Integers::default();
             search.descriptions.integers.distributes = true;
-            search.refutes(Open::new())
+            search.refutes(Open::new(), 0)
         };
     solver::spend((readings - search.readings).max(1) * search.terms.len() * UNITS_PER_TERM);
     is_unsat
@@ -72,7 +74,7 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// Whether the literals contradict each other and the present assumptions.
-    fn refutes(&mut self, mut open: Open) -> bool {
+    fn refutes(&mut self, mut open: Open, depth: usize) -> bool {
         for _ in 0..MAX_READINGS_OF_A_CASE {
             self.readings = self.readings.saturating_sub(1);
             let lessons = self.descriptions.integers.lessons;
@@ -83,7 +85,7 @@ impl Search<'_> {
                 break;
             }
         }
-        if self.readings == 0 {
+        if self.readings == 0 || depth == MAX_DEPTH {
             return false;
         }
         // The last literal is the one that compares the results.
@@ -94,7 +96,7 @@ impl Search<'_> {
         [Interval::NONNEGATIVE, Interval::NEGATIVE].into_iter().all(|case| {
             self.descriptions.integers = before.clone();
             self.descriptions.integers.assume(&test, case);
-            self.refutes(open.clone())
+            self.refutes(open.clone(), depth + 1)
         })
     }
 
