@@ -71,6 +71,10 @@ fn findings_hold_under_poison_and_come_with_patches_that_pass_their_tests() {
     assert_eq!(range["missing"], "analysis");
     assert!(scratch.read(&file(range, "proof.ll")).contains("i8 noundef %y"));
 
+    let example = &findings["examples"][0];
+    assert_eq!(json!([findings["sites_without_rule"], example["places"][0]["function"]]), json!([1, "lanes"]));
+    scratch.ok(&format!("uncast verify {}", file(example, "pair.ll")));
+
     let last = findings["findings"].as_array().unwrap().last().unwrap();
     assert_eq!(json!([last["pass"], last["siblings"].as_array().unwrap().len()]), json!(["GVN", 1]));
     assert!(
@@ -98,7 +102,9 @@ fn the_check_fails_a_fold_that_is_wrong_or_does_not_compile() {
 #[test]
 fn a_baseline_hides_what_is_known_and_a_second_run_resumes() {
     let scratch = Scratch::new();
-    scratch.ok("uncast discover tests/corpus/first.ll -o old; uncast discover tests/corpus -o new --baseline old");
+    // Under another id, the old rule still covers its example.
+    scratch.ok(r#"uncast discover tests/corpus/first.ll -o old; sed -i 's/"id": "/&0/' old/findings.json"#);
+    scratch.ok("uncast discover tests/corpus -o new --baseline old");
     let new = summary(&scratch.json("new/findings.json"));
     assert!(new.len() == 2 && new.iter().all(|finding| finding[0] != BOTH_EXTENSIONS));
     scratch.ok(

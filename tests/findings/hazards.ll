@@ -27,3 +27,13 @@ define i1 @masked(i32 %x, ptr %p) {
   %r = icmp eq i64 %low, 0
   ret i1 %r
 }
+
+; No rule can say constants that differ by lane.
+define <2 x i1> @lanes(<2 x i8> %x) {
+  %wide = zext <2 x i8> %x to <2 x i32>
+  %exact = add <2 x i32> %wide, <i32 5, i32 9>
+  %sum = add <2 x i8> %x, <i8 5, i8 9>
+  %wrapped = zext <2 x i8> %sum to <2 x i32>
+  %r = icmp ult <2 x i32> %exact, %wrapped
+  ret <2 x i1> %r
+}

@@ -96,7 +96,11 @@ impl Rule {
         let orders = given.iter().filter(|bound| matches!(bound, Bound::AtMost { .. })).cloned().collect();
         let tuples = Rule { bounds: orders, ..self.clone() }.width_tuples(COMPARED_WIDTH);
         let mut extra: Vec<&Bound> = Vec::new();
-        for bound in self.bounds.iter().filter(|bound| !given.contains(bound)) {
+        let is_weaker = |bound: &Bound| {
+            let Bound::AtMost { less, gap, more } = bound.clone() else { return false };
+            self.bounds.contains(&Bound::AtMost { less, gap: gap + 1, more })
+        };
+        for bound in self.bounds.iter().filter(|bound| !given.contains(bound) && !is_weaker(bound)) {
             extra
                 .extend((!extra.contains(&bound) && !tuples.iter().all(|widths| bound.holds(widths))).then_some(bound));
         }

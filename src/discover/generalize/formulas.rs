@@ -121,9 +121,14 @@ impl<'a> Grammar<'a> {
         all.extend(symbols.iter().flat_map(Formula::neighbours));
         for count in self.counts(width).iter().filter(|count| count.term.expr != Expr::Count(width)) {
             all.push(count.map(1, |count| Shorthand::Mask.of(&[count])));
+            let is_highest = count.term == Self::highest_bit(width).term;
+            let shifted = |bits, op, by: &Pattern| match op {
+                Op::LShr if is_highest => by.like(1),
+                _ => by.like(bits).with(op, by),
+            };
             all.extend(
                 [(1, Op::Shl), (-1, Op::Shl), (-1, Op::LShr)]
-                    .map(|(bits, op)| count.map(2, |it| it.like(bits).with(op, it))),
+                    .map(|(bits, op)| count.map(2, |it| shifted(bits, op, it))),
             );
         }
         all.extend(combinations(&[Op::Add, Op::Sub, Op::And, Op::Or, Op::Xor], &symbols, &symbols));
