@@ -128,6 +128,12 @@ impl Discover {
         }
         let (count, page) = (all.findings.len(), self.output.join("index.html"));
         let new = if self.baseline.is_some() { "new " } else { "" };
+        if !all.examples.is_empty() {
+            files::say(format_args!(
+                "{} {new}missed folds have no rule, and are listed as examples",
+                all.examples.len()
+            ));
+        }
         files::say(format_args!(
             "{count} {new}findings from {} sites, {} inputs skipped; see {}",
             all.sites,

@@ -191,9 +191,6 @@ pub fn harvest_module(program: &Path, bytes: &[u8]) -> Result<Vec<u8>> {
     let mut corpus = Corpus::default();
     for function in module.functions().into_iter().filter(|&function| Pass::is_for(function)) {
         harvest(function, Effort::Full, |fragment, values| {
-            if fragment.has_floats() {
-                return;
-            }
             let place = |id: ValueId| {
                 // An instruction that the compiler merged from several has no line, but its operands may.
                 let below: Vec<ValueId> =

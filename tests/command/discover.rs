@@ -83,6 +83,16 @@ fn findings_hold_under_poison_and_come_with_patches_that_pass_their_tests() {
     );
 }
 
+#[test]
+fn a_missed_fold_of_floats_is_a_proved_example() {
+    let scratch = Scratch::new();
+    let body = "%x = sitofp i32 %a to double\n%half = fmul double %x, 0.5\n%r = fptosi double %half to i32\nret i32 %r";
+    scratch.write("half.ll", format!("define i32 @half(i32 %a) {{\n{body}\n}}\n"));
+    scratch.ends("uncast discover half.ll -o out", 0, "0 findings from 1 sites, 0 inputs skipped");
+    assert_eq!(scratch.json("out/findings.json")["examples"][0]["after"][0], "%t2 = sdiv i32 %x0, 2");
+    scratch.ok("uncast verify out/findings/*/pair.ll; grep -q sitofp out/index.html");
+}
+
 /// The C++ reaches the compiler through a script that damages one fold in some way.
 #[test]
 fn the_check_fails_a_fold_that_is_wrong_or_does_not_compile() {

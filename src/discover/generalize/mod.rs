@@ -138,8 +138,12 @@ fn with_inputs_for_shared(optimizer: &Optimizer, win: &Win) -> Win {
     }
 }
 
-/// `None` if no rule that covers the win could be proved.
+/// `None` if no rule that covers the win could be proved. Formulas and conditions are those of integers, so a win with
+/// floats gets none.
 fn generalize(optimizer: &Optimizer, win: &Win) -> Option<Fold> {
+    if win.rewrite.joined(&win.fragment).iter().any(|value| value.ty.is_float()) {
+        return None;
+    }
     let smaller = Some(with_inputs_for_shared(optimizer, win)).filter(|smaller| smaller != win);
     let candidates = [win].into_iter().chain(&smaller).filter_map(|win| candidate(win, Fixed::default()));
     let best = candidates.min_by_key(|candidate| candidate.cost)?;
