@@ -9,6 +9,7 @@ use super::lift::{Site, Use};
 use crate::fragment::{Value, ValueId};
 use crate::llvm::{Analyses, Val};
 use crate::smt::Proved;
+use crate::term::Op;
 
 pub struct Placement<'a> {
     pub(super) proved: &'a Proved,
@@ -34,6 +35,14 @@ fn keeps_choices_inside(analyses: &Analyses, site: &Site) -> bool {
     })
 }
 
+/// A proof knows only little-endian bitcasts and IEEE floats, whatever the function has.
+fn means_what_was_proved(value: &Value, place: Val) -> bool {
+    value.op().is_none_or(|op| {
+        !(op == Op::Repack && place.is_big_endian())
+            && (!(op.is_on_floats() || value.ty.is_float()) || place.has_plain_floats())
+    })
+}
+
 impl<'a> Placement<'a> {
     /// New code stands at its root, and code that several roots share stands where their paths part. `None` if
     /// something cannot stand where it is needed.
@@ -41,6 +50,7 @@ impl<'a> Placement<'a> {
         let (fragment, rewrite) = (proved.fragment(), proved.rewrite());
         assert!(*fragment == **site.fragment(), "a proof applies only to a site with an equal fragment");
         keeps_choices_inside(analyses, site).then_some(())?;
+        rewrite.values.iter().all(|value| means_what_was_proved(value, site.anchor())).then_some(())?;
         let mut placement = Placement { proved, site, places: vec![None; rewrite.values.len()] };
         let needs: Vec<Val> = site.uses.iter().map(|used| used.place()).collect::<Option<_>>()?;
         let cones: Vec<_> = rewrite.results.iter().map(|&result| rewrite.cone(fragment, &[result])).collect();

@@ -164,7 +164,7 @@ impl Val {
         }
         let types = decoded.args.iter().map(|arg| arg.ty().lifted()).collect::<Option<SmallVec<[Type; 3]>>>()?;
         let has_floats = ty.is_float() || types.iter().any(|ty| ty.is_float());
-        (!has_floats || call!(ffi::uncast_has_plain_floats(self.0))).then_some(())?;
+        (!has_floats || self.has_plain_floats()).then_some(())?;
         if decoded.op.crosses_lanes() {
             let has_place = !matches!(decoded.op, Op::ExtractElement | Op::InsertElement)
                 || decoded.args[types.len() - 1].number().is_some();
@@ -231,6 +231,11 @@ impl Val {
             })
         };
         op.allowed_flags().each().filter(is_set).fold(Flags::NONE, |all, flag| all | flag)
+    }
+
+    /// Whether floats are those of IEEE 754 in the function of this instruction.
+    pub fn has_plain_floats(self) -> bool {
+        self.is_instruction() && call!(ffi::uncast_has_plain_floats(self.0))
     }
 
     /// The condition, if this is a call of `llvm.assume`.

@@ -102,6 +102,7 @@ impl Question<'_> {
             varies: self.varying(scope.undef_inputs),
             dag,
             chosen,
+            is_target: std::ptr::eq(side, &self.target),
             path: Vec::new(),
             purpose: Purpose::Result(0),
             choices: Vec::new(),
@@ -201,6 +202,7 @@ struct Encoder<'a> {
     varies: Vec<bool>,
     dag: &'a mut Dag,
     chosen: Option<&'a [Term]>,
+    is_target: bool,
     path: Vec<(ValueId, usize)>,
     purpose: Purpose,
     choices: Vec<Choice>,
@@ -242,16 +244,24 @@ impl Encoder<'_> {
     }
 
     fn operand(&mut self, id: ValueId, position: usize, lane: usize) -> Option<Read> {
-        self.path.push((id, position));
+        self.operand_as_use(id, position, position, lane)
+    }
+
+    /// Reads that differ in `used_as` may see different values of an undef.
+    fn operand_as_use(&mut self, id: ValueId, position: usize, used_as: usize, lane: usize) -> Option<Read> {
+        self.path.push((id, used_as));
         let read = self.read(self.question.values[id.index()].operands()[position], lane);
         self.path.pop();
         read
     }
 
-    /// An instruction chooses once, however often it is read. If other code uses it too, the choice is not the
-    /// source's to make, and both sides share an unknown.
+    /// An instruction chooses once, however often it is read, unless an undef makes its reads differ. If other code uses
+    /// it too, the choice is not the source's to make, and both sides share an unknown.
     fn selector(&mut self, id: ValueId, lane: usize) -> Term {
-        if self.question.values[id.index()].hints.kept {
+        let is_kept = self.question.values[id.index()].hints.kept;
+        if self.varies[id.index()] && (self.is_target || !is_kept) {
+            return self.choice(id, lane);
+        } else if is_kept {
             return self.dag.variable(&format!("selector{}.{lane}", id.index()), SELECTOR_WIDTH);
         }
         let selector = self.selectors.get(&(id, lane)).copied().unwrap_or_else(|| self.choice(id, lane));
@@ -337,7 +347,12 @@ impl Encoder<'_> {
             }
             Def::Inst(inst) if inst.op == Op::Freeze => (self.freeze(id, inst.args[0], lane)?, never),
             _ if let Some(crossing) = value.crossing(lane, |operand| &self.question.values[operand.index()]) => {
-                let sources = crossing.sources().into_iter().map(|(position, lane)| self.operand(id, position, lane));
+                // LLVM may let each lane of a shuffle read an undef anew. `opt` does not count on it in the source.
+                let reads_anew =
+                    crossing.op == Op::ShuffleVector && (self.is_target || self.question.undef == UndefModel::Whole);
+                let first_use = if reads_anew { value.operands().len() * lane } else { 0 };
+                let read = |(position, lane)| self.operand_as_use(id, position, first_use + position, lane);
+                let sources = crossing.sources().into_iter().map(read);
                 let sources = sources.collect::<Option<Vec<_>>>()?;
                 return Some(crossing.result(self.dag, &sources));
             }

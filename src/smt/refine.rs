@@ -15,7 +15,7 @@ use super::script::script;
 use super::shape::Shape;
 use super::solver::{Answer, Budget, solve, spend};
 use crate::fragment::{ValueId, distinct_lanes};
-use crate::term::{Algebra, Op};
+use crate::term::{Algebra, LaneCount, Op};
 
 /// Valid pairs settle within a few rounds; a module is not worth waiting longer for than a person is.
 const MAX_ROUNDS_IN_MODULES: usize = 6;
@@ -43,6 +43,10 @@ const UNSETTLED: &str = "the choices of undef and freeze could not be settled";
 pub fn refines(question: &Question, vector_length: usize, budget: Budget, keep_queries: bool) -> Refinement {
     let mut checker = Checker { question, budget, queries: keep_queries.then(Vec::new) };
     let crosses = question.crosses_lanes();
+    if crosses && question.values.iter().any(|value| matches!(value.ty.lanes, LaneCount::Scalable(_) | LaneCount::Any))
+    {
+        return Refinement::Unknown("a vector of unknown length stands beside an instruction that crosses lanes");
+    }
     let vector_length = if crosses { question.observed_lanes() } else { vector_length };
     let all_lanes: Vec<usize> = (0..vector_length).collect();
     for undef_inputs in [false, true] {
@@ -97,8 +101,11 @@ impl Question<'_> {
             let mut paths = vec![0u32; self.values.len()];
             paths[from.index()] = 1;
             for index in (0..=from.index()).rev() {
+                // Each lane of a shuffle is a read of its own.
+                let reads =
+                    paths[index].saturating_mul(if self.values[index].op() == Some(Op::ShuffleVector) { 2 } else { 1 });
                 for operand in self.values[index].operands() {
-                    paths[operand.index()] = paths[operand.index()].saturating_add(paths[index]);
+                    paths[operand.index()] = paths[operand.index()].saturating_add(reads);
                 }
             }
             (0..paths.len()).any(|index| paths[index] > 1 && is_undef_input(index))

@@ -63,7 +63,7 @@ impl Walk<'_> {
 
     /// `id` as it is once it has passed a parameter or a result with these attributes.
     pub fn attributed(&mut self, id: ValueId, attributes: Attributes) -> ValueId {
-        let classes = (attributes.excluded_classes != 0)
+        let classes = (attributes.excluded_classes != 0 && self.pair.graph[id].ty.is_float())
             .then(|| Promise::no_class(attributes.excluded_classes, self.pair.graph[id].width()));
         let promises = attributes.range.into_iter().chain(classes.into_iter().flatten());
         let id = promises.fold(id, |id, promise| self.pair.graph.restricted(id, promise));

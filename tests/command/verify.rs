@@ -446,3 +446,39 @@ fn the_lanes_of_one_read_of_undef_agree() {
     verdict("<2 x i8> @f(i1 %c)", apart, spread, 0, "valid");
     verdict("<2 x i8> @f(i1 %c)", spread, apart, 1, "%c = i1 undef");
 }
+
+#[test]
+fn each_lane_of_a_shuffle_reads_an_undef_anew() {
+    let product = "%w = zext i8 %x to i16; %m = mul i16 %w, 257; %r = bitcast i16 %m to <2 x i8>; ret <2 x i8> %r";
+    let splat = "%i = insertelement <2 x i8> poison, i8 %x, i32 0; \
+                 %r = shufflevector <2 x i8> %i, <2 x i8> poison, <2 x i32> zeroinitializer; ret <2 x i8> %r";
+    verdict("<2 x i8> @f(i8 %x)", product, splat, 1, "differs");
+    verdict("<2 x i8> @f(i8 noundef %x)", product, splat, 0, "valid");
+}
+
+#[test]
+fn a_nan_that_depends_on_an_undef_may_differ_between_reads() {
+    let cancelling = |condition: &str| {
+        format!(
+            "%u = select i1 {condition}, half 0xH7E00, half 0xH7C00; %n = fadd half %u, 0xHFC00; \
+             %b = bitcast half %n to i16; %r = xor i16 %b, %b; ret i16 %r"
+        )
+    };
+    verdict("i16 @f()", "ret i16 0", &cancelling("undef"), 1, "differs");
+    verdict("i16 @f()", "ret i16 0", &cancelling("true"), 0, "valid");
+}
+
+#[test]
+fn a_scalable_vector_is_not_taken_for_one_lane() {
+    let all_alike = "%d = extractelement <2 x i8> %v, i32 0; %c = freeze i1 poison; \
+                     %r = select i1 %c, <vscale x 2 x i1> splat (i1 1), <vscale x 2 x i1> zeroinitializer; \
+                     ret <vscale x 2 x i1> %r";
+    let each_its_own = "%r = freeze <vscale x 2 x i1> poison; ret <vscale x 2 x i1> %r";
+    verdict("<vscale x 2 x i1> @f(<2 x i8> noundef %v)", all_alike, each_its_own, 3, "unknown length");
+}
+
+#[test]
+fn a_class_may_be_excluded_from_an_argument_that_is_not_modelled() {
+    let call = "call void %callee(x86_fp80 noundef nofpclass(nan) 0xK3FFF8000000000000000); ret void";
+    verdict("void @f(ptr %callee)", call, call, 0, "valid");
+}

@@ -100,3 +100,12 @@ define <2 x i16> @there_and_back(<2 x i16> %v) {
   %r = bitcast i32 %w to <2 x i16>
   ret <2 x i16> %r
 }
+
+; Both lanes are equal even for an undef, which a shuffle does not promise.
+define <2 x i8> @keep_copies_of_an_undef_lane_equal(<2 x i8> %v) {
+  %first = extractelement <2 x i8> %v, i32 0
+  %wide = zext i8 %first to i16
+  %twice = mul i16 %wide, 257
+  %r = bitcast i16 %twice to <2 x i8>
+  ret <2 x i8> %r
+}

@@ -216,3 +216,11 @@ define i1 @bits_above_infinity(float %a) {
 }
 
 declare void @use(double)
+
+; The back end would compile an `fcmp` here as if there were no NaNs.
+define i1 @keep_test_of_bits_where_nans_are_ignored(float %x) "no-nans-fp-math"="true" {
+  %bits = bitcast float %x to i32
+  %magnitude = and i32 %bits, 2147483647
+  %r = icmp ugt i32 %magnitude, 2139095040
+  ret i1 %r
+}

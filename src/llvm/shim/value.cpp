@@ -93,11 +93,15 @@ unsigned uncast_excluded_classes(Value *value) {
   return call ? call->getRetNoFPClass() : fcNone;
 }
 
-// Whether the function of an instruction rounds to nearest, ignores exceptions and keeps denormal numbers.
+// Whether the function of an instruction rounds to nearest, ignores exceptions, keeps denormal numbers, NaNs,
+// infinities and the sign of zero, and may be given float instructions that it did not have.
 bool uncast_has_plain_floats(Instruction *instruction) {
   const Function *function = instruction->getFunction();
   auto is_plain = [&](const fltSemantics &format) { return function->getDenormalMode(format) == DenormalMode::getIEEE(); };
-  return !function->hasFnAttribute(Attribute::StrictFP) && is_plain(APFloat::IEEEsingle()) && is_plain(APFloat::IEEEdouble());
+  auto is_set = [&](StringRef name) { return function->getFnAttribute(name).getValueAsString() == "true"; };
+  StringRef relaxations[] = {"no-nans-fp-math", "no-infs-fp-math", "no-signed-zeros-fp-math"};
+  return !function->hasFnAttribute(Attribute::StrictFP) && !function->hasFnAttribute(Attribute::NoImplicitFloat) &&
+         none_of(relaxations, is_set) && is_plain(APFloat::IEEEsingle()) && is_plain(APFloat::IEEEdouble());
 }
 
 // Whether LLVM may compute an instruction otherwise than IEEE 754 does.
