@@ -8,6 +8,7 @@ mod effort;
 mod explain;
 mod improvement;
 mod judge;
+mod narrow_floats;
 mod phis;
 mod relations;
 mod repair;

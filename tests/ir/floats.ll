@@ -104,7 +104,25 @@ define float @difference_in_double(float %a, float %b) {
   ret float %r
 }
 
-; It keeps more of the sum than a float would.
+; That holds for a quotient too, and for operands that are small integers.
+define float @quotient_in_double(float %a, i16 %b) {
+  %x = fpext float %a to double
+  %y = sitofp i16 %b to double
+  %s = fdiv double %x, %y
+  %r = fptrunc double %s to float
+  ret float %r
+}
+
+; A float holds both constants.
+define <2 x float> @product_in_double(<2 x float> %a, <2 x float> %b) {
+  %x = fpext <2 x float> %a to <2 x double>
+  %s = fmul nnan ninf <2 x double> %x, <double 1.5, double -3.0>
+  %t = fptrunc <2 x double> %s to <2 x float>
+  %r = fadd <2 x float> %t, %b
+  ret <2 x float> %r
+}
+
+; A double keeps more of the sum than a float would.
 define float @keep_two_operations_in_double(float %a) {
   %x = fpext float %a to double
   %s = fadd double %x, 1.0
