@@ -1,6 +1,7 @@
 //! Decides whether an optimized function may stand for its original, by running both.
 
 use super::interpreter::{Behaviour, Choice, End, Program, Role};
+use crate::smt::UndefModel;
 
 /// A function is run on this many inputs, or on fewer if they take [`WORK_PER_FUNCTION`].
 const MAX_INPUTS: u64 = 64;
@@ -12,7 +13,7 @@ const MIN_INPUTS: u64 = 6;
 const MAX_RUNS_PER_INPUT: usize = 32;
 
 /// Describes what is wrong with `optimized`, if the runs show anything. Both are functions as LLVM prints them.
-pub fn fault(original: &str, optimized: &str, is_big_endian: bool, seed: u64) -> Option<String> {
+pub fn fault(original: &str, optimized: &str, is_big_endian: bool, undef: UndefModel, seed: u64) -> Option<String> {
     // The interpreter's numbers have 128 bits, and a `bitcast` of a long vector has more.
     let is_too_wide = |word: &str| word.strip_prefix('i').and_then(|width| width.parse().ok()) > Some(u128::BITS);
     if optimized.split(|c: char| !c.is_alphanumeric()).any(is_too_wide) {
@@ -28,9 +29,9 @@ pub fn fault(original: &str, optimized: &str, is_big_endian: bool, seed: u64) ->
             break;
         }
         let seed = seed.wrapping_mul(MAX_INPUTS).wrapping_add(input);
-        let (new, mut choices) = (optimized.run(seed, is_big_endian, Role::Optimized), Vec::new());
+        let (new, mut choices) = (optimized.run(seed, is_big_endian, undef, Role::Optimized), Vec::new());
         for _ in 0..MAX_RUNS_PER_INPUT {
-            let old = original.run(seed, is_big_endian, Role::Original(&mut choices));
+            let old = original.run(seed, is_big_endian, undef, Role::Original(&mut choices));
             work += old.work;
             if allows(&old, &new) {
                 break;
@@ -69,13 +70,13 @@ fn advance(choices: &mut Vec<Choice>) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::fault;
+    use super::{UndefModel, fault};
 
     /// Whether the judge finds fault with replacing one body by another. `|` separates their lines.
     fn objects(old: &str, new: &str, is_big_endian: bool) -> bool {
         let function =
             |body: &str| format!("define i4 @f(i4 %x, <2 x i2> %v) {{\nentry:\n{}\n}}", body.replace('|', "\n"));
-        (0..4).any(|seed| fault(&function(old), &function(new), is_big_endian, seed).is_some())
+        (0..4).any(|seed| fault(&function(old), &function(new), is_big_endian, UndefModel::Partial, seed).is_some())
     }
 
     #[test]

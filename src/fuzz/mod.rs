@@ -16,6 +16,7 @@ use rayon::prelude::*;
 
 use crate::llvm::{Measure, Module, Target};
 use crate::pass::Pass;
+use crate::smt::UndefModel;
 use crate::testing::{first_fuzz_seed, fuzz_cases};
 use crate::{Effort, Optimizer};
 use generator::{Definition, Setting};
@@ -79,7 +80,9 @@ fn check(setting: Setting, definitions: &[Definition], optimizer: &Arc<Optimizer
     for (index, function) in functions.iter().enumerate().filter(|&(index, _)| before[index] != after[index]) {
         function.verify().map_err(|message| fault(index, &message))?;
         let seed = seed.wrapping_mul(FUNCTIONS_PER_MODULE as u64).wrapping_add(index as u64);
-        if let Some(cause) = judge::fault(&before[index], &after[index], setting.is_big_endian, seed) {
+        if let Some(cause) =
+            judge::fault(&before[index], &after[index], setting.is_big_endian, UndefModel::Partial, seed)
+        {
             return Err(fault(index, &cause));
         }
     }

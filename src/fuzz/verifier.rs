@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use super::generator::{self, Setting};
 use super::{judge, printed_functions};
 use crate::llvm::Module;
+use crate::smt::UndefModel;
 use crate::testing::{first_fuzz_seed, fuzz_cases};
 use crate::verify::{STACK_BYTES, Verdict, verify_within};
 
@@ -30,6 +31,10 @@ const EDITS: &[[&str; 2]] = &[
     [" undef", " poison"],
     [" undef", " zeroinitializer"],
     ["[ 0,", "[ 1,"],
+    ["= sitofp ", "= uitofp "],
+    ["= fptosi ", "= fptoui "],
+    ["= fadd ", "= fadd nnan "],
+    ["fcmp olt ", "fcmp ult "],
 ];
 
 fn edited(function: &str, rng: &mut Rng) -> Option<String> {
@@ -49,8 +54,9 @@ fn check_seed(seed: u64) -> Option<bool> {
     // An edit can make a text that is no IR, such as `sext nneg`.
     let module = Module::parse("random", text.as_bytes()).ok()?;
     let (functions, printed) = (module.functions(), printed_functions(&module));
+    let (old, new) = (&printed[source], &printed[target]);
     match verify_within(functions[source], functions[target], ALLOWANCE) {
-        Verdict::Valid { .. } => match judge::fault(&printed[source], &printed[target], setting.is_big_endian, seed) {
+        Verdict::Valid { .. } => match judge::fault(old, new, setting.is_big_endian, UndefModel::Whole, seed) {
             Some(cause) => panic!("with seed {seed}, this pair is called valid:\n{text}\nbut {cause}"),
             None => Some(true),
         },

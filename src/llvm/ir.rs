@@ -64,7 +64,7 @@ impl Ty {
     pub fn lifted(self) -> Option<Type> {
         let lanes = self.lane_count();
         let scalar = if lanes.is_vector() { call!(LLVMGetElementType(self.0)) } else { self.0 };
-        let element = match call!(LLVMGetTypeKind(scalar)) {
+        let element = match call!(ffi::uncast_type_kind(scalar)) {
             LLVMTypeKind::LLVMIntegerTypeKind => Element::Int(call!(LLVMGetIntTypeWidth(scalar))),
             LLVMTypeKind::LLVMHalfTypeKind => Element::Float(16),
             LLVMTypeKind::LLVMFloatTypeKind => Element::Float(32),

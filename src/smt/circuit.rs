@@ -14,11 +14,26 @@ pub(super) fn size(assertions: &[Bool]) -> u64 {
     while let Some(term) = pending.pop() {
         if term.num_children() > 0 && seen.insert(term.get_z3_ast()) {
             let operands = term.children();
-            quarters += quarter_gates(term.decl().kind(), &operands);
+            quarters += match term.get_sort().float_significand_size() {
+                Some(precision) => 4 * float_gates(term.decl().kind(), precision.into()),
+                None => quarter_gates(term.decl().kind(), &operands),
+            };
             pending.extend(operands);
         }
     }
     quarters / 4
+}
+
+/// Of an operator that gives a float with so many bits of precision. The factors fit the memory that Z3 takes.
+fn float_gates(operator: DeclKind, precision: u64) -> u64 {
+    let each = match operator {
+        DeclKind::FPA_DIV => 16 * precision,
+        DeclKind::FPA_SQRT => 4 * precision,
+        DeclKind::FPA_MUL => 2 * precision,
+        DeclKind::FPA_ADD | DeclKind::FPA_SUB => 16,
+        _ => 4,
+    };
+    precision * each
 }
 
 fn quarter_gates(operator: DeclKind, operands: &[Dynamic]) -> u64 {

@@ -370,6 +370,35 @@ fn a_circuit_too_large_for_memory_is_unknown() {
 }
 
 #[test]
+fn many_divisions_of_doubles_are_too_large_for_memory() {
+    let chain = |first: &str| {
+        let steps = (0..12).map(|at| format!("%v{} = fdiv double %v{at}, %y; ", at + 1));
+        format!("%v0 = {first}; {}ret double %v12", steps.collect::<String>())
+    };
+    let (source, target) = (chain("fadd double %x, %x"), chain("fmul double %x, 2.0"));
+    let module = [("src", source), ("tgt", target)].map(|(name, body)| {
+        format!("define double @{name}(double noundef %x, double noundef %y) {{\n{}\n}}\n", body.replace("; ", "\n"))
+    });
+    Scratch::new().write("pair.ll", module.concat()).ends("ulimit -v 3000000; uncast verify pair.ll", 3, "budget");
+}
+
+#[test]
+fn floats_are_loaded_stored_and_carried_round_loops() {
+    let signature = "void @f(ptr %p, ptr %q, i64 %n)";
+    let converting = |convert: &str| {
+        format!(
+            "entry:; br label %loop; loop:; %i = phi i64 [ 0, %entry ], [ %j, %loop ]; %last = phi half [ 0.0, %entry ], [ %x, %loop ]
+             %at = getelementptr half, ptr %p, i64 %i; %x = load half, ptr %at; {convert}
+             %byte = zext i1 %less to i8; store i8 %byte, ptr %q
+             %j = add i64 %i, 1; %again = icmp ult i64 %j, %n; br i1 %again, label %loop, label %end; end:; ret void"
+        )
+    };
+    let wide = converting("%a = fpext half %x to float; %b = fpext half %last to float; %less = fcmp olt float %a, %b");
+    verdict(signature, &wide, &converting("%less = fcmp olt half %x, %last"), 0, "valid");
+    verdict(signature, &wide, &converting("%less = fcmp ult half %x, %last"), 1, "invalid");
+}
+
+#[test]
 fn a_million_lanes_that_must_be_checked_together_are_unknown() {
     let ty = "<1000000 x i32>";
     let [source, target] = ["udiv", "sdiv"].map(|op| format!("%r = {op} {ty} %x, %y; ret {ty} %r"));

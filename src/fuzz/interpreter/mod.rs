@@ -14,6 +14,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::IrType;
 use crate::fragment::random_float;
+use crate::smt::UndefModel;
 use crate::term::{Flags, Format, Op};
 use lane::Calculator;
 pub use lane::Lane;
@@ -65,12 +66,13 @@ struct World {
     ill_defined: u8,
     /// Whether all inputs are like the first, which drives a sum to its extreme.
     is_steady: bool,
+    undef: UndefModel,
 }
 
 impl World {
-    fn new(seed: u64) -> World {
+    fn new(seed: u64, undef: UndefModel) -> World {
         let mut rng = Rng::with_seed(seed);
-        World { ill_defined: [0, 0, 1, 3][rng.usize(..4)], is_steady: rng.u8(..8) == 0, rng }
+        World { ill_defined: [0, 0, 1, 3][rng.usize(..4)], is_steady: rng.u8(..8) == 0, undef, rng }
     }
 
     /// Most inputs respect their attributes, since the others tell little.
@@ -91,7 +93,7 @@ impl World {
             match rng.u8(..4) {
                 _ if attributes.noundef || rng.u8(..8) >= self.ill_defined => Lane::One(number),
                 0 => Lane::Poison,
-                1 => Lane::of(vec![number, number ^ 1 << (bits - 1)], width),
+                1 if self.undef == UndefModel::Partial => Lane::of(vec![number, number ^ 1 << (bits - 1)], width),
                 _ => Lane::Undef,
             }
         };
@@ -101,14 +103,14 @@ impl World {
 
 impl Program {
     /// Runs the function on the inputs that `seed` stands for.
-    pub fn run(&self, seed: u64, is_big_endian: bool, role: Role) -> Behaviour {
+    pub fn run(&self, seed: u64, is_big_endian: bool, undef: UndefModel, role: Role) -> Behaviour {
         let overestimates = matches!(role, Role::Original(_));
         let mut machine = Machine {
             program: self,
             is_big_endian,
             role,
             choices_made: 0,
-            world: World::new(seed),
+            world: World::new(seed, undef),
             calculator: Calculator { overestimates, rng: Rng::with_seed(!seed), work: 0 },
             values: self.registers.iter().map(|(_, constant)| constant.clone()).collect(),
             events: Vec::new(),
