@@ -85,24 +85,36 @@ impl Fragment {
 
     /// `from` and all that they are computed from.
     pub(crate) fn cone(&self, from: impl IntoIterator<Item = ValueId>) -> ValueSet {
-        let mut cone: ValueSet = from.into_iter().collect();
-        for id in self.ids().rev() {
-            if cone.contains(id) {
-                cone.extend(self[id].operands().iter().copied());
-            }
+        self.closure(from.into_iter().collect(), ValueSet::default())
+    }
+
+    /// `pending` and all that they are computed from, leaving out the values `outside` and what only those need.
+    fn closure(&self, mut pending: ValueSet, outside: ValueSet) -> ValueSet {
+        let mut found = ValueSet::default();
+        while let Some(id) = (pending - outside).iter().next() {
+            found.insert(id);
+            pending.extend(self[id].operands().iter().copied());
+            pending = pending - found;
         }
-        cone
+        found
     }
 
     /// The values that stay whatever becomes of the roots.
     pub(crate) fn alive(&self) -> ValueSet {
         let conditions = self.roots.iter().flat_map(|root| &root.conditions).map(|condition| condition.value);
-        self.cone(self.ids().filter(|&id| self[id].hints.kept || self[id].inst().is_none()).chain(conditions))
+        let mut alive: ValueSet = conditions.collect();
+        for (index, value) in self.values.iter().enumerate().rev() {
+            if value.hints.kept || value.inst().is_none() || alive.contains(ValueId::new(index)) {
+                alive.insert(ValueId::new(index));
+                alive.extend(value.operands().iter().copied());
+            }
+        }
+        alive
     }
 
     /// The instructions that only the roots need.
     pub(crate) fn dying(&self) -> ValueSet {
-        self.cone(self.root_values()) - self.alive()
+        self.closure(self.root_values().collect(), self.alive())
     }
 
     /// The values whose poison always reaches `root`, or is undefined behaviour before it.

@@ -18,7 +18,8 @@ struct Arm {
 }
 
 fn arms(fragment: &Fragment) -> impl Iterator<Item = Arm> {
-    let users = fragment.ids().rev().filter(|&id| fragment.dying().contains(id));
+    let dying = fragment.dying();
+    let users = fragment.ids().rev().filter(move |&id| dying.contains(id));
     users.flat_map(|user| {
         let (value, args) = (&fragment[user], fragment[user].operands());
         let arm = |position, on: usize, holds, other| Arm {

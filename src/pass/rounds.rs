@@ -190,9 +190,8 @@ impl Pass {
                 splicer.discard(anchor);
                 changed.push(anchor);
             } else if outcome.is_undecided() && fragment.phis.is_empty() {
-                let operands = fragment.root_values().flat_map(|root| fragment[root].operands());
-                let operands =
-                    operands.filter(|&&id| fragment.dying().contains(id)).map(|id| site.values()[id.index()]);
+                let (operands, dying) = (fragment.root_values().flat_map(|root| fragment[root].operands()), fragment.dying());
+                let operands = operands.filter(|&&id| dying.contains(id)).map(|id| site.values()[id.index()]);
                 split.extend(operands.filter(|value| !state.split.contains(value)));
             } else if let Some(improvement) = &outcome.improvement {
                 let proved = &improvement.proved;

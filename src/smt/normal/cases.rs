@@ -7,6 +7,7 @@ use super::interval::Interval;
 use super::sum::Sum;
 use super::terms::Descriptions;
 use crate::smt::dag::{Dag, Node, Term};
+use crate::smt::guess::guess;
 use crate::smt::{Budget, solver};
 use crate::term::{Algebra, Basic, Int};
 
@@ -30,12 +31,16 @@ pub fn is_unsat(dag: &Dag, assertions: &[Term], budget: Budget) -> bool {
     let mut search = Search { descriptions: Descriptions::new(dag, &terms), terms, literals, readings };
     // Products are left alone at first: multiplied out, they would outgrow the limit on one side before the other.
     let has_long_factor = |(atom, _): &(Atom, _)| matches!(atom, Atom::Product(a, b) if [a, b].iter().any(|factor| factor.summands.len() > 1 || factor.constant != 0));
-    let is_unsat = search.refutes(Open::new(), 0)
-        || search.descriptions.integers.atoms.iter().any(has_long_factor) && {
-            search.descriptions.integers = Integers::default();
-            search.descriptions.integers.distributes = true;
-            search.refutes(Open::new(), 0)
-        };
+    let mut open = Open::new();
+    // Most valid queries need no cases, and most others have a solution that is easy to guess.
+    let is_unsat = search.is_contradictory(&mut open)
+        || guess(dag, assertions, &[]).is_none()
+            && (search.refutes_each_case(open, 0)
+                || search.descriptions.integers.atoms.iter().any(has_long_factor) && {
+                    search.descriptions.integers = Integers::default();
+                    search.descriptions.integers.distributes = true;
+                    search.refutes(Open::new(), 0)
+                });
     solver::spend((readings - search.readings).max(1) * search.terms.len() * UNITS_PER_TERM);
     is_unsat
 }
@@ -75,16 +80,25 @@ struct Search<'a> {
 impl Search<'_> {
     /// Whether the literals contradict each other and the present assumptions.
     fn refutes(&mut self, mut open: Open, depth: usize) -> bool {
+        self.is_contradictory(&mut open) || self.refutes_each_case(open, depth)
+    }
+
+    /// The same without splitting into cases.
+    fn is_contradictory(&mut self, open: &mut Open) -> bool {
         for _ in 0..MAX_READINGS_OF_A_CASE {
             self.readings = self.readings.saturating_sub(1);
             let lessons = self.descriptions.integers.lessons;
-            self.read(&mut open);
+            self.read(open);
             if self.descriptions.integers.is_contradictory {
                 return true;
             } else if self.descriptions.integers.lessons == lessons {
                 break;
             }
         }
+        false
+    }
+
+    fn refutes_each_case(&mut self, open: Open, depth: usize) -> bool {
         if self.readings == 0 || depth == MAX_DEPTH {
             return false;
         }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::floats::Ratio;
-use super::interval::{Interval, Number};
+use super::interval::{Interval, Number, narrow};
 use super::sum::{AtomId, Sum, Summands};
 use crate::smt::dag::Term;
 use crate::term::{Basic, Ieee};
@@ -70,6 +70,17 @@ impl Integers {
 
     /// The interval of the sum that follows from those of its atoms alone.
     fn interval_of_parts(&self, sum: &Sum) -> Interval {
+        let in_128_bits = || {
+            let start = narrow(sum.constant)?;
+            sum.summands.iter().try_fold((start, start), |(low, high), &(atom, coefficient)| {
+                let ((least, most), coefficient) = (self.atoms[atom].1.narrow()?, narrow(coefficient)?);
+                let (a, b) = (least.checked_mul(coefficient)?, most.checked_mul(coefficient)?);
+                low.checked_add(a.min(b)).zip(high.checked_add(a.max(b)))
+            })
+        };
+        if let Some((low, high)) = in_128_bits() {
+            return Interval { low: Number::new(low), high: Number::new(high) };
+        }
         let parts = sum.summands.iter().map(|&(atom, coefficient)| self.atoms[atom].1.scaled(coefficient));
         parts.fold(Interval::exactly(sum.constant), Interval::plus)
     }
@@ -82,6 +93,7 @@ impl Integers {
         match sum.summands[..] {
             [] => Interval::exactly(sum.constant),
             [_] => self.interval_of_parts(sum),
+            _ if self.bounds.is_empty() => self.interval_of_parts(sum),
             _ => self.interval_of_parts(sum).intersection(recorded().unwrap_or(Interval::ALL)),
         }
     }

@@ -10,7 +10,17 @@ pub fn power_of_two(bits: u32) -> Option<Number> {
 
 /// `a * b`, unless it might overflow. The library's checked product divides, which is many times slower.
 pub fn product(a: Number, b: Number) -> Option<Number> {
+    if let Some(small) = narrow(a).zip(narrow(b)).and_then(|(a, b)| a.checked_mul(b)) {
+        return Some(Number::new(small));
+    }
     (magnitude_bits(a) + magnitude_bits(b) < Number::BITS - 1).then(|| a.wrapping_mul(b))
+}
+
+/// Nearly all numbers fit in 128 bits, where arithmetic is much quicker.
+#[inline]
+pub fn narrow(number: Number) -> Option<i128> {
+    let (high, low) = number.into_words();
+    (high == low >> 127).then_some(low)
 }
 
 /// The least `n` such that the number lies from `-2^n` to `2^n - 1`.
@@ -80,6 +90,12 @@ impl Interval {
             Some((a, b)) if self.is_bounded() && other.is_bounded() => Interval { low: a.min(b), high: a.max(b) },
             _ => Interval::ALL,
         }
+    }
+
+    /// Its ends, if they fit in 128 bits.
+    #[inline]
+    pub fn narrow(self) -> Option<(i128, i128)> {
+        narrow(self.low).zip(narrow(self.high))
     }
 
     pub fn plus(self, other: Interval) -> Interval {
