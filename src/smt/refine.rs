@@ -169,12 +169,14 @@ impl Checker<'_> {
         if !spend(open.choices.len() * (target.choices.len() + target.seen.len()) + dag.len() * UNITS_PER_TERM) {
             return Err(Stop::Unknown(OUT_OF_BUDGET));
         }
-        let matched = matching_reads(dag, &open, &target).into_iter().zip(&options);
-        let likeliest: Vec<Term> = matched.map(|(read, options)| read.unwrap_or(options[0])).collect();
-        let run = encode(dag, &question.source, Some(&likeliest))?;
-        let query = [&assertions[..], &[mismatch(dag, &run, &target)]].concat();
-        if self.is_unsat_without_solver(dag, &query) {
-            return Ok(());
+        for matched in matching_reads(dag, &open, &target) {
+            let likeliest: Vec<Term> =
+                matched.iter().zip(&options).map(|(read, options)| read.unwrap_or(options[0])).collect();
+            let run = encode(dag, &question.source, Some(&likeliest))?;
+            let query = [&assertions[..], &[mismatch(dag, &run, &target)]].concat();
+            if self.is_unsat_without_solver(dag, &query) {
+                return Ok(());
+            }
         }
         // Each further try of a selector adds a circuit of floats, and the likeliest is nearly always right.
         let is_selector = |choice: &Choice| question.values[choice.value.index()].chooses();

@@ -178,6 +178,11 @@ impl Integers {
     pub fn bitwise(&mut self, op: Basic, a: &Sum, b: &Sum) -> Option<Sum> {
         // A constant sorts first.
         let (a, b) = (a.min(b), a.max(b));
+        if op == Basic::Xor
+            && let Some(rest) = self.without_xor(a, b).or_else(|| self.without_xor(b, a))
+        {
+            return Some(rest);
+        }
         let interval = bitwise_interval(op, self.interval(a), self.interval(b));
         let shared = match a.as_constant() {
             _ if a == b => Some(a.clone()),
@@ -193,6 +198,13 @@ impl Integers {
             (_, Some(shared)) => a.plus(b)?.plus_multiple(Number::new(-2), &shared)?,
         };
         Some(self.bounded(result, interval))
+    }
+
+    /// The other operand, if `sum` is an exclusive or with `operand`.
+    fn without_xor(&self, sum: &Sum, operand: &Sum) -> Option<Sum> {
+        let (&[(atom, Number::ONE)], Number::ZERO) = (&sum.summands[..], sum.constant) else { return None };
+        let Atom::Bitwise(Basic::Xor, a, b) = &self.atoms[atom].0 else { return None };
+        [(a, b), (b, a)].into_iter().find(|pair| pair.0 == operand).map(|pair| pair.1.clone())
     }
 
     /// `sum & mask`, as the sum of the fields that the mask keeps.

@@ -252,6 +252,17 @@ fn long_chains_that_read_one_input_often_are_narrowed() {
 }
 
 #[test]
+fn steps_of_a_chain_that_cancel_can_be_left_out() {
+    let wide = |ops: &[&str]| {
+        ops.iter().fold("t:8".to_string(), |inner, op| format!("(trunc 8 ({op} (zext 32 {inner}) (zext 32 y:8)))"))
+    };
+    let narrow = "(sub (mul (add t:8 y:8) y) y)";
+    assert!(is_proved(&wide(&["add", "xor", "xor", "mul", "sub"]), narrow));
+    assert!(is_proved(&wide(&["add", "mul", "xor", "sub", "add", "xor", "sub"]), narrow));
+    assert!(!is_proved(&wide(&["add", "xor", "mul", "xor", "sub"]), narrow));
+}
+
+#[test]
 fn a_fixed_point_filter_is_narrowed() {
     let filter = |width: u32| {
         (0..8).fold("t:16".to_string(), |state, tap| {
