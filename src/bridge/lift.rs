@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Guards;
@@ -17,27 +16,44 @@ pub fn member(value: Val) -> Option<Decoded> {
 
 /// The instructions that a fragment looks into. Every other value that it needs is an input.
 #[derive(Default)]
-pub struct Members(FxHashMap<Val, Decoded>);
+pub struct Members {
+    /// There are few, so a search through them is quicker than a hash table.
+    values: SmallVec<[Val; 8]>,
+    decoded: Vec<Decoded>,
+}
 
 impl Members {
     /// Adds `value` if it can be a member and is wanted, and then returns its operands.
     pub fn insert_if(&mut self, value: Val, is_wanted: impl FnOnce(&Decoded) -> bool) -> Option<SmallVec<[Val; 3]>> {
         let decoded = member(value).filter(is_wanted)?;
-        Some(self.0.entry(value).or_insert(decoded).args.clone())
+        Some(self.add(value, decoded))
+    }
+
+    fn add(&mut self, value: Val, decoded: Decoded) -> SmallVec<[Val; 3]> {
+        let args = decoded.args.clone();
+        if !self.contains(value) {
+            self.values.push(value);
+            self.decoded.push(decoded);
+        }
+        args
+    }
+
+    fn get(&self, value: Val) -> Option<&Decoded> {
+        self.values.iter().position(|&known| known == value).map(|index| &self.decoded[index])
     }
 
     /// The same for an instruction that may cross lanes.
     pub fn insert_any(&mut self, value: Val) -> Option<SmallVec<[Val; 3]>> {
         let decoded = value.decode_any().filter(|decoded| decoded.op != Op::Freeze)?;
-        Some(self.0.entry(value).or_insert(decoded).args.clone())
+        Some(self.add(value, decoded))
     }
 
     pub fn contains(&self, value: Val) -> bool {
-        self.0.contains_key(&value)
+        self.values.contains(&value)
     }
 
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.values.len()
     }
 }
 
@@ -193,7 +209,7 @@ impl Lifter<'_> {
             return ValueId::new(index);
         }
         let (ty, outline) = (value.ty().lifted().expect("a type that fragments hold"), self.outline);
-        let lifted = if let Some(Decoded { op, flags, args, range, .. }) = outline.members.0.get(&value) {
+        let lifted = if let Some(Decoded { op, flags, args, range, .. }) = outline.members.get(value) {
             let args: SmallVec<[ValueId; 3]> = args.iter().map(|&arg| self.number(arg)).collect();
             Value { promises: range.iter().copied().collect(), ..Value::instruction(*op, *flags, ty, &args) }
         } else if let Some(lanes) = value.lanes() {

@@ -1,7 +1,8 @@
 //! The forms that LLVM prefers.
 
 use super::Instruction;
-use crate::term::Op;
+use crate::fragment::{Fragment, Rewrite, ValueId};
+use crate::term::{Int, Op};
 
 /// Whether InstCombine would expand the instruction into several, or it takes several to spell.
 pub fn turned_back(it: &Instruction) -> bool {
@@ -16,6 +17,18 @@ pub fn turned_back(it: &Instruction) -> bool {
         Op::Select => it.is(1, 0) && (it.is(2, 1) || it.is(2, -1)),
         _ => false,
     }
+}
+
+/// Whether `id` chooses between a widened boolean and a constant in such a way that InstCombine, which makes the
+/// choice on one bit, has to negate the condition: `select c, 0, (zext b)` becomes `zext (!c && b)`.
+pub fn needs_negation(fragment: &Fragment, rewrite: &Rewrite, id: ValueId) -> bool {
+    let get = |id: ValueId| rewrite.get(fragment, id);
+    let (Some(Op::Select), &[_, yes, no]) = (get(id).op(), get(id).operands()) else { return false };
+    let is = |id: ValueId, number: i64| get(id).splat().is_some_and(|it| it == Int::small(number, it.width));
+    let widens = |id: ValueId, op: Op| get(id).op() == Some(op) && get(get(id).operands()[0]).width() == 1;
+    [(Op::ZExt, 1), (Op::SExt, -1)]
+        .into_iter()
+        .any(|(op, one)| (is(yes, 0) && widens(no, op)) || (widens(yes, op) && is(no, one)))
 }
 
 /// How far it is from the spelling that LLVM prefers, from 0 to 3. It only breaks ties.

@@ -2,7 +2,7 @@
 
 use std::iter::Sum;
 
-use super::canonical::turned_back;
+use super::canonical::{needs_negation, turned_back};
 use super::{CostModel, Instruction};
 use crate::fragment::{Fragment, Rewrite, ValueId};
 use crate::term::Op;
@@ -50,7 +50,9 @@ impl Cost {
     /// Of the instructions and phis that stand only for the sake of the rewrite's results.
     pub fn of(fragment: &Fragment, rewrite: &Rewrite, model: &dyn CostModel) -> Cost {
         let instruction = |id: ValueId| {
-            Some(Instruction::of(fragment, rewrite, id)?.cost(model, id.index() >= fragment.values.len()))
+            let is_new = id.index() >= fragment.values.len();
+            let cost = Instruction::of(fragment, rewrite, id)?.cost(model, is_new);
+            Some(Cost { price: cost.price << u32::from(is_new && needs_negation(fragment, rewrite, id)), ..cost })
         };
         let is_in_loop = !fragment.phis.is_empty() && fragment.has_cycle();
         let phi = |index: usize| {

@@ -16,8 +16,10 @@ pub enum Effort {
     Full,
 }
 
+/// The limits of one effort.
 #[derive(Clone, Copy, Debug)]
 pub struct Tuning {
+    /// Which fragments are searched, and how large they are.
     pub reach: Reach,
     /// The size of an e-graph.
     pub egraph: Limits,
@@ -29,11 +31,16 @@ pub struct Tuning {
     pub egraph_of_arm: Limits,
     /// How many terms of one e-graph are tried, cheapest first, until one is proved.
     pub attempts: usize,
-    /// For one query. Nearly all proofs take a hundredth of it.
+    /// The budget of one query. Nearly all proofs take a hundredth of it.
     pub proof: Budget,
+    /// How many instructions a rewrite must save for Z3 to be asked about it; otherwise normal forms alone must prove
+    /// it. The second number is for fragments with phis, conditions or several roots, whose queries are larger.
+    pub least_gain_for_solver: [u32; 2],
+    /// The limits of synthesis, if it follows the rules.
     pub synthesis: Option<Synthesis>,
     /// The synthesis that knows floats and lanes. Without [`Tuning::synthesis`] it serves only where lanes cross.
     pub typed: TypedLimits,
+    /// The bound on all searches together.
     pub allowance: Allowance,
 }
 
@@ -41,10 +48,17 @@ pub struct Tuning {
 /// compiling an instruction at `-O2` takes about a thousand.
 #[derive(Clone, Copy, Debug)]
 pub struct Allowance {
+    /// What a module gets however small it is, and what each of its functions and instructions adds.
     pub base: i64,
+    pub per_function: i64,
     pub per_instruction: i64,
     /// One function may use more than its share, as long as the module has work left.
     pub per_instruction_of_function: i64,
+    /// A search that finds a rewrite gets up to this much of its work back. So the search goes on in code that has
+    /// much to gain, and ends early in code that has little.
+    pub refund: i64,
+    /// What each change adds, to pay for searching the code around it again.
+    pub per_change: i64,
 }
 
 /// How much of a function goes into one fragment.
@@ -54,8 +68,10 @@ pub struct Reach {
     pub instructions: usize,
     /// How far to look below a value that stays alive anyway. Further down, its facts say enough.
     pub depth_below_kept: u32,
-    /// Whether a cast counts if it only feeds code that stays alive. Such casts are behind one rewrite in sixty.
-    pub counts_distant_casts: bool,
+    /// Whether to search the kinds of site that seldom gain: those whose casts only feed a condition or code that
+    /// stays alive, phis that are not next to a cast, and single instructions under conditions. In optimized code
+    /// they are half of all sites and give a tenth of the rewrites.
+    pub takes_unlikely_sites: bool,
     /// How many dominating conditions a root gets, and among how many of the nearest they are looked for. LLVM's
     /// ranges for the inputs reach farther. Each condition makes fewer fragments alike.
     pub conditions: usize,
@@ -84,13 +100,13 @@ pub struct Synthesis {
 const FAST: Tuning = Tuning {
     reach: Reach {
         instructions: 32,
-        depth_below_kept: 3,
-        counts_distant_casts: false,
-        conditions: 3,
-        guards: 24,
+        depth_below_kept: 2,
+        takes_unlikely_sites: false,
+        conditions: 2,
+        guards: 12,
         spare_casts: 2,
         users: 6,
-        phis: 4,
+        phis: 3,
         edges: 16,
     },
     egraph: Limits { iterations: 10, nodes: 100 },
@@ -98,21 +114,37 @@ const FAST: Tuning = Tuning {
     arms: 8,
     egraph_of_arm: Limits { iterations: 5, nodes: 33 },
     attempts: 4,
-    proof: Budget { gates: 384, ..Budget::units(300_000) },
+    proof: Budget { gates: 385, ..Budget::units(100_000) },
+    least_gain_for_solver: [1, 3],
     synthesis: None,
     typed: TypedLimits { samples: 40, is_deep: false, steps: 20_000, rounds: 2 },
-    allowance: Allowance { base: 1_000_000, per_instruction: 200, per_instruction_of_function: 800 },
+    allowance: Allowance {
+        base: 1_000_000,
+        per_function: 3000,
+        per_instruction: 30,
+        per_instruction_of_function: 200,
+        refund: 40_000,
+        per_change: 4000,
+    },
 };
 
 const FULL: Tuning = Tuning {
-    reach: Reach { counts_distant_casts: true, ..FAST.reach },
+    reach: Reach { takes_unlikely_sites: true, depth_below_kept: 3, conditions: 3, guards: 24, phis: 4, ..FAST.reach },
     egraph: Limits { iterations: 14, nodes: 600 },
     egraph_beside_kept: Limits { iterations: 14, nodes: 200 },
     egraph_of_arm: Limits { iterations: 5, nodes: 200 },
     proof: Budget { gates: 12_000, ..Budget::units(500_000) },
+    least_gain_for_solver: [0, 0],
     synthesis: Some(Synthesis { classes: 16, class_instructions: 2, inner_values: 6, restarts: 16, guesses: 8 }),
     typed: TypedLimits { samples: 200, is_deep: true, steps: 600_000, rounds: 5 },
-    allowance: Allowance { base: 30_000_000, per_instruction: 400, per_instruction_of_function: 8000 },
+    allowance: Allowance {
+        base: 10_000_000,
+        per_function: 20_000,
+        per_instruction: 200,
+        per_instruction_of_function: 8000,
+        refund: 400_000,
+        per_change: 20_000,
+    },
     ..FAST
 };
 

@@ -12,11 +12,14 @@ use crate::smt::{Budget, Trace, Verdict, prove};
 const POINTS: usize = 24;
 /// Each repair drops a flag or guards an operand, so few are ever needed.
 const MAX_REPAIRS: usize = 6;
-/// What a proof is charged, and what one that fails is charged for each gate that it was allowed.
-const WORK_PER_PROOF: u64 = 2000;
-const WORK_PER_GATE: u64 = 100;
+/// The first attempt at a proof, by normal forms alone. It settles nearly all proposals.
+const WITHOUT_SOLVER: Budget = Budget { gates: 0, ..Budget::units(30_000) };
+/// What that attempt is charged. One with the solver is charged a share of its budget, and more if it runs out.
+const WORK_WITHOUT_SOLVER: u64 = 1000;
+const UNITS_PER_WORK: u64 = 4;
 /// One conversion, or one sum in each lane, is a larger circuit than most proofs on integers have.
 const GATES_FOR_FLOATS_AND_LANES: u64 = 3000;
+const UNITS_FOR_FLOATS_AND_LANES: u32 = 300_000;
 /// A reduction or a `bitcast` puts all lanes into one query.
 const UNITS_FACTOR_FOR_LANES: u32 = 8;
 
@@ -38,6 +41,7 @@ impl<'a> Judge<'a> {
         let mut budget = optimizer.tuning.proof;
         if fragment.has_floats() || fragment.crosses_lanes() {
             budget.gates = budget.gates.max(GATES_FOR_FLOATS_AND_LANES);
+            budget.units = budget.units.max(UNITS_FOR_FLOATS_AND_LANES);
         }
         if fragment.crosses_lanes() && optimizer.tuning.typed.is_deep {
             budget.units *= UNITS_FACTOR_FOR_LANES;
@@ -70,11 +74,28 @@ impl<'a> Judge<'a> {
         !is_refused
     }
 
+    fn is_worth_the_solver(&self, rewrite: &Rewrite) -> bool {
+        let Judge { fragment, optimizer, before, .. } = *self;
+        let after = Cost::of(fragment, rewrite, optimizer.model());
+        let gain = before.price.saturating_sub(after.price).max(before.instructions.saturating_sub(after.instructions));
+        let is_large = !fragment.is_plain() || !fragment.roots[0].conditions.is_empty();
+        // Normal forms know little of floats and lanes.
+        fragment.has_floats()
+            || fragment.crosses_lanes()
+            || gain >= optimizer.tuning.least_gain_for_solver[usize::from(is_large)]
+    }
+
     /// The solver's own count of its work depends on what it did before, so a proof is charged by its verdict.
     fn prove(&mut self, rewrite: &Rewrite) -> Verdict {
-        let verdict = prove(self.fragment, rewrite, self.budget);
-        let is_unknown = matches!(verdict, Verdict::Unknown);
-        self.outcome.work += WORK_PER_PROOF + if is_unknown { WORK_PER_GATE * self.budget.gates } else { 0 };
+        let Judge { fragment, budget, .. } = *self;
+        self.outcome.work += WORK_WITHOUT_SOLVER;
+        let verdict = prove(fragment, rewrite, WITHOUT_SOLVER);
+        if !matches!(verdict, Verdict::Unknown) || !self.is_worth_the_solver(rewrite) {
+            return verdict;
+        }
+        let verdict = prove(fragment, rewrite, budget);
+        self.outcome.work += u64::from(self.optimizer.tuning.proof.units)
+            / if matches!(verdict, Verdict::Unknown) { 1 } else { UNITS_PER_WORK };
         verdict
     }
 

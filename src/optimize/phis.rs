@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::judge::Judge;
 use super::relations::{Candidate, candidates};
 use super::{Optimizer, Origin};
-use crate::extract::Extractor;
+use crate::extract::{Cost, Extractor};
 use crate::fragment::{Def, Fragment, Hints, Lane, MAX_VALUES, Promise, Relation, Rewrite, Value, ValueId, ValueSet};
 use crate::saturate::Graph;
 use crate::term::{Flags, Op, Type, Word, mask};
@@ -145,16 +145,18 @@ fn groups(fragment: &Fragment) -> Vec<Vec<usize>> {
 impl Optimizer {
     pub(super) fn search_phis(&self, whole: &Fragment, judge: &mut Judge) {
         for transposed in candidates(whole).into_iter().filter_map(|candidate| Transposed::new(whole, candidate)) {
-            let found = self.search_transposed(whole, &transposed, &mut judge.outcome.work);
+            let found = self.search_transposed(whole, &transposed, judge);
             if found.is_some_and(|rewrite| judge.consider_in(Some(&transposed), rewrite, Origin::ControlFlow)) {
                 return;
             }
         }
     }
 
-    fn search_transposed(&self, whole: &Fragment, transposed: &Transposed, work: &mut u64) -> Option<Rewrite> {
+    /// Gives up as soon as the roots that it has searched cost more than the judge would accept for all.
+    fn search_transposed(&self, whole: &Fragment, transposed: &Transposed, judge: &mut Judge) -> Option<Rewrite> {
         let Transposed { fragment, images, inverse, by_cast } = transposed;
-        let (gone, mut all) = (transposed.gone(whole), Rewrite::identity(fragment));
+        let (gone, mut results) = (transposed.gone(whole), Vec::from_iter(fragment.root_values()));
+        let mut so_far = Rewrite::default();
         for group in groups(fragment) {
             let roots = group.iter().map(|&index| fragment.roots[index].clone()).collect();
             let part = Fragment { roots, ..fragment.clone() };
@@ -181,13 +183,16 @@ impl Optimizer {
                     let is_open = |edge: &&ValueId| !is_poison(edge);
                     edges.iter().filter(is_open).all(|edge| needed(edge) <= part[images[0]].width()).then_some(())?;
                 }
-                *work += self.saturate(&mut graph, None).1 + graph.work();
+                judge.outcome.work += self.saturate(&mut graph, None).1 + graph.work();
                 let classes: Vec<_> = part.root_values().map(|root| graph.class(root)).collect();
                 Extractor::new(&graph, self.model(), part.alive(), gone, &[]).rewrite(&classes)?.0
             };
-            let results = all.append(fragment, &found);
-            group.into_iter().zip(results).for_each(|(index, result)| all.results[index] = result);
+            for (index, result) in group.into_iter().zip(so_far.append(fragment, &found)) {
+                so_far.results.push(result);
+                results[index] = result;
+            }
+            (Cost::of(fragment, &so_far, self.model()).price <= judge.best().price).then_some(())?;
         }
-        Some(all)
+        Some(Rewrite::new(so_far.values, results))
     }
 }

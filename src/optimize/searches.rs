@@ -27,7 +27,7 @@ pub struct Searches {
 /// Decides which searches take place. Each is requested on behalf of an account.
 pub trait Payer {
     fn can_pay(&self, account: usize) -> bool;
-    fn pay(&mut self, account: usize, work: u64);
+    fn pay(&mut self, account: usize, outcome: &Outcome);
 }
 
 struct Unlimited;
@@ -37,7 +37,7 @@ impl Payer for Unlimited {
         true
     }
 
-    fn pay(&mut self, _: usize, _: u64) {}
+    fn pay(&mut self, _: usize, _: &Outcome) {}
 }
 
 impl Searches {
@@ -89,7 +89,7 @@ impl Searches {
             let mut found: Vec<_> = self.search(other, &batch).into_iter().map(Some).collect();
             for (position, account) in turns {
                 if let Some(outcome) = found[position].take_if(|_| payer.can_pay(account)) {
-                    payer.pay(account, outcome.work);
+                    payer.pay(account, &outcome);
                     self.outcomes[batch[position]] = Some(outcome);
                     searched += 1;
                 }

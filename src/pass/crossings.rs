@@ -85,7 +85,7 @@ impl Grower<'_> {
         let has_seed = near.iter().any(|&op| op.crosses_lanes() && op != Op::ShuffleVector);
         let has_cast = near.iter().any(|op| op.is_any_cast()) || self.state.touched.contains(&root);
         // Without a cast, one may still take the place of several instructions.
-        let has_cast = has_cast || (self.reach.counts_distant_casts && dying.len() > 1);
+        let has_cast = has_cast || (self.reach.takes_unlikely_sites && dying.len() > 1);
         (has_seed && has_cast && fragment.values.iter().filter(|value| value.inst().is_some()).count() > 1)
             .then_some(site)
     }

@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::state::FunctionState;
@@ -14,6 +13,16 @@ use crate::optimize::Reach;
 
 /// A value with more users seldom has them all in one fragment.
 const MAX_USERS_INSIDE: usize = 2;
+
+/// Whether `value` is likely to stay alive whatever becomes of one fragment that it is in.
+pub fn is_kept(value: Val) -> bool {
+    value.users().enumerate().any(|(count, user)| count == MAX_USERS_INSIDE || member(user).is_none())
+}
+
+/// Whether `value` is a truncation to one bit.
+pub fn is_bit_test(value: Val) -> bool {
+    value.is_cast() && value.ty().width() == Some(1)
+}
 
 /// What the fragments of one function have in common during a round.
 pub struct Grower<'a> {
@@ -51,9 +60,15 @@ impl<'a> Grower<'a> {
         self.grow(&mut growth, roots, cut);
         // Code that several roots share may rest on the facts of none of them.
         let &[root] = roots else { return self.lift(growth) };
-        let guards = self.guards_about(&growth, root, None, |_| true);
-        growth.has_cast |=
-            guards.iter().flat_map(|guard| &guard.mentions).any(|&value| self.state.is_about_casts(value));
+        // A condition can decide a comparison, but seldom simplifies another single instruction unless it tests its bits.
+        let dies_with_root = |it: Val| growth.outline.members.contains(it) && it.users().all(|user| user == root);
+        let is_tested = |it: Val| it.users().take(self.reach.users).any(is_bit_test);
+        let takes_all = self.reach.takes_unlikely_sites;
+        let wants_guards =
+            takes_all || root.ty().width() == Some(1) || root.operands().any(|it| dies_with_root(it) || is_tested(it));
+        let guards = if wants_guards { self.guards_about(&growth, root, None, |_| true) } else { SmallVec::new() };
+        let mut mentions = guards.iter().flat_map(|guard| &guard.mentions);
+        growth.has_cast |= mentions.any(|&it| if takes_all { self.state.is_about_casts(it) } else { is_bit_test(it) });
         let spare = if growth.has_cast { self.spare_casts(&growth, root) } else { return None };
         // A lone cast of an unknown is as simple as can be.
         let is_lone_cast = growth.outline.members.len() == 1 && root.is_cast() && growth.seen.len() == 2;
@@ -82,14 +97,12 @@ impl<'a> Grower<'a> {
         let is_vector = start[0].ty().lanes().is_some();
         while let Some((value, below_kept)) = queue.pop_front() {
             *has_cast =
-                *has_cast || ((below_kept == 0 || self.reach.counts_distant_casts) && self.state.is_about_casts(value));
-            let is_used_outside =
-                || value.users().enumerate().any(|(count, user)| count == MAX_USERS_INSIDE || member(user).is_none());
+                *has_cast || ((below_kept == 0 || self.reach.takes_unlikely_sites) && self.state.is_about_casts(value));
             let (is_full, mut depth) =
                 (members.len() >= self.reach.instructions && !members.contains(value), below_kept);
             // The scalar condition of a vector `select` is an input.
             let operands = members.insert_if(value, |_| {
-                depth += u32::from(depth > 0 || (!start.contains(&value) && is_used_outside()));
+                depth += u32::from(depth > 0 || (!start.contains(&value) && is_kept(value)));
                 let is_open = value.ty().lanes().is_some() == is_vector
                     && !(*is_for_integers && is_on_floats(value))
                     && depth <= self.reach.depth_below_kept;
@@ -149,7 +162,8 @@ impl<'a> Grower<'a> {
     pub fn lift(&self, growth: Growth) -> Option<Site> {
         let (outline, analyses) = (growth.has_cast.then_some(&growth.outline)?, &self.state.analyses);
         let mut site = lift(analyses, &self.guards, outline)?;
-        let lifted: FxHashSet<Val> = site.values().iter().copied().filter(|&it| outline.members.contains(it)).collect();
+        let lifted: SmallVec<[Val; 16]> =
+            site.values().iter().copied().filter(|&it| outline.members.contains(it)).collect();
         let is_inside = |value: Val, user: Val| {
             let is_member = lifted.contains(&user) || (user.is_pair() && user.users().all(|it| lifted.contains(&it)));
             (is_member && !analyses.is_deeper(user, value))

@@ -9,7 +9,26 @@ impl Grower<'_> {
     pub fn phis(&self, phi: Val) -> impl Iterator<Item = Site> {
         let together = self.readers(phi, self.reach.phis);
         let alone = together.iter().filter(|value| value.is_phi()).nth(1).map(|_| self.readers(phi, 1));
-        [Some(together), alone].into_iter().flatten().filter_map(|readers| self.phi_site(&readers))
+        let is_wanted = |readers: &Vec<Val>| self.reach.takes_unlikely_sites || self.is_next_to_casts(readers);
+        [Some(together), alone].into_iter().flatten().filter(is_wanted).filter_map(|readers| self.phi_site(&readers))
+    }
+
+    /// Whether a new phi could make a cast unnecessary: one that reads the phi, or one that feeds only its edges or,
+    /// in a loop, its readers. If the old phi is still needed it takes a cast to restore it, so two must go.
+    fn is_next_to_casts(&self, readers: &[Val]) -> bool {
+        let (phi, mut casts) = (readers[0], 0);
+        let is_cyclic = phi.incoming().any(|(value, _)| readers.contains(&value));
+        for &reader in readers {
+            let fed = reader.operands().filter(|it| (reader.is_phi() || is_cyclic) && !readers.contains(it));
+            for value in fed.chain([reader]) {
+                if self.state.touched.contains(&value) {
+                    return true;
+                }
+                casts +=
+                    usize::from(value.is_cast() && (value == reader || value.users().all(|it| readers.contains(&it))));
+            }
+        }
+        casts > usize::from(readers.len() == 1)
     }
 
     /// `phi` and the code that is computed from it. The users of a value join only if all of them can, since

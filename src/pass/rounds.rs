@@ -3,9 +3,10 @@
 //! A rewrite can expose another, so the pass repeats. To save time, later rounds revisit only the code that is
 //! connected to a change.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::budget::{Budget, priority};
 use super::change::Change;
@@ -125,8 +126,11 @@ impl Pass {
                 open.iter().zip(&sites).flat_map(|(&(account, _), own)| own.iter().map(move |it| (it.1, account)));
             self.search(requests);
             let mut sites = sites.into_iter();
-            open.retain_mut(|(_, state)| {
+            open.retain_mut(|(account, state)| {
+                let before = self.proved;
                 let has_changed = self.apply(state, &sites.next().expect("sites for each function"));
+                self.budget.reward(*account, self.proved - before);
+                self.fallback.iter_mut().for_each(|(budget, _)| budget.reward(*account, self.proved - before));
                 changed.extend(has_changed.then_some(state.analyses.function.0));
                 state.unsettled.as_ref().is_some_and(|unsettled| !unsettled.is_empty())
             });
@@ -171,7 +175,10 @@ impl Pass {
     /// Each request is the index of a search and the account of the function that wants it.
     fn search(&mut self, requests: impl Iterator<Item = (usize, usize)>) {
         let mut queue: Vec<_> = requests.filter(|&(index, _)| self.searches.outcomes()[index].is_none()).collect();
-        queue.sort_by_cached_key(|&(index, _)| priority(self.searches.fragment(index)));
+        let mut priorities = FxHashMap::default();
+        queue.iter().for_each(|&(index, _)| *priorities.entry(index).or_insert(0) += 1);
+        priorities.iter_mut().for_each(|(&index, sites)| *sites = priority(self.searches.fragment(index), *sites));
+        queue.sort_by_cached_key(|(index, _)| Reverse(priorities[index]));
         self.searches.run_within(None, &queue, &mut self.budget);
         if let Some((budget, optimizer)) = &mut self.fallback {
             self.searched_less += self.searches.run_within(Some(optimizer), &queue, budget);
@@ -190,7 +197,8 @@ impl Pass {
                 splicer.discard(anchor);
                 changed.push(anchor);
             } else if outcome.is_undecided() && fragment.phis.is_empty() {
-                let (operands, dying) = (fragment.root_values().flat_map(|root| fragment[root].operands()), fragment.dying());
+                let (operands, dying) =
+                    (fragment.root_values().flat_map(|root| fragment[root].operands()), fragment.dying());
                 let operands = operands.filter(|&&id| dying.contains(id)).map(|id| site.values()[id.index()]);
                 split.extend(operands.filter(|value| !state.split.contains(value)));
             } else if let Some(improvement) = &outcome.improvement {

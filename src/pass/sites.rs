@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::grow::Grower;
+use super::grow::{Grower, is_bit_test, is_kept};
 use super::state::FunctionState;
 use crate::bridge::{Site, member};
 use crate::llvm::Val;
@@ -23,7 +23,9 @@ pub fn find(state: &FunctionState, reach: Reach, mut found: impl FnMut(Site)) {
             grower.branch(instruction, tested).map(&mut found);
         }
     }
-    for &instruction in instructions.iter().rev().filter(|&&instruction| is_root(state, instruction)) {
+    let near = (!reach.takes_unlikely_sites).then(|| near_casts(state, &instructions));
+    let is_near = |value: &Val| near.as_ref().is_none_or(|near| near.contains(value));
+    for &instruction in instructions.iter().rev().filter(|&value| is_near(value) && is_root(state, *value)) {
         let mut pending = vec![instruction];
         while let Some(root) = pending.pop() {
             if roots.insert(root) {
@@ -40,6 +42,20 @@ pub fn find(state: &FunctionState, reach: Reach, mut found: impl FnMut(Site)) {
     }
     grower.crossings(&instructions).for_each(&mut found);
     state.analyses.forget_facts();
+}
+
+/// The casts, their users, and what is computed from those users by code that could die. Most roots are none of
+/// these, and going up from the casts is cheaper than growing a fragment from each root to find that out.
+fn near_casts(state: &FunctionState, instructions: &[Val]) -> FxHashSet<Val> {
+    let casts = instructions.iter().copied().filter(|&value| state.is_about_casts(value));
+    // A condition that is the low bit of a value says something of that value's other users.
+    let tested = |cast: Val| cast.operands().take(usize::from(is_bit_test(cast)));
+    let mut pending: Vec<Val> = casts.flat_map(|cast| tested(cast).chain([cast])).collect();
+    let mut near: FxHashSet<Val> = pending.iter().copied().collect();
+    while let Some(value) = pending.pop() {
+        pending.extend(value.users().filter(|&user| near.insert(user) && member(user).is_some() && !is_kept(user)));
+    }
+    near
 }
 
 /// Whether a branch on `tested` could test its operand instead.

@@ -44,8 +44,10 @@ impl FunctionState {
             .function
             .blocks()
             .filter(|&block| self.analyses.is_reachable(block) && !self.skipped.contains(&block));
-        let is_unsettled = |value: &Val| self.unsettled.as_ref().is_none_or(|unsettled| unsettled.contains(value));
-        blocks.flat_map(|block| block.instructions()).filter(is_unsettled).collect()
+        let Some(unsettled) = &self.unsettled else { return blocks.flat_map(Block::instructions).collect() };
+        let wanted: FxHashSet<Block> = unsettled.iter().filter_map(|value| value.block()).collect();
+        let instructions = blocks.filter(|block| wanted.contains(block)).flat_map(Block::instructions);
+        instructions.filter(|value| unsettled.contains(value)).collect()
     }
 }
 

@@ -50,7 +50,8 @@ pub(super) fn units_before_solving(budget: Budget) -> usize {
 pub struct Budget {
     /// Z3's `rlimit`. A million units take about a quarter of a second.
     pub units: u32,
-    /// A query with more arithmetic is not tried: Z3 hardly counts the work of building circuits.
+    /// Only a query with less arithmetic goes to Z3, which hardly counts the work of building circuits. With zero,
+    /// none does.
     pub gates: u64,
     /// The proof has succeeded before within this budget, so no result depends on how it succeeds again.
     pub is_repeat: bool,
@@ -81,7 +82,7 @@ pub fn solve(dag: &Dag, assertions: &[Term], wanted: &[Term], budget: Budget) ->
         return Answer::Unsat;
     } else if let Some(numbers) = budget.is_small().then(|| guess(dag, assertions, wanted)).flatten() {
         return Answer::Sat(numbers);
-    } else if dag.gates(assertions) > budget.gates {
+    } else if dag.gates(assertions) >= budget.gates {
         return Answer::Unknown;
     }
     z3::with_z3_config(&Config::new(), || check(dag, assertions, wanted, budget))
@@ -144,7 +145,7 @@ fn check_bounded(solver: &Solver, assertions: &[Bool], budget: Budget) -> SatRes
 }
 
 fn check(dag: &Dag, assertions: &[Term], wanted: &[Term], budget: Budget) -> Answer {
-    if dag.gates(assertions) > budget.gates {
+    if dag.gates(assertions) >= budget.gates {
         return Answer::Unknown;
     } else if dag.has_floats(&[assertions, wanted].concat()) {
         return super::floats::solve(dag, assertions, wanted, budget);

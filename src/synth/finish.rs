@@ -141,7 +141,7 @@ impl Search<'_> {
             }
         }
         for_each_op!(op in [Abs, Ctlz, Cttz, Ctpop, BitReverse] {
-            if goal.is_met_by_operator(op, |at| x[at], |_| 0, width) {
+            if (op != Op::Ctpop || table.is_likely(op)) && goal.is_met_by_operator(op, |at| x[at], |_| 0, width) {
                 self.found_operation(Operation::new(op, width, &[Entry(index)]))?;
             }
         });
