@@ -124,7 +124,8 @@ impl<'a> Extractor<'a> {
             let instruction = Instruction { op, width, operand_width, constants, lanes, reads_load, processor };
             instruction.cost(self.model, true).packed(1 + uncanonical(&instruction))
         });
-        // Following an operand's newer choice at the same total keeps choices shared.
+        // If an operand has a newer choice of the same cost, this node moves to it too. Otherwise the old and the new
+        // choice could both end up in the result, and be paid for twice.
         let follows = current.is_some_and(|current| matches!(current.shape, Shape::New(same, _) if same == node));
         let limit = current.map_or(u64::MAX, |current| current.total + u64::from(follows));
         let choice = self.push(shape, class, weight, &operands[..node.args().len()]);

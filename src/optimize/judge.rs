@@ -85,7 +85,8 @@ impl<'a> Judge<'a> {
             || gain >= optimizer.tuning.least_gain_for_solver[usize::from(is_large)]
     }
 
-    /// The solver's own count of its work depends on what it did before, so a proof is charged by its verdict.
+    /// Tries normal forms first, and then Z3. The solver's own count of its work depends on what it did before, so an
+    /// attempt is charged a fixed amount that depends only on its verdict.
     fn prove(&mut self, rewrite: &Rewrite) -> Verdict {
         let Judge { fragment, budget, .. } = *self;
         self.outcome.work += WORK_WITHOUT_SOLVER;

@@ -56,7 +56,8 @@ impl Optimizer {
         (graph.saturate(self.matcher(), limits, trace), work)
     }
 
-    /// A term that is refuted or refused is set aside for the next best, by banning its last node.
+    /// Offers the cheapest term of the e-graph to the judge. If that is refuted or refused, its outermost new node is
+    /// banned and the next cheapest is offered.
     pub(super) fn offer(&self, graph: &Graph, judge: &mut Judge, origin: Origin) {
         let mut banned = Vec::new();
         for _ in 0..self.tuning.attempts {
@@ -87,8 +88,8 @@ impl Optimizer {
             .min_by_key(|(rewrite, _)| Cost::of(fragment, rewrite, self.model()))
     }
 
-    /// Unless it is a cast that another instruction may replace, a lone instruction can only give way to a constant or
-    /// to a value at hand.
+    /// Whether the search can be skipped. If only one instruction can die, and no other instruction would win a tie
+    /// with it, then only a constant or another value of the fragment is cheaper. A few runs usually rule those out.
     fn is_plainly_best(&self, fragment: &Fragment) -> bool {
         let cost = Cost::of(fragment, &Rewrite::identity(fragment), self.model());
         let has_tie = self.breaks_ties && (cost.casts, cost.bits) != (0, 0);

@@ -4,17 +4,18 @@ use crate::fragment::Fragment;
 use crate::optimize::{Allowance, Outcome, Payer};
 use crate::term::Op;
 
-/// What is left to spend. A search starts if both accounts are above zero, so the last one may overdraw them.
-pub struct Budget {
+/// The work that is left to the module and to each function. A search starts only if the accounts of both are above
+/// zero. Its cost is known only afterwards, so the last one may overdraw them.
+pub struct Accounts {
     allowance: Allowance,
     module: i64,
     /// Of the functions that are being optimized.
     functions: Vec<i64>,
 }
 
-impl Budget {
-    pub fn new(allowance: Allowance) -> Budget {
-        Budget { allowance, module: allowance.base, functions: Vec::new() }
+impl Accounts {
+    pub fn new(allowance: Allowance) -> Accounts {
+        Accounts { allowance, module: allowance.base, functions: Vec::new() }
     }
 
     /// Opens an account for each of the next functions, given their numbers of instructions.
@@ -32,7 +33,7 @@ impl Budget {
     }
 }
 
-impl Payer for Budget {
+impl Payer for Accounts {
     fn can_pay(&self, account: usize) -> bool {
         self.module > 0 && self.functions[account] > 0
     }

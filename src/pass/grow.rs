@@ -37,7 +37,7 @@ pub struct Growth {
     pub outline: Outline,
     /// The roots and what they are computed from, in the order of discovery.
     pub seen: Vec<Val>,
-    /// Whether a cast, or what a change left of one, is near enough to count.
+    /// Whether the fragment is worth a search: a cast, or an instruction that an earlier change touched, is near a root.
     pub has_cast: bool,
     /// Whether instructions on floats stay outside, as they do around phis.
     pub is_for_integers: bool,
@@ -70,7 +70,7 @@ impl<'a> Grower<'a> {
         let mut mentions = guards.iter().flat_map(|guard| &guard.mentions);
         growth.has_cast |= mentions.any(|&it| if takes_all { self.state.is_about_casts(it) } else { is_bit_test(it) });
         let spare = if growth.has_cast { self.spare_casts(&growth, root) } else { return None };
-        // A lone cast of an unknown is as simple as can be.
+        // A single cast of an input cannot be improved, unless a condition or another cast says more about the input.
         let is_lone_cast = growth.outline.members.len() == 1 && root.is_cast() && growth.seen.len() == 2;
         if is_lone_cast && spare.is_empty() && guards.is_empty() {
             return None;
@@ -158,7 +158,8 @@ impl<'a> Grower<'a> {
         users.filter(is_spare).take(self.reach.spare_casts).collect()
     }
 
-    /// An instruction is kept if something else uses it, or if its work would move into a loop.
+    /// Lifts the fragment, and marks the instructions that will stay alive: those that code outside the fragment uses,
+    /// and those whose work would move into a loop if they were replaced.
     pub fn lift(&self, growth: Growth) -> Option<Site> {
         let (outline, analyses) = (growth.has_cast.then_some(&growth.outline)?, &self.state.analyses);
         let mut site = lift(analyses, &self.guards, outline)?;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::budget::{Budget, priority};
+use super::budget::{Accounts, priority};
 use super::change::Change;
 use super::crossings::is_seed;
 use super::prices::{Objective, TargetPrices};
@@ -41,9 +41,9 @@ pub struct Statistics {
 pub struct Pass {
     pub searches: Searches,
     target: Arc<Target>,
-    budget: Budget,
+    budget: Accounts,
     /// A cheaper search with a budget of its own, for the fragments that the first budget does not reach.
-    fallback: Option<(Budget, Optimizer)>,
+    fallback: Option<(Accounts, Optimizer)>,
     /// No change is made after this many.
     pub max_changes: usize,
     /// If set, each change is described here.
@@ -74,8 +74,8 @@ impl Pass {
     }
 
     fn with(optimizer: Optimizer, target: Arc<Target>) -> Pass {
-        let fallback = optimizer.fallback().map(|fallback| (Budget::new(fallback.tuning.allowance), fallback));
-        let (budget, searches) = (Budget::new(optimizer.tuning.allowance), Searches::new(optimizer));
+        let fallback = optimizer.fallback().map(|fallback| (Accounts::new(fallback.tuning.allowance), fallback));
+        let (budget, searches) = (Accounts::new(optimizer.tuning.allowance), Searches::new(optimizer));
         let (changes, proved, searched_less, vector_loops) = Default::default();
         Pass {
             searches,

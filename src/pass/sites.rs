@@ -64,7 +64,7 @@ fn can_peel(state: &FunctionState, tested: Val) -> bool {
     tested.is_cast() || is_complement()
 }
 
-/// The user whose fragment holds `value` and pays for it.
+/// The only user of `value`, if the fragment of that user will hold `value` too. Then `value` need not be a root.
 fn owner(state: &FunctionState, value: Val) -> Option<Val> {
     value.only_user().filter(|&user| {
         member(user).is_some()

@@ -29,7 +29,7 @@ impl FunctionState {
         instruction.block().is_some_and(|block| self.analyses.is_reachable(block))
     }
 
-    /// Whether it is a cast, a phi of one, or what a change left of one.
+    /// Whether `value` is a cast or was touched by an earlier change, or is a phi of such a value.
     pub fn is_about_casts(&self, value: Val) -> bool {
         /// A phi can have thousands of edges.
         const MAX_EDGES_SEEN: usize = 8;

@@ -1,6 +1,6 @@
 //! Translates rules into the tables of a [`Matcher`].
 
-use super::tables::{Action, Branch, CompiledRule, Instruction, Matcher, Novelty, Span, Test, Width};
+use super::tables::{Action, Branch, CompiledRule, Computation, Matcher, Novelty, Span, Test, Width};
 use crate::rules::{Bound, Expr, Pattern, Rule};
 use crate::term::{Op, Signature};
 
@@ -41,8 +41,8 @@ impl Matcher {
             slots: left.slots,
             symmetric: left.symmetric,
             widths: append(self.widths.to_mut(), widths.chain([Width::Fixed(1)])),
-            conditions: append(self.code.to_mut(), conditions.instructions),
-            right: append(self.code.to_mut(), right.instructions),
+            conditions: append(self.code.to_mut(), conditions.computations),
+            right: append(self.code.to_mut(), right.computations),
         };
         self.rules.to_mut().push(compiled);
     }
@@ -233,15 +233,15 @@ fn is_symmetric(rule: &Rule, node: &Pattern) -> bool {
 /// Straight-line code for some terms of a rule, in which equal subterms are computed once.
 struct Code<'l> {
     left: &'l LeftSide<'l>,
-    instructions: Vec<Instruction>,
+    computations: Vec<Computation>,
 }
 
 impl<'l> Code<'l> {
     fn new(left: &'l LeftSide<'l>) -> Code<'l> {
-        Code { left, instructions: Vec::new() }
+        Code { left, computations: Vec::new() }
     }
 
-    /// Returns the position of the instruction that gives the term.
+    /// Returns the position of the computation that gives the term.
     fn term(&mut self, pattern: &Pattern) -> u16 {
         let args: Vec<u16> = pattern.args.iter().map(|arg| self.term(arg)).collect();
         let action = match pattern.expr {
@@ -260,14 +260,14 @@ impl<'l> Code<'l> {
 
     fn push(&mut self, action: Action, width: usize, args: &[u16]) -> u16 {
         let (width, last) = (width as u8, args.last().copied());
-        let instruction = Instruction {
+        let computation = Computation {
             action,
             width,
-            operand_width: last.map_or(width, |last| self.instructions[usize::from(last)].width),
+            operand_width: last.map_or(width, |last| self.computations[usize::from(last)].width),
             arity: args.len() as u8,
             args: std::array::from_fn(|at| args.get(at).copied().or(last).unwrap_or(0)),
         };
-        let position = self.instructions.iter().position(|&other| other == instruction);
-        position.unwrap_or_else(|| append(&mut self.instructions, [instruction]).range().start) as u16
+        let position = self.computations.iter().position(|&other| other == computation);
+        position.unwrap_or_else(|| append(&mut self.computations, [computation]).range().start) as u16
     }
 }

@@ -6,7 +6,7 @@ use super::Graph;
 use super::analysis::add_constant;
 use super::matcher::Slot;
 use super::snapshot::Snapshot;
-use super::tables::{Action, CompiledRule, Instruction, Matcher, Width};
+use super::tables::{Action, CompiledRule, Computation, Matcher, Width};
 use crate::facts::{FactsIn, transfer};
 use crate::machine::{Bits, MACHINE_WIDTH};
 use crate::term::{Format, Op, Word};
@@ -81,7 +81,7 @@ impl<'m> Interpreter<'m> {
 /// Some code of a rule, and what the rule's terms and widths matched.
 #[derive(Clone, Copy)]
 struct Match<'a> {
-    code: &'a [Instruction],
+    code: &'a [Computation],
     slots: &'a [Slot],
     widths: &'a [u32; 1 << u8::BITS],
 }
@@ -92,12 +92,12 @@ impl Match<'_> {
         self.widths[usize::from(index)]
     }
 
-    /// The operator that an instruction applies, or `None` if it tests whether a value fits.
+    /// The operator that a computation applies, or `None` if it tests whether a value fits.
     #[inline]
-    fn op(&self, instruction: &Instruction) -> Option<Op> {
-        match instruction.action {
+    fn op(&self, computation: &Computation) -> Option<Op> {
+        match computation.action {
             Action::Apply(op) => Some(op),
-            Action::Resize { .. } if self.width(instruction.width) < self.width(instruction.operand_width) => {
+            Action::Resize { .. } if self.width(computation.width) < self.width(computation.operand_width) => {
                 Some(Op::Trunc)
             }
             Action::Resize { signed } => Some(extension(signed)),
@@ -107,8 +107,8 @@ impl Match<'_> {
 
     /// Whether the operand of a test of fitting is known to pass it.
     #[inline]
-    fn fits<W: Bits>(&self, instruction: &Instruction, operand: &FactsIn<W>) -> bool {
-        match instruction.action {
+    fn fits<W: Bits>(&self, computation: &Computation, operand: &FactsIn<W>) -> bool {
+        match computation.action {
             Action::Fits { signed: true, bits } => operand.signed_bits() <= self.width(bits),
             Action::Fits { signed: false, bits } => operand.unsigned_bits() <= self.width(bits),
             Action::Exact { signed, format } => operand.converts_exactly(signed, self.width(format)),
@@ -117,11 +117,11 @@ impl Match<'_> {
     }
 
     #[inline]
-    fn evaluate<W: Bits>(&self, instruction: &Instruction, args: [W; 3]) -> W {
-        let operand_width = self.width(instruction.operand_width);
-        match self.op(instruction) {
-            Some(op) => W::evaluate(op, self.width(instruction.width), args, operand_width),
-            None => W::from_u64(self.fits(instruction, &FactsIn::of_number(args[0], operand_width)).into()),
+    fn evaluate<W: Bits>(&self, computation: &Computation, args: [W; 3]) -> W {
+        let operand_width = self.width(computation.operand_width);
+        match self.op(computation) {
+            Some(op) => W::evaluate(op, self.width(computation.width), args, operand_width),
+            None => W::from_u64(self.fits(computation, &FactsIn::of_number(args[0], operand_width)).into()),
         }
     }
 }
@@ -142,7 +142,7 @@ enum Known<W> {
     Facts(usize),
 }
 
-/// The result of each instruction so far.
+/// The result of each computation so far.
 struct Registers<W> {
     known: Vec<Known<W>>,
     facts: Vec<FactsIn<W>>,
@@ -162,16 +162,16 @@ impl<W: Bits> Registers<W> {
     }
 
     #[inline]
-    fn args(&self, instruction: &Instruction) -> [Known<W>; 3] {
-        let [a, b, c] = instruction.args;
+    fn args(&self, computation: &Computation) -> [Known<W>; 3] {
+        let [a, b, c] = computation.args;
         [self.known[usize::from(a)], self.known[usize::from(b)], self.known[usize::from(c)]]
     }
 
-    /// The result of an instruction that has no operands, or only constant ones.
+    /// The result of a computation that has no operands, or only constant ones.
     #[inline(always)]
-    fn fold(&self, graph: &mut Graph, found: Match, instruction: &Instruction) -> Option<Known<W>> {
-        let width = found.width(instruction.width);
-        Some(match instruction.action {
+    fn fold(&self, graph: &mut Graph, found: Match, computation: &Computation) -> Option<Known<W>> {
+        let width = found.width(computation.width);
+        Some(match computation.action {
             Action::Slot(slot) => match found.slots[usize::from(slot)] {
                 Slot { neutral: Some(neutral), .. } => Known::Number(W::small(neutral.into(), width)),
                 Slot { class, .. } => graph.known(class),
@@ -182,12 +182,12 @@ impl<W: Bits> Registers<W> {
             Action::Float(bits) => Known::Number(W::from_u64(Format::of(width).bits(f64::from_bits(bits)))),
             Action::Require(_) => return None,
             Action::Apply(_) | Action::Resize { .. } | Action::Fits { .. } | Action::Exact { .. } => {
-                match self.args(instruction) {
+                match self.args(computation) {
                     [Known::Number(a), Known::Number(b), Known::Number(c)] => {
-                        Known::Number(found.evaluate(instruction, [a, b, c]))
+                        Known::Number(found.evaluate(computation, [a, b, c]))
                     }
                     args if args.iter().all(|arg| matches!(arg, Known::Number(_) | Known::Lanes(_))) => {
-                        self.fold_lanes(graph, found, instruction)
+                        self.fold_lanes(graph, found, computation)
                     }
                     _ => return None,
                 }
@@ -196,30 +196,30 @@ impl<W: Bits> Registers<W> {
     }
 
     #[cold]
-    fn fold_lanes(&self, graph: &mut Graph, found: Match, instruction: &Instruction) -> Known<W> {
+    fn fold_lanes(&self, graph: &mut Graph, found: Match, computation: &Computation) -> Known<W> {
         let constants = &mut graph.egraph.analysis.constants;
-        let args = instruction.args.map(usize::from).map(|arg| match self.known[arg] {
+        let args = computation.args.map(usize::from).map(|arg| match self.known[arg] {
             Known::Number(number) => constants.intern(number, found.width(found.code[arg].width)),
             Known::Lanes(index) => index,
             Known::Class(_) | Known::Facts(_) => unreachable!("the operands are constants"),
         });
         let index =
-            constants.fold::<W>(&args, found.width(instruction.width), |lane| found.evaluate(instruction, lane));
+            constants.fold::<W>(&args, found.width(computation.width), |lane| found.evaluate(computation, lane));
         graph.known_constant(index)
     }
 
     fn check(&mut self, graph: &mut Graph, found: Match, waived: Option<usize>) -> Result<(), Rejection> {
         self.clear();
-        for instruction in found.code {
-            let known = if let Action::Require(condition) = instruction.action {
-                let (known, condition) = (self.known[usize::from(instruction.args[0])], condition.map(usize::from));
+        for computation in found.code {
+            let known = if let Action::Require(condition) = computation.action {
+                let (known, condition) = (self.known[usize::from(computation.args[0])], condition.map(usize::from));
                 match known {
                     Known::Number(holds) if holds == W::ONE => known,
                     Known::Class(_) | Known::Facts(_) if waived.is_some() && waived == condition => known,
                     _ => return Err(condition.map_or(Rejection::Mismatch, Rejection::Condition)),
                 }
             } else {
-                self.fold(graph, found, instruction).unwrap_or_else(|| self.infer(graph, found, instruction))
+                self.fold(graph, found, computation).unwrap_or_else(|| self.infer(graph, found, computation))
             };
             self.known.push(known);
         }
@@ -227,12 +227,12 @@ impl<W: Bits> Registers<W> {
     }
 
     /// What is known of a term that is not all constants, without adding it to the graph.
-    fn infer(&mut self, graph: &Graph, found: Match, instruction: &Instruction) -> Known<W> {
-        let (args, arity) = (self.args(instruction), usize::from(instruction.arity));
-        let (width, operand_width) = (found.width(instruction.width), found.width(instruction.operand_width));
+    fn infer(&mut self, graph: &Graph, found: Match, computation: &Computation) -> Known<W> {
+        let (args, arity) = (self.args(computation), usize::from(computation.arity));
+        let (width, operand_width) = (found.width(computation.width), found.width(computation.operand_width));
         let width_of = |at: usize| {
             if arity == 3 && at == 0 {
-                found.width(found.code[usize::from(instruction.args[0])].width)
+                found.width(found.code[usize::from(computation.args[0])].width)
             } else {
                 operand_width
             }
@@ -243,8 +243,8 @@ impl<W: Bits> Registers<W> {
             Known::Class(class) => graph.info(class).facts(),
             Known::Facts(index) => self.facts[index],
         };
-        let facts = match found.op(instruction) {
-            None if found.fits(instruction, &facts_of(0)) => return Known::Number(W::ONE),
+        let facts = match found.op(computation) {
+            None if found.fits(computation, &facts_of(0)) => return Known::Number(W::ONE),
             None => FactsIn::any(1),
             Some(op) if op.resizes() && width == operand_width => return args[0],
             Some(op) if op.is_comparison() && args[0] == args[1] => {
@@ -264,11 +264,11 @@ impl<W: Bits> Registers<W> {
         })
     }
 
-    /// Returns the class of the last instruction.
+    /// Returns the class of the last computation.
     fn build(&mut self, graph: &mut Graph, found: Match) -> Id {
         self.clear();
-        for instruction in found.code {
-            let known = self.fold(graph, found, instruction).unwrap_or_else(|| self.add(graph, found, instruction));
+        for computation in found.code {
+            let known = self.fold(graph, found, computation).unwrap_or_else(|| self.add(graph, found, computation));
             self.known.push(known);
         }
         self.class(graph, found, found.code.len() - 1)
@@ -285,16 +285,16 @@ impl<W: Bits> Registers<W> {
     }
 
     /// Adds a term that is not all constants to the graph.
-    fn add(&self, graph: &mut Graph, found: Match, instruction: &Instruction) -> Known<W> {
-        let (width, arity) = (found.width(instruction.width), usize::from(instruction.arity));
+    fn add(&self, graph: &mut Graph, found: Match, computation: &Computation) -> Known<W> {
+        let (width, arity) = (found.width(computation.width), usize::from(computation.arity));
         let mut args = [Id::default(); 3];
-        for (arg, &position) in args.iter_mut().zip(&instruction.args[..arity]) {
+        for (arg, &position) in args.iter_mut().zip(&computation.args[..arity]) {
             *arg = self.class(graph, found, position.into());
         }
-        let class = match (found.op(instruction), instruction.action) {
+        let class = match (found.op(computation), computation.action) {
             (Some(op), _) => graph.operation(op, width, &args[..arity]),
             (None, Action::Fits { signed, bits }) => {
-                let wide = found.width(instruction.operand_width);
+                let wide = found.width(computation.operand_width);
                 let low = graph.operation(Op::Trunc, found.width(bits).min(wide), &args[..1]);
                 let back = graph.operation(extension(signed), wide, &[low]);
                 graph.operation(Op::Eq, 1, &[back, args[0]])

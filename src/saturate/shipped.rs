@@ -4,7 +4,7 @@
 use std::borrow::Cow::Borrowed;
 
 // The tables are written as `Debug` prints them, which is without the names of the enums.
-use super::tables::{Action::*, Branch, CompiledRule, Instruction, Matcher, Novelty::*, Span, Test::*, Width::*};
+use super::tables::{Action::*, Branch, CompiledRule, Computation, Matcher, Novelty::*, Span, Test::*, Width::*};
 use crate::term::Op::*;
 
 impl Matcher {

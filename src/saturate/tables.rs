@@ -16,7 +16,7 @@ pub struct Matcher {
     pub(super) trees: Vec<Cow<'static, [Branch]>>,
     pub(super) rules: Cow<'static, [CompiledRule]>,
     pub(super) widths: Cow<'static, [Width]>,
-    pub(super) code: Cow<'static, [Instruction]>,
+    pub(super) code: Cow<'static, [Computation]>,
 }
 
 impl Matcher {
@@ -116,13 +116,13 @@ pub(super) enum Width {
 
 /// Computes one term of a rule from earlier ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Instruction {
+pub(super) struct Computation {
     pub action: Action,
     /// The widths of the result and of the last operand, as indices into the rule's.
     pub width: u8,
     pub operand_width: u8,
     pub arity: u8,
-    /// The positions of the instructions that give the operands. The last one is repeated to fill the array.
+    /// The positions of the computations that give the operands. The last one is repeated to fill the array.
     pub args: [u16; 3],
 }
 

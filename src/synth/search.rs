@@ -57,8 +57,8 @@ pub fn synthesize(
         if new == 2 {
             essential = vectors.essential();
         }
-        let reach = Reach::of(&table);
-        if count(essential) > reach.inputs(new) {
+        let input_bound = InputBound::of(&table);
+        if count(essential) > input_bound.inputs(new) {
             continue;
         }
         if new >= 2 && !std::mem::replace(&mut is_grown, true) {
@@ -66,7 +66,7 @@ pub fn synthesize(
         }
         let above = Vec::new();
         let mut search =
-            Search { fragment, library, table: &table, essential, reach, new, bound, above, ticks: 0, offer };
+            Search { fragment, library, table: &table, essential, input_bound, new, bound, above, ticks: 0, offer };
         let flow = search.solve(&goal, Needs::default());
         (bound, ticks) = (search.bound, ticks + search.ticks);
         if flow.is_break() {
@@ -79,17 +79,17 @@ pub fn synthesize(
 /// Bounds how many inputs a term can read. A candidate must read all that the root depends on, so this rules out most
 /// of the search in a fragment with many inputs.
 #[derive(Clone, Copy)]
-struct Reach {
+struct InputBound {
     /// The most that one value at hand reads.
     per_value: usize,
     /// Whether a `select` can have a condition that takes no new instruction.
     has_condition: bool,
 }
 
-impl Reach {
-    fn of(table: &Table) -> Reach {
+impl InputBound {
+    fn of(table: &Table) -> InputBound {
         let per_value = table.at_hand().map(|entry| count(entry.needs.inputs)).max().unwrap_or(0);
-        Reach { per_value, has_condition: !table.of_width(1, 0).is_empty() }
+        InputBound { per_value, has_condition: !table.of_width(1, 0).is_empty() }
     }
 
     /// For a term of `new` instructions. Each has two operands, except that a `select` has three.
@@ -105,7 +105,7 @@ pub(super) struct Search<'a> {
     pub table: &'a Table,
     /// The inputs that every candidate must read.
     essential: ValueSet,
-    reach: Reach,
+    input_bound: InputBound,
     /// Candidates have exactly this many new instructions, and at most `bound` in all.
     new: usize,
     bound: usize,
@@ -121,7 +121,7 @@ impl Search<'_> {
     #[inline]
     pub fn room(&self, so_far: Needs) -> Option<usize> {
         let room = self.new.checked_sub(so_far.new)?;
-        let can_read_all = count(self.essential - so_far.inputs) <= self.reach.inputs(room);
+        let can_read_all = count(self.essential - so_far.inputs) <= self.input_bound.inputs(room);
         (can_read_all && count(so_far.paid) + self.new <= self.bound).then_some(room)
     }
 
