@@ -36,6 +36,8 @@ pub struct Tuning {
     /// How many instructions a rewrite must save for Z3 to be asked about it; otherwise normal forms alone must prove
     /// it. The second number is for fragments with phis, conditions or several roots, whose queries are larger.
     pub least_gain_for_solver: [u32; 2],
+    /// The work that a proof with Z3 is charged: if it gives a verdict, and if it runs out of its budget.
+    pub work_of_solver: [u64; 2],
     /// The limits of synthesis, if it follows the rules.
     pub synthesis: Option<Synthesis>,
     /// The synthesis that knows floats and lanes. Without [`Tuning::synthesis`] it serves only where lanes cross.
@@ -116,6 +118,7 @@ const FAST: Tuning = Tuning {
     attempts: 4,
     proof: Budget { gates: 385, ..Budget::units(100_000) },
     least_gain_for_solver: [1, 3],
+    work_of_solver: [25_000, 100_000],
     synthesis: None,
     typed: TypedLimits { samples: 40, is_deep: false, steps: 20_000, rounds: 2 },
     allowance: Allowance {
@@ -135,6 +138,7 @@ const FULL: Tuning = Tuning {
     egraph_of_arm: Limits { iterations: 5, nodes: 200 },
     proof: Budget { gates: 12_000, ..Budget::units(500_000) },
     least_gain_for_solver: [0, 0],
+    work_of_solver: [400_000, 3_000_000],
     synthesis: Some(Synthesis { classes: 16, class_instructions: 2, inner_values: 6, restarts: 16, guesses: 8 }),
     typed: TypedLimits { samples: 200, is_deep: true, steps: 600_000, rounds: 5 },
     allowance: Allowance {

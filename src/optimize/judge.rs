@@ -14,9 +14,8 @@ const POINTS: usize = 24;
 const MAX_REPAIRS: usize = 6;
 /// The first attempt at a proof, by normal forms alone. It settles nearly all proposals.
 const WITHOUT_SOLVER: Budget = Budget { gates: 0, ..Budget::units(30_000) };
-/// What that attempt is charged. One with the solver is charged a share of its budget, and more if it runs out.
+/// What that attempt is charged.
 const WORK_WITHOUT_SOLVER: u64 = 1000;
-const UNITS_PER_WORK: u64 = 4;
 /// One conversion, or one sum in each lane, is a larger circuit than most proofs on integers have.
 const GATES_FOR_FLOATS_AND_LANES: u64 = 3000;
 const UNITS_FOR_FLOATS_AND_LANES: u32 = 300_000;
@@ -95,8 +94,7 @@ impl<'a> Judge<'a> {
             return verdict;
         }
         let verdict = prove(fragment, rewrite, budget);
-        self.outcome.work += u64::from(self.optimizer.tuning.proof.units)
-            / if matches!(verdict, Verdict::Unknown) { 1 } else { UNITS_PER_WORK };
+        self.outcome.work += self.optimizer.tuning.work_of_solver[usize::from(matches!(verdict, Verdict::Unknown))];
         verdict
     }
 
