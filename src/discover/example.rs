@@ -74,8 +74,9 @@ impl Example {
 
     /// Grows with the gain and with the spread in the corpus.
     pub fn worth(&self) -> u64 {
-        // Each further line counts less, since one author's habit can make dozens.
-        let spread = (100 * self.source_lines as u64).isqrt() * (1 + self.programs.len() as u64);
+        // The first few lines show that it is no accident. Further ones count less, since one habit can make dozens.
+        let lines = self.source_lines as u64;
+        let spread = (10 * lines).min((400 * lines).isqrt()) * (1 + self.programs.len() as u64);
         let gain = 4 + 2 * self.instructions_saved - self.machine_instructions.values().sum::<i64>().clamp(-6, 4);
         spread * gain.max(1) as u64
     }

@@ -89,7 +89,10 @@ fn widens_a_division(fold: &Fold) -> bool {
 /// constants less, and a question to an analysis most.
 fn length(fold: &Fold) -> u64 {
     let (matched, built) = (fold.rule.instructions(&fold.rule.left).len(), fold.rule.created().len());
-    (4 + 2 * matched + 4 * built + fold.stated_conditions().count() + 7 * fold.analyzed_conditions().count()) as u64
+    // A large pattern is seldom one idea, and seldom occurs again.
+    let excess = (matched + built).saturating_sub(5);
+    (4 + 2 * matched + 4 * (built + excess) + fold.stated_conditions().count() + 7 * fold.analyzed_conditions().count())
+        as u64
 }
 
 impl Finding {
@@ -99,6 +102,8 @@ impl Finding {
             store.remember("patch", &(fold, is_peephole, &tools.identity), || Patch::new(fold, is_peephole, tools))?;
         let (notation, missing) = (Notation { fold: &patch.fold }, missing(&example.win, example.status, &patch));
         let pass = pass(missing, fold);
+        // The title is that of the pull request, and the C++ is always for InstCombine.
+        let patched = if patch.code.is_ok() { "InstCombine" } else { pass };
         let reuse =
             if is_peephole { String::new() } else { format!(", reusing `{}`", example.siblings.join("` and `")) };
         // On one target alone that is often a copy, which the registers of the calling convention force.
@@ -115,7 +120,7 @@ impl Finding {
             id: fold.rule.id(),
             rule: fold.rule.text.clone(),
             general_in_width: fold.proved_up_to.is_some(),
-            title: format!("[{pass}] Fold `{}` to `{}`{reuse}", notation.before(), notation.after()),
+            title: format!("[{patched}] Fold `{}` to `{}`{reuse}", notation.before(), notation.after()),
             fold: format!("{} --> {}", notation.before(), notation.after()),
             preconditions: notation.preconditions(),
             flags: notation.flags(),

@@ -18,6 +18,8 @@ pub struct Case {
     pub suffix: String,
     pub comment: String,
     pub folds: bool,
+    /// An instruction, by its name, and the flag that it must lack.
+    pub lacks: Option<(String, Flags)>,
     /// The first of these that InstCombine leaves alone is used.
     pub alternatives: Vec<Version>,
 }
@@ -41,6 +43,7 @@ impl Case {
             suffix: suffix.into(),
             comment: comment.into(),
             folds,
+            lacks: None,
             alternatives: programs.iter().filter_map(version).collect(),
         }
     }
@@ -206,6 +209,8 @@ impl<'a> Cases<'a> {
                 format!("Negative test: the fold needs{flag}."),
             );
             self.add(&suffix, &comment, false, |it| _ = it.flags.remove(at));
+            let name = if *term == rule.left { "r".into() } else { self.name(term) };
+            self.all.last_mut().expect("just added").lacks = Some((name, *flag));
         }
         for condition in fold.stated_conditions() {
             let subject = condition.subterms().into_iter().find_map(|term| match term.expr {

@@ -263,9 +263,14 @@ impl Writer<'_> {
         let rule = &self.notation.fold.rule;
         self.body.push(String::new());
         let exposed: Vec<String> = rule.exposed().into_iter().map(|term| self.capture(term)).collect::<Option<_>>()?;
+        // Where an optional cast is absent, its name stands for an input, which must keep its flags.
+        let absent =
+            rule.exposed().into_iter().filter(|term| term.is_optional()).map(|term| self.capture(&term.args[0]));
+        let others: String = absent.map(|input| Some(format!(" && Inst != {}", input?))).collect::<Option<_>>()?;
+        let guard = if others.is_empty() { others } else { format!("; Inst{others}") };
         let drop = |value: &str| {
             let body = ["  Inst->dropPoisonGeneratingAnnotations();", "  addToWorklist(Inst);", "}"].map(String::from);
-            [format!("if (auto *Inst = dyn_cast<Instruction>({value})) {{")].into_iter().chain(body)
+            [format!("if (auto *Inst = dyn_cast<Instruction>({value}){guard}) {{")].into_iter().chain(body)
         };
         match &exposed[..] {
             [] => {}

@@ -68,9 +68,10 @@ fn untouched(cases: &[Case], tools: &Tools) -> Result<Vec<Option<usize>>> {
         (0..it.alternatives.len()).find(|at| {
             let [before, after] = [&*before, &*after].map(|module| function(module, &format!("f{case}_{at}")));
             // If InstCombine infers the flag that a negative case lacks, the case no longer lacks it.
-            let is_exact = |line: &&str| !it.suffix.contains("_no_") || after.contains(line);
-            let [old, new] = [&before, &after].map(|lines| pattern_lines(lines));
-            outline(&old) == outline(&new) && old.iter().skip(1).all(is_exact)
+            let is_inferred = it.lacks.as_ref().is_some_and(|(name, flag)| {
+                after.iter().any(|line| line.contains(&format!(" %{name} = ")) && line.contains(&format!("{flag} ")))
+            });
+            outline(&pattern_lines(&before)) == outline(&pattern_lines(&after)) && !is_inferred
         })
     };
     Ok(cases.iter().enumerate().map(first).collect())
