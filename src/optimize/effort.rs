@@ -42,8 +42,20 @@ pub struct Tuning {
     pub synthesis: Option<Synthesis>,
     /// The synthesis that knows floats and lanes. Without [`Tuning::synthesis`] it serves only where lanes cross.
     pub typed: TypedLimits,
+    pub vector_loops: VectorSearch,
     /// The bound on all searches together.
     pub allowance: Allowance,
+}
+
+/// How the body of a vector loop is chosen. Compiling candidates to price them takes most of the time.
+#[derive(Clone, Copy, Debug)]
+pub struct VectorSearch {
+    /// A candidate is priced only if it is estimated to be so many times as fast. Below 1.25 the back end seldom agrees.
+    pub least_estimated_gain: f64,
+    /// Whether to go on to the other style once one has gained.
+    pub tries_every_style: bool,
+    /// For each distinct lane.
+    pub proof: Budget,
 }
 
 /// The work that the searches of a module, and of each function in it, may take. A unit is about 0.1 µs, and
@@ -121,6 +133,11 @@ const FAST: Tuning = Tuning {
     work_of_solver: [25_000, 100_000],
     synthesis: None,
     typed: TypedLimits { samples: 40, is_deep: false, steps: 20_000, rounds: 2 },
+    vector_loops: VectorSearch {
+        least_estimated_gain: 1.25,
+        tries_every_style: false,
+        proof: Budget { gates: 384, ..Budget::units(300_000) },
+    },
     allowance: Allowance {
         base: 1_000_000,
         per_function: 3000,
@@ -141,6 +158,11 @@ const FULL: Tuning = Tuning {
     work_of_solver: [400_000, 3_000_000],
     synthesis: Some(Synthesis { classes: 16, class_instructions: 2, inner_values: 6, restarts: 16, guesses: 8 }),
     typed: TypedLimits { samples: 200, is_deep: true, steps: 600_000, rounds: 5 },
+    vector_loops: VectorSearch {
+        least_estimated_gain: 1.0,
+        tries_every_style: true,
+        proof: Budget { gates: 12_000, ..Budget::units(500_000) },
+    },
     allowance: Allowance {
         base: 10_000_000,
         per_function: 20_000,

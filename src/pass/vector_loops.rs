@@ -7,13 +7,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::state::FunctionState;
 use crate::bridge::{Splicer, VectorSite};
 use crate::llvm::{Analyses, Block, Function, LoopCost, Target, Val};
-use crate::optimize::{Effort, Optimizer};
+use crate::optimize::Optimizer;
 use crate::vector::{self, Failure, Program, ProvedProgram, Region, Style};
 
 /// The back end takes more than linear time on a longer loop. Those of media libraries have up to 200 lines.
 const MAX_LINES: usize = 600;
-/// Pricing takes most of the time. Below this estimate it seldom confirms a gain, so the fast effort does not ask.
-const MIN_ESTIMATED_GAIN: f64 = 1.25;
 /// A smaller gain is within the error of the scheduling model.
 const MIN_GAIN: f64 = 1.08;
 const MIN_GAIN_IN_ISSUE: f64 = 1.05;
@@ -102,16 +100,15 @@ impl VectorLoops {
         has_changed
     }
 
-    /// The fast effort takes the first style that gains, and the full one the best.
     fn search(&mut self, region: &Region, optimizer: &Optimizer, target: &Target, processor: u64) -> Option<Faster> {
         let unit = target.vector_unit(processor)?;
         let price = |program: &Program| target.loop_cost(processor, &region.as_loop(program));
-        let min_estimated_gain = if optimizer.effort() == Effort::Fast { MIN_ESTIMATED_GAIN } else { 1.0 };
+        let limits = optimizer.tuning.vector_loops;
         let mut styles = [Style::WideLanes, Style::Shuffles];
         styles.rotate_left(unit.folds_shuffles.into());
         let (mut old, mut tried, mut best) = (None, None, None::<Faster>);
         for style in styles {
-            let Some(program) = vector::propose(region, unit.register_bits, style, min_estimated_gain)
+            let Some(program) = vector::propose(region, unit.register_bits, style, limits.least_estimated_gain)
                 .filter(|it| tried.as_ref() != Some(it) && region.admits(it))
             else {
                 continue;
@@ -120,13 +117,13 @@ impl VectorLoops {
             if is_gain(costs[0], costs[1])
                 && best.as_ref().is_none_or(|best| costs[1].cycles() < best.costs[1].cycles())
             {
-                match vector::prove(region, &program, optimizer.tuning.proof) {
+                match vector::prove(region, &program, limits.proof) {
                     Ok(proved) => best = Some(Faster { proved, costs }),
                     Err(Failure::Refuted) => self.refuted += 1,
                     Err(Failure::Unknown) => self.unknown += 1,
                 }
             }
-            if best.is_some() && optimizer.effort() == Effort::Fast {
+            if best.is_some() && !limits.tries_every_style {
                 break;
             }
             tried = Some(program);
