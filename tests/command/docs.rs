@@ -8,6 +8,7 @@ use crate::support::{ROOT, Scratch};
 #[test]
 fn the_manual_shows_what_the_commands_do() {
     let pages = std::fs::read_dir(Path::new(ROOT).join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = pages.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
     let mut count = 0;
     for page in pages.chain([Path::new(ROOT).join("README.md")]) {
         let (scratch, text) = (Scratch::new(), std::fs::read_to_string(&page).unwrap());
