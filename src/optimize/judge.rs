@@ -19,6 +19,8 @@ const WORK_WITHOUT_SOLVER: u64 = 1000;
 /// One conversion, or one sum in each lane, is a larger circuit than most proofs on integers have.
 const GATES_FOR_FLOATS_AND_LANES: u64 = 3000;
 const UNITS_FOR_FLOATS_AND_LANES: u32 = 300_000;
+/// A query on floats that ends without a proof takes about so many times as long as one on integers that runs out.
+const WORK_FACTOR_FOR_FLOATS: u64 = 4;
 /// A reduction or a `bitcast` puts all lanes into one query.
 const UNITS_FACTOR_FOR_LANES: u32 = 8;
 
@@ -94,7 +96,13 @@ impl<'a> Judge<'a> {
             return verdict;
         }
         let verdict = prove(fragment, rewrite, budget);
-        self.outcome.work += self.optimizer.tuning.work_of_solver[usize::from(matches!(verdict, Verdict::Unknown))];
+        let [decided, exhausted] = self.optimizer.tuning.work_of_solver;
+        self.outcome.work += match verdict {
+            Verdict::Valid(_) => decided,
+            _ if fragment.has_floats() => exhausted * WORK_FACTOR_FOR_FLOATS,
+            Verdict::Invalid(_) => decided,
+            Verdict::Unknown => exhausted,
+        };
         verdict
     }
 

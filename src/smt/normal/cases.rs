@@ -165,7 +165,7 @@ impl Integers {
                     self.test_in(a, seen).or_else(|| self.test_in(b, seen))
                 }
                 // Cases tell little of other floats.
-                Atom::Float(..) => None,
+                Atom::Float(..) | Atom::WholePart(..) => None,
                 Atom::Opaque(_) => self.bisection(&Sum::atom(id), 2),
             }
         })

@@ -8,10 +8,10 @@ use super::interval::{Interval, Number};
 use super::sum::Sum;
 use super::terms::Descriptions;
 use crate::smt::dag::Term;
-use crate::term::{Algebra, Format, Ieee, Rounding};
+use crate::term::{Algebra, Basic, Format, Ieee, Rounding};
 
 /// Numerators and denominators stay below two to this power. A constant beyond it is beyond every ratio.
-const MAX_BITS: u32 = 96;
+pub(super) const MAX_BITS: u32 = 96;
 
 /// A numerator, and a denominator that is positive.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -59,7 +59,8 @@ impl Descriptions<'_> {
         let known = match op {
             Ieee::IsNan => self.ratio(&x, format).map(|_| Sum::default()),
             Ieee::WithNan => self.ratio(&x, format).map(|_| x),
-            Ieee::Less | Ieee::LessOrEqual => self.compared(op == Ieee::Less, &x, &y, format),
+            Ieee::Less => self.compared(true, &x, &y, format).or_else(|| self.less_by_whole_part(&x, &y, format)),
+            Ieee::LessOrEqual => self.compared(false, &x, &y, format),
             Ieee::ToInt { signed } => self.saturated(&x, format, Interval::of_type(width, signed)?),
             Ieee::Round(_) if self.exact_ratio(&x, format).is_some_and(|it| it.1 == Sum::small(1)) => Some(x),
             _ => self.arithmetic(op, &x, &y, format).and_then(|(ratio, may_flip_zero)| {
@@ -122,8 +123,31 @@ impl Descriptions<'_> {
         self.integers.is_nonnegative(&gap.offset(-Number::from(is_strict))?)
     }
 
+    /// The tests of whether a conversion is in range. A number is below a positive whole constant just if its whole part
+    /// is at most that of the last float before the constant, and likewise above a negative one.
+    fn less_by_whole_part(&mut self, x: &Sum, y: &Sum, format: Format) -> Option<Sum> {
+        let (float, bound, sign) = if y.as_constant().is_some() { (x, y, 1) } else { (y, x, -1) };
+        let magnitude = |bits: u64| format.value(bits) * f64::from(sign);
+        let is_positive_and_whole = |&bits: &u64| magnitude(bits) > 0.0 && magnitude(bits) == magnitude(bits).trunc();
+        let bound = Some(bound.as_constant()?.as_u64()).filter(is_positive_and_whole)?;
+        let most = Some(magnitude(bound - 1)).filter(|&most| most < 2f64.powi(MAX_BITS as i32))? as i128;
+        let whole = self.whole_part(float, format);
+        let is_within = self.integers.is_nonnegative(&whole.scaled(Number::from(-sign))?.offset(most.into())?)?;
+        let is_nan = Atom::Float(Ieee::IsNan, [format.width, 1], float.clone(), float.clone());
+        let is_number = Sum::small(1).minus(&self.integers.atom(is_nan, Interval::of_type(1, false)?))?;
+        self.integers.bitwise(Basic::And, &is_within, &is_number)
+    }
+
+    /// One unknown serves the conversions of a float to all widths, which relates them to each other.
+    fn whole_part(&mut self, bits: &Sum, format: Format) -> Sum {
+        let limit = Number::ONE << MAX_BITS;
+        self.integers.atom(Atom::WholePart(bits.clone(), format.width), Interval { low: -limit, high: limit })
+    }
+
     fn saturated(&mut self, bits: &Sum, format: Format, limits: Interval) -> Option<Sum> {
-        let number = self.rounded(bits, format, Rounding::TowardZero)?;
+        let number = self
+            .rounded(bits, format, Rounding::TowardZero)
+            .or_else(|| (limits.high < Number::ONE << MAX_BITS).then(|| self.whole_part(bits, format)))?;
         let excess = self.integers.positive_part(&number.offset(-limits.high)?)?;
         let lack = self.integers.positive_part(&Sum::from(limits.low).minus(&number)?)?;
         Some(self.integers.bounded(number.minus(&excess)?.plus(&lack)?, limits))

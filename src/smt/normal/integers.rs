@@ -28,6 +28,9 @@ pub enum Atom {
     Quotient(Sum, Sum),
     /// An operation on the bits of floats, with the widths of its operands and of its result.
     Float(Ieee, [u32; 2], Sum, Sum),
+    /// The float of this width with these bits, rounded towards zero and clamped at two to the power of
+    /// [`MAX_BITS`](super::floats::MAX_BITS). That of a NaN is zero.
+    WholePart(Sum, u32),
     /// The bits of the float of this width that is nearest to the ratio.
     Nearest(Ratio, u32),
     /// An [`Atom::Float`] that gives the float nearest to the ratio, but perhaps -0 for zero.

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::floats::Ratio;
+use super::floats::{MAX_BITS, Ratio};
 use super::integers::{Atom, Integers};
 use super::interval::Number;
 use super::is_unsat;
@@ -54,6 +54,10 @@ fn values_of_atoms(descriptions: &Descriptions, numbers: &[Int]) -> Vec<Option<N
             Atom::Bitwise(_, a, b) => Some(of(a)? ^ of(b)?),
             Atom::PowerOfTwo(sum) => Number::new(2).checked_pow(of(sum)?.try_into().ok()?),
             Atom::Float(..) => float(atom),
+            Atom::WholePart(bits, width) => {
+                let limit = 2f64.powi(MAX_BITS as i32);
+                Some((Format::of(*width).value(of(bits)?.as_u64()).clamp(-limit, limit) as i128).into())
+            }
             Atom::SignedZeroOr(operation, _) => float(operation),
             Atom::Nearest(Ratio(above, below), width) => {
                 let (format, above, below) = (Format::of(*width), of(above)?.try_into().ok()?, of(below)?);
@@ -183,6 +187,30 @@ fn a_kernel_that_needs_more_than_sixteen_bits_is_not_narrowed() {
         "(trunc 8 (lshr (mul nsw A B) 8))",
     ] {
         assert!(!is_proved(&at_width(kernel, 32), &at_width(kernel, 16)), "{kernel}");
+    }
+}
+
+#[test]
+fn conversions_of_one_float_to_two_widths_are_related() {
+    for (source, target, holds) in [
+        ("(sext 64 (fptosi 32 x:f32))", "(fptosi 64 x:f32)", true),
+        ("(sext 64 (shl nsw (fptosi 32 x:f64) 2))", "(shl (fptosi 64 x:f64) 2)", true),
+        ("(zext 64 (fptoui 16 x:f64))", "(fptoui 64 x:f64)", true),
+        ("(zext 32 (fptoui 8 x:f32))", "(fptosi 32 x:f32)", true),
+        ("(sext 64 (fptosi 32 x:f16))", "(fptosi 64 x:f16)", true),
+        ("(zext 64 (fptosi 32 x:f32))", "(fptosi 64 x:f32)", false),
+        ("(trunc 32 (fptosi 64 x:f64))", "(fptosi 32 x:f64)", false),
+        ("(sext 64 (fptosi.sat 32 x:f32))", "(fptosi.sat 64 x:f32)", false),
+    ] {
+        assert_eq!(is_proved(source, target), holds, "{source}");
+    }
+    for (test, holds) in [("x:f32 128.0", true), ("x:f32 129.0", false)] {
+        let [source, target] = ["fptoui", "fptosi"].map(|cast| format!("(select (fcmp.olt {test}) ({cast} 8 x) 0)"));
+        assert_eq!(is_proved_if(false, &source, &target), holds, "{source}");
+    }
+    for (test, holds) in [("-1.0 x:f32", true), ("-2.0 x:f32", false)] {
+        let [source, target] = ["fptosi", "fptoui"].map(|cast| format!("(select (fcmp.olt {test}) ({cast} 8 x) 0)"));
+        assert_eq!(is_proved_if(false, &source, &target), holds, "{source}");
     }
 }
 

@@ -63,7 +63,11 @@ impl<'a> Samples<'a> {
         let (mut drawer, root) = (Drawer::new(fragment), fragment.roots[0].value.index());
         for turn in 0..4 * count {
             let is_poisoned = turn % 8 == 7;
-            let run = samples.run(&mut |value, earlier| drawer.input(value, earlier, is_poisoned));
+            let common = (turn % 8 == 3 && fragment.has_floats()).then(|| drawer.common_number());
+            let run = samples.run(&mut |value, earlier| match common {
+                Some(common) if !fragment[value].is_vector() => drawer.input_near(value, common),
+                _ => drawer.input(value, earlier, is_poisoned),
+            });
             samples.runs.extend(run.filter(|run| run[root].iter().any(|lane| !lane.poison.is_true())));
             if samples.runs.len() == count {
                 break;
@@ -215,6 +219,18 @@ impl<'a> Drawer<'a> {
             None => random_int(rng, width).word,
         };
         word & mask(width)
+    }
+
+    /// A wrong conversion shows where inputs of different types are nearly the same number, and it has many digits.
+    fn common_number(&mut self) -> (Type, Int) {
+        let width = [16, 32, 64][self.rng.usize(..3)];
+        (Type::scalar(width), Int::small(self.rng.i64(..), width))
+    }
+
+    fn input_near(&mut self, id: ValueId, number: (Type, Int)) -> Lanes {
+        let (value, step) = (&self.fragment[id], self.rng.i64(-2..=2) / 2);
+        let word = converted(number, value.ty).wrapping_add(Int::small(step, value.width()).word);
+        vec![lane(Some(within(&value.promised(), word & mask(value.width()))), value.width())]
     }
 
     /// Tests of whole vectors turn on inputs whose lanes are nearly all alike, or like those of another input.
