@@ -73,6 +73,9 @@ pub struct Allowance {
     pub refund: i64,
     /// What each change adds, to pay for searching the code around it again.
     pub per_change: i64,
+    /// The most that the module pays for one search, so that a few hard fragments do not starve the other functions.
+    /// The search's own function pays in full.
+    pub per_search: i64,
 }
 
 /// How much of a function goes into one fragment.
@@ -139,13 +142,27 @@ const FAST: Tuning = Tuning {
         proof: Budget { gates: 384, ..Budget::units(300_000) },
     },
     allowance: Allowance {
+        base: 200_000,
+        per_function: 50,
+        per_instruction: 1,
+        per_instruction_of_function: 200,
+        refund: 40_000,
+        per_change: 300,
+        per_search: 20_000,
+    },
+};
+
+/// For the fragments that the budget of the full effort does not reach. It is enough for nearly all of them.
+pub(super) const FALLBACK: Tuning = Tuning {
+    allowance: Allowance {
         base: 1_000_000,
         per_function: 3000,
         per_instruction: 30,
-        per_instruction_of_function: 200,
-        refund: 40_000,
         per_change: 4000,
+        per_search: i64::MAX,
+        ..FAST.allowance
     },
+    ..FAST
 };
 
 const FULL: Tuning = Tuning {
@@ -170,6 +187,7 @@ const FULL: Tuning = Tuning {
         per_instruction_of_function: 8000,
         refund: 400_000,
         per_change: 20_000,
+        per_search: i64::MAX,
     },
     ..FAST
 };

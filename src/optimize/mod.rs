@@ -122,7 +122,7 @@ impl Optimizer {
     pub(crate) fn fallback(&self) -> Option<Optimizer> {
         (self.effort == Effort::Full).then(|| Optimizer {
             effort: Effort::Fast,
-            tuning: Effort::Fast.tuning(),
+            tuning: effort::FALLBACK,
             ..self.clone()
         })
     }
