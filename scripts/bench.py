@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import shapes
-from programs import HELD_OUT, RECIPES, ROOT, Program, fetch, run, to_module
+from programs import HELD_OUT, RECIPES, ROOT, Program, compile_sources, fetch, run, to_module, workload
 
 UNCAST = ROOT / "target/release/uncast"
 PLUGIN = ROOT / "target/release/libuncast_plugin.so"
@@ -35,7 +35,7 @@ class Usage:
 
 def measure(*command: str | Path) -> Usage:
     start = time.monotonic()
-    process = subprocess.Popen(command)
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise subprocess.CalledProcessError(status, command)
@@ -64,9 +64,13 @@ def cpu_of(action: Callable[[], object]) -> float:
     return after.children_user + after.children_system - before.children_user - before.children_system
 
 
+def text_bytes(*objects: Path) -> int:
+    return sum(map(int, re.findall(rb"^\.text\S*\s+(\d+)", run("llvm-size-22", "-A", *objects), re.MULTILINE)))
+
+
 def code_bytes(module: Path) -> int:
     run("llc-22", "-O2", "-filetype=obj", "-function-sections", module, "-o", module.with_suffix(".o"))
-    return sum(map(int, re.findall(rb"^\.text\S*\s+(\d+)", run("llvm-size-22", "-A", module.with_suffix(".o")), re.M)))
+    return text_bytes(module.with_suffix(".o"))
 
 
 def plugin_over_plain(source: Path, runs: int) -> float:
@@ -117,6 +121,18 @@ def after_optimization(programs: list[Program], work: Path) -> None:
         show(f"after -O2, {effort}: CPU time, % of clang and llc", 100 * cpu / compile_cpu)
         show(f"after -O2, {effort}: % of IR that stays removed", 100 - 100 * sum(map(lasting, outputs)) / instructions)
         show(f"after -O2, {effort}: % of machine code removed", 100 - 100 * sum(map(code_bytes, outputs)) / sum(sizes))
+
+
+def built_programs(programs: list[Program], work: Path) -> None:
+    for program in programs:
+        sizes, commands = [], []
+        for way, flags in {"plain": [], "plugged": [f"-fpass-plugin={PLUGIN}"]}.items():
+            objects = compile_sources(program, flags, stem := work / f"{program.name}-{way}")
+            sizes.append(text_bytes(*objects))
+            commands.append(workload(program, objects, stem))
+        pairs = [on_one_core(*commands) for _ in range(21)]
+        show(f"{program.name}: machine code with the plugin, over without", sizes[1] / sizes[0])
+        show(f"{program.name}: CPU time of its workload", statistics.median(after / before for before, after in pairs))
 
 
 def resources(programs: list[Program], work: Path) -> None:
@@ -192,6 +208,7 @@ def main() -> None:
     parts: dict[str, Callable[[Path], None]] = {
         "raw": lambda work: on_both_sets(before_optimization, work),
         "optimized": lambda work: on_both_sets(after_optimization, work),
+        "built": lambda work: built_programs(fetch(work), work),
         "resources": lambda work: resources(fetch(work), work),
         "scaling": scaling,
         "places": lambda work: places(fetch(work), work),

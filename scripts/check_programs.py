@@ -6,28 +6,21 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from programs import ROOT, Program, compile_sources, fetch, run, to_module
+from programs import ROOT, Program, compile_sources, fetch, run, to_module, workload
 
 BUILD = ROOT / "target/release"
 
 
-def results(program: Program, objects: list[Path], work: Path) -> bytes:
-    """What the program's workload prints."""
-    executable, workloads = work / program.name, ROOT / "tests/programs"
-    headers = [f"-I{folder}" for folder in (program.sources[0].parent, program.sources[0].parent.parent)]
-    run("clang-22", "-w", *headers, workloads / f"{program.name}.c", *objects, "-lm", "-o", executable)
-    return run(executable, workloads / "workload.lua", *program.sources)
-
-
 def built_with(program: Program, way: str, work: Path) -> bytes:
+    """What the program's workload prints."""
     stem = work / f"{program.name}-{way}"
     if way == "command":
         to_module(program, stem.with_suffix(".bc"), raw=True)
         run(BUILD / "uncast", "opt", "-q", stem.with_suffix(".bc"), "-o", stem.with_suffix(".out.bc"))
         run("clang-22", "-O1", "-c", stem.with_suffix(".out.bc"), "-o", stem.with_suffix(".o"))
-        return results(program, [stem.with_suffix(".o")], work)
+        return run(*workload(program, [stem.with_suffix(".o")], stem))
     flags = [] if way == "plain" else [f"-fpass-plugin={BUILD}/libuncast_plugin.so"]
-    return results(program, compile_sources(program, flags, stem), work)
+    return run(*workload(program, compile_sources(program, flags, stem), stem))
 
 
 def main() -> int:

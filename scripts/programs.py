@@ -92,6 +92,14 @@ def compile_sources(program: Program, flags: list[str], stem: Path) -> list[Path
     return outputs
 
 
+def workload(program: Program, objects: list[Path], executable: Path) -> list[str | Path]:
+    """Links the objects with the program's workload, and returns the command that runs it."""
+    workloads = ROOT / "tests/programs"
+    headers = [f"-I{folder}" for folder in (program.sources[0].parent, program.sources[0].parent.parent)]
+    run("clang-22", "-w", *headers, workloads / f"{program.name}.c", *objects, "-lm", "-o", executable)
+    return [executable, workloads / "workload.lua", *program.sources]
+
+
 def to_module(program: Program, module: Path, raw: bool) -> None:
     """The whole program as bitcode: after -O2, or with only its variables in registers."""
     flags = ["-emit-llvm", *(["-Xclang", "-disable-llvm-passes"] if raw else [])]
