@@ -44,11 +44,11 @@ pub struct Question {
     pub width: u32,
     pub operand_width: u32,
     pub lanes: u32,
-    pub is_scalable: bool,
     pub has_constant: bool,
     pub reads_load: bool,
     pub gives_float: bool,
     pub reads_float: bool,
+    pub gives_pair: bool,
 }
 
 #[repr(C)]

@@ -171,10 +171,10 @@ impl Target {
             None if it.op.is_float_comparison() => LLVMOpcode::LLVMFCmp,
             None => return Some(0),
         };
-        let (lanes, is_scalable) = match it.lanes {
-            LaneCount::Scalar | LaneCount::Any => (0, false),
-            LaneCount::Fixed(count) => (count, false),
-            LaneCount::Scalable(count) => (count, true),
+        // LLVM aborts on scalable vectors that the processor lacks, so one is priced at its least length.
+        let lanes = match it.lanes {
+            LaneCount::Scalar | LaneCount::Any => 0,
+            LaneCount::Fixed(count) | LaneCount::Scalable(count) => count,
         };
         let (Priced { width, operand_width, has_constant, reads_load, .. }, arity) = (it, it.op.arity() as u32);
         let question = ffi::Question {
@@ -184,11 +184,11 @@ impl Target {
             width,
             operand_width,
             lanes,
-            is_scalable,
             has_constant,
             reads_load,
             gives_float: it.op.gives_float(),
             reads_float: it.op.reads_float(),
+            gives_pair: it.op.is_overflow(),
         };
         self.ask(processor, |raw| call!(ffi::uncast_price(raw, &question, measure)))?.try_into().ok()
     }
@@ -210,5 +210,52 @@ impl Drop for State {
         self.processors.values().filter_map(|(_, raw)| *raw).for_each(|raw| call!(ffi::uncast_dispose_processor(raw)));
         self.backend.into_iter().for_each(|backend| call!(ffi::uncast_dispose_backend(backend)));
         self.machine.into_iter().for_each(|machine| call!(ffi::uncast_dispose_machine(machine)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Every operator that works lane by lane, at ordinary and odd types.
+    fn instructions() -> Vec<Priced> {
+        const WIDTHS: [u32; 9] = [1, 2, 8, 16, 24, 32, 64, 128, 256];
+        let mut all = Vec::new();
+        for &op in Op::EVERY {
+            for (width, operand_width) in WIDTHS.into_iter().flat_map(|a| WIDTHS.map(|b| (a, b))) {
+                let mut operands = vec![operand_width; op.arity()];
+                if op == Op::Select {
+                    operands[0] = 1;
+                }
+                let counts = [1, 2, 3, 4, 16, 64].map(LaneCount::Fixed).into_iter();
+                for lanes in counts.chain([LaneCount::Scalar, LaneCount::Scalable(4)]) {
+                    let priced =
+                        |flag| Priced { op, width, operand_width, lanes, has_constant: flag, reads_load: flag };
+                    all.extend([false, true].map(priced).into_iter().filter(|_| op.accepts(width, &operands)));
+                }
+            }
+        }
+        all
+    }
+
+    /// LLVM does not check a question, and crashes on one whose types do not fit its operator.
+    #[test]
+    fn every_scalar_has_a_price_and_no_question_crashes() {
+        let instructions = instructions();
+        let plain = ["x86-64", "aarch64", "riscv64", "amdgpu"].map(|name| (name, c""));
+        let rich = [
+            ("x86-64", c"target-cpu=sapphirerapids"),
+            ("aarch64", c"target-features=+sve2,+fullfp16"),
+            ("riscv64", c"target-features=+m,+d,+v,+zbb"),
+        ];
+        for (name, attributes) in plain.into_iter().chain(rich) {
+            let target = Target::new(name, Measure::Size);
+            target.state().processors.insert(0, (attributes.into(), None));
+            for measure in [Measure::Size, Measure::Latency, Measure::Throughput] {
+                for &it in &instructions {
+                    assert!(target.price(0, it, measure).is_some() || it.lanes.is_vector(), "{name}: {it:?}");
+                }
+            }
+        }
     }
 }

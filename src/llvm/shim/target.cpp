@@ -21,7 +21,9 @@ struct Question {
   // For a call.
   Intrinsic::ID intrinsic;
   unsigned arity, width, operand_width, lanes;
-  bool is_scalable, has_constant, reads_load, gives_float, reads_float;
+  bool has_constant, reads_load, gives_float, reads_float;
+  // Whether it is a `with.overflow` call.
+  bool gives_pair;
 };
 
 // Has a context of its own, so that any thread may ask while the module is in use.
@@ -85,7 +87,7 @@ int64_t uncast_price(Processor *processor, const Question *it, Measure measure) 
                     : width == 16 ? Type::getHalfTy(context)
                     : width == 32 ? Type::getFloatTy(context)
                                   : Type::getDoubleTy(context);
-    return it->lanes ? VectorType::get(element, it->lanes, it->is_scalable) : element;
+    return it->lanes ? FixedVectorType::get(element, it->lanes) : element;
   };
   auto kind = measure == Measure::Size      ? TTI::TCK_CodeSize
               : measure == Measure::Latency ? TTI::TCK_Latency
@@ -101,11 +103,11 @@ int64_t uncast_price(Processor *processor, const Question *it, Measure measure) 
   } else if (Instruction::isBinaryOp(opcode) || opcode == Instruction::FNeg) {
     cost = info.getArithmeticInstrCost(opcode, result, kind, any, last);
   } else if (opcode == Instruction::Call) {
-    bool is_pair = it->width == 1 && it->operand_width > 1 && !it->reads_float;
     SmallVector<Type *> operands(it->arity, operand);
     if (is_contained({Intrinsic::abs, Intrinsic::ctlz, Intrinsic::cttz}, it->intrinsic))
       operands.push_back(Type::getInt1Ty(processor->context));
-    cost = info.getIntrinsicInstrCost({it->intrinsic, is_pair ? StructType::get(operand, result) : result, operands}, kind);
+    Type *returned = it->gives_pair ? StructType::get(operand, result) : result;
+    cost = info.getIntrinsicInstrCost({it->intrinsic, returned, operands}, kind);
   } else {
     auto predicate = it->reads_float ? CmpInst::FCMP_OLT : CmpInst::ICMP_EQ;
     cost = any_version::choice_cost(info, opcode, operand, type(1), predicate, kind, last);
