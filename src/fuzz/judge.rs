@@ -104,12 +104,14 @@ mod tests {
     }
 
     #[test]
-    fn a_computed_nan_and_a_zero_under_nsz_are_choices() {
+    fn float_results_are_as_vague_as_the_langref_says() {
         let bits = |code: &str| format!("{code}|%b = bitcast half %f to i16|call void (...) @observe(i16 %b)|ret i4 0");
         for (vague, precise) in [
             ("%f = fdiv half 0xH0000, 0xH0000", "%f = fneg half 0xH7E00"),
             ("%f = fadd half 0xH7C01, 0xH3C00", "%f = fneg half 0xHFE01"),
             ("%f = fmul nsz half 0xH0000, 0xH3C00", "%f = fneg half 0xH0000"),
+            ("%f = select ninf i1 true, half 0xH7C00, half 0xH0000", "%f = fneg half 0xH0000"),
+            ("%f = select nnan i1 true, half 0xH7E00, half 0xH0000", "%f = fneg half 0xH0000"),
         ] {
             assert!(!objects(&bits(vague), &bits(precise), false), "{vague} may become {precise}");
             assert!(objects(&bits(precise), &bits(vague), false), "{precise} must not become {vague}");

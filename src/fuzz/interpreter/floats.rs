@@ -1,4 +1,4 @@
-//! The results among which an operator on floats may choose, as the LangRef lists them.
+//! The results that an operator on floats may give, as the LangRef lists them.
 
 use super::Lane;
 use crate::term::{Flags, Format, Op};
@@ -28,4 +28,19 @@ pub fn results(op: Op, flags: Flags, (plain, width): (&Lane, u32), operands: &[(
         }
     }
     Some(Lane::of(all.into_iter().map(u128::from).collect(), width))
+}
+
+/// Whether the lane can be a float that `nnan` or `ninf` rules out.
+pub fn may_break_flags(lane: &Lane, flags: Flags, width: u32) -> bool {
+    let (no_nan, no_infinity) = (flags.contains(Flags::NNAN), flags.contains(Flags::NINF));
+    let breaks = |&bits: &u128| {
+        let value = Format::of(width).value(bits as u64);
+        (no_nan && value.is_nan()) || (no_infinity && value.is_infinite())
+    };
+    (no_nan || no_infinity)
+        && match lane {
+            Lane::One(bits) => breaks(bits),
+            Lane::Several(all) => all.iter().any(breaks),
+            Lane::Undef | Lane::Poison => true,
+        }
 }

@@ -10,6 +10,7 @@ use fastrand::Rng;
 use smallvec::SmallVec;
 
 use super::End;
+use super::floats::may_break_flags;
 use super::number::{Native, Number, mask};
 use crate::term::meaning::{self, Outcome};
 use crate::term::{Flags, Op};
@@ -100,8 +101,13 @@ impl Calculator {
     pub fn apply(&mut self, op: Op, flags: Flags, width: u32, operands: &[(&Lane, u32)]) -> Result<Lane, End> {
         match (op, operands[0].0) {
             (Op::Select, Lane::Poison) => return Ok(Lane::Poison),
-            (Op::Select, &Lane::One(condition)) => return Ok(operands[2 - condition as usize].0.clone()),
-            (Op::Select, _) => return Ok(operands[1].0.union(operands[2].0, width)),
+            (Op::Select, condition) => {
+                let chosen = match *condition {
+                    Lane::One(condition) => operands[2 - condition as usize].0.clone(),
+                    _ => operands[1].0.union(operands[2].0, width),
+                };
+                return Ok(if may_break_flags(&chosen, flags, width) { Lane::Poison } else { chosen });
+            }
             (Op::Trunc, Lane::Undef) if flags == Flags::NONE => return Ok(Lane::Undef),
             _ if !op.is_division() && operands.iter().any(|(lane, _)| **lane == Lane::Poison) => {
                 return Ok(Lane::Poison);
