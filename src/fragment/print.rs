@@ -110,7 +110,7 @@ impl<'a> Printer<'a> {
         let mut printed = BTreeSet::new();
         let mut compute = |ids: &[ValueId], body: &mut Vec<String>| {
             let cone = self.rewrite.cone(fragment, ids).into_iter();
-            body.extend(cone.filter(|&id| printed.insert(id)).flat_map(|id| self.instruction(id)));
+            body.extend(cone.filter(|&id| printed.insert(id)).flat_map(|id| self.instruction_with_promises(id)));
         };
         for (index, condition) in conditions.enumerate() {
             compute(&[condition.value], &mut body);
@@ -174,16 +174,35 @@ impl<'a> Printer<'a> {
                 assumptions.push(format!("{inside} = icmp ule {ty} {offset}, {}", number(span)));
                 assumptions.push(format!("call void @llvm.assume(i1 {inside})"));
             } else {
-                let room = mask(value.width()) - span;
-                steps.extend([("sub", low), ("add nuw", room), ("add", low.wrapping_sub(room))]);
+                steps.extend(poisoning(Promise::Range { low, high: low.wrapping_add(span) }, value.width()));
             }
         }
+        let (first, lines) = self.staged(id, &steps);
+        body.extend(lines.into_iter().chain(assumptions));
+        format!("{ty}{attributes} {first}")
+    }
+
+    /// Instructions that take a value through `steps`, the last of which defines `id`, and the name of that value.
+    fn staged(&self, id: ValueId, steps: &[(&str, Word)]) -> (String, Vec<String>) {
+        let (value, name, ty) = (&self.values[id.index()], &self.names[id.index()], self.type_of(id));
         let stage = |n: usize| if n == steps.len() { name.clone() } else { format!("%in{}.{n}", id.index()) };
-        for (n, &(op, word)) in steps.iter().enumerate() {
-            body.push(format!("{} = {op} {ty} {}, {}", stage(n + 1), stage(n), number(word)));
+        let line = |(n, &(op, word)): (usize, &(&str, Word))| {
+            let number = self.splat(value, Int::new(word, value.width()).to_string());
+            format!("{} = {op} {ty} {}, {number}", stage(n + 1), stage(n))
+        };
+        (stage(0), steps.iter().enumerate().map(line).collect())
+    }
+
+    /// An instruction that stands for a replaced phi has what was known of that phi. It is poison where that fails.
+    fn instruction_with_promises(&self, id: ValueId) -> Vec<String> {
+        let (value, mut lines) = (&self.values[id.index()], self.instruction(id));
+        if !value.ty.is_float() && value.op().is_some_and(|op| op.intrinsic_name().is_none() && !op.is_overflow()) {
+            let steps: Vec<_> = value.promises.iter().flat_map(|&promise| poisoning(promise, value.width())).collect();
+            let (first, checks) = self.staged(id, &steps);
+            lines[0].replace_range(..self.names[id.index()].len(), &first);
+            lines.extend(checks);
         }
-        body.extend(assumptions);
-        format!("{ty}{attributes} {}", stage(0))
+        lines
     }
 
     fn instruction(&self, id: ValueId) -> Vec<String> {
@@ -269,6 +288,17 @@ impl<'a> Printer<'a> {
             }
             _ => self.names[id.index()].clone(),
         }
+    }
+}
+
+/// Operators with constants that in turn give a value back if it keeps the promise, and poison if not.
+fn poisoning(promise: Promise, width: u32) -> [(&'static str, Word); 3] {
+    match promise {
+        Promise::Range { low, high } => {
+            let room = !high.wrapping_sub(low) & mask(width);
+            [("sub", low), ("add nuw", room), ("add", low.wrapping_sub(room))]
+        }
+        Promise::Bits { zeros, ones } => [("xor", ones), ("or disjoint", zeros | ones), ("xor", zeros)],
     }
 }
 

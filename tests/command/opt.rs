@@ -135,6 +135,30 @@ fn a_written_pair_keeps_both_the_range_and_the_bits_of_an_input() {
 }
 
 #[test]
+fn a_pair_keeps_what_was_known_of_a_replaced_phi() {
+    let module = "define void @f(i16 noundef %n) {
+        entry:
+          %go = icmp sgt i16 %n, 1
+          br i1 %go, label %start, label %exit
+        start:
+          %wide = zext nneg i16 %n to i32
+          br label %loop
+        loop:
+          %left = phi i32 [ %wide, %start ], [ %next, %loop ]
+          %next = add nsw i32 %left, -1
+          %more = icmp samesign ugt i32 %left, 2
+          call void @use(i1 %more)
+          br i1 %more, label %loop, label %exit
+        exit:
+          ret void
+        }
+        declare void @use(i1)";
+    let scratch = Scratch::new();
+    scratch.write("count.ll", module).ends("uncast opt count.ll --effort full --proofs proofs", 0, "phi i16");
+    scratch.ok("for pair in proofs/*.ll; do uncast verify $pair || exit; done");
+}
+
+#[test]
 fn written_proofs_replay_without_the_optimizer() {
     for file in ["casts", "facts", "vectors", "control_flow"] {
         let scratch = Scratch::new();
