@@ -49,6 +49,11 @@ def on_one_core(*commands: Command) -> list[float]:
         return list(pool.map(lambda command: measure("taskset", "-c", core, *command).cpu, commands))
 
 
+def cpu_ratio(plain: Command, plugged: Command, runs: int) -> float:
+    """The median CPU time of `plugged` over that of `plain`."""
+    return statistics.median(after / before for before, after in (on_one_core(plain, plugged) for _ in range(runs)))
+
+
 def uncast(module: Path, *flags: str | Path) -> Usage:
     return measure(UNCAST, "opt", "-q", module, "-o", module.with_suffix(".out.bc"), *flags)
 
@@ -76,8 +81,7 @@ def code_bytes(module: Path) -> int:
 def plugin_over_plain(source: Path, runs: int) -> float:
     """The CPU time of `clang -O2` with the plugin over that without. A short compile needs several runs."""
     clang: Command = ["clang-22", "-O2", "-w", "-c", source, "-o", os.devnull]
-    pairs = [on_one_core(clang, [*clang, f"-fpass-plugin={PLUGIN}"]) for _ in range(runs)]
-    return statistics.median(plugged / plain for plain, plugged in pairs)
+    return cpu_ratio(clang, [*clang, f"-fpass-plugin={PLUGIN}"], runs)
 
 
 def show(what: str, value: float) -> None:
@@ -130,9 +134,8 @@ def built_programs(programs: list[Program], work: Path) -> None:
             objects = compile_sources(program, flags, stem := work / f"{program.name}-{way}")
             sizes.append(text_bytes(*objects))
             commands.append(workload(program, objects, stem))
-        pairs = [on_one_core(*commands) for _ in range(21)]
         show(f"{program.name}: machine code with the plugin, over without", sizes[1] / sizes[0])
-        show(f"{program.name}: CPU time of its workload", statistics.median(after / before for before, after in pairs))
+        show(f"{program.name}: CPU time of its workload", cpu_ratio(commands[0], commands[1], 21))
 
 
 def resources(programs: list[Program], work: Path) -> None:

@@ -140,7 +140,6 @@ impl<'a> Printer<'a> {
     /// where it cannot be poison.
     fn parameter(&self, id: ValueId, body: &mut Vec<String>) -> String {
         let (value, name, ty) = (&self.fragment[id], &self.names[id.index()], self.type_of(id));
-        let number = |word| self.splat(value, Int::new(word, value.width()).to_string());
         // No attribute excludes undef alone, and leaving it in would refute what rests on its absence.
         let is_noundef =
             matches!(value.def, Def::Input { may_be_undef: false, .. } | Def::Input { may_be_poison: false, .. });
@@ -170,8 +169,8 @@ impl<'a> Printer<'a> {
         for (n, (low, span)) in ranges.into_iter().enumerate() {
             if is_noundef && !value.is_vector() {
                 let [offset, inside] = ["offset", "inside"].map(|stem| format!("%{stem}{}.{n}", id.index()));
-                assumptions.push(format!("{offset} = sub {ty} {name}, {}", number(low)));
-                assumptions.push(format!("{inside} = icmp ule {ty} {offset}, {}", number(span)));
+                assumptions.push(format!("{offset} = sub {ty} {name}, {}", self.number(value, low)));
+                assumptions.push(format!("{inside} = icmp ule {ty} {offset}, {}", self.number(value, span)));
                 assumptions.push(format!("call void @llvm.assume(i1 {inside})"));
             } else {
                 steps.extend(poisoning(Promise::Range { low, high: low.wrapping_add(span) }, value.width()));
@@ -187,8 +186,7 @@ impl<'a> Printer<'a> {
         let (value, name, ty) = (&self.values[id.index()], &self.names[id.index()], self.type_of(id));
         let stage = |n: usize| if n == steps.len() { name.clone() } else { format!("%in{}.{n}", id.index()) };
         let line = |(n, &(op, word)): (usize, &(&str, Word))| {
-            let number = self.splat(value, Int::new(word, value.width()).to_string());
-            format!("{} = {op} {ty} {}, {number}", stage(n + 1), stage(n))
+            format!("{} = {op} {ty} {}, {}", stage(n + 1), stage(n), self.number(value, word))
         };
         (stage(0), steps.iter().enumerate().map(line).collect())
     }
@@ -275,6 +273,11 @@ impl<'a> Printer<'a> {
 
     fn splat(&self, value: &Value, lane: String) -> String {
         if value.is_vector() { format!("splat ({} {lane})", element_name(value.ty)) } else { lane }
+    }
+
+    /// A constant of the type of `value`, which is an integer or a vector of them.
+    fn number(&self, value: &Value, word: Word) -> String {
+        self.splat(value, Int::new(word, value.width()).to_string())
     }
 
     fn operand(&self, id: ValueId) -> String {

@@ -134,7 +134,7 @@ impl Descriptions<'_> {
         let whole = self.whole_part(float, format);
         let is_within = self.integers.is_nonnegative(&whole.scaled(Number::from(-sign))?.offset(most.into())?)?;
         let is_nan = Atom::Float(Ieee::IsNan, [format.width, 1], float.clone(), float.clone());
-        let is_number = Sum::small(1).minus(&self.integers.atom(is_nan, Interval::of_type(1, false)?))?;
+        let is_number = Sum::small(1).minus(&self.integers.atom(is_nan, Interval::BIT))?;
         self.integers.bitwise(Basic::And, &is_within, &is_number)
     }
 
