@@ -152,7 +152,7 @@ const FAST: Tuning = Tuning {
     },
 };
 
-/// For the fragments that the budget of the full effort does not reach. It is enough for nearly all of them.
+/// For the fragments that the budget of the full effort does not reach: the fast search, with a larger budget.
 pub(super) const FALLBACK: Tuning = Tuning {
     allowance: Allowance {
         base: 1_000_000,
