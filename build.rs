@@ -25,9 +25,13 @@ mod saturate {
     mod compile;
     pub mod tables;
 }
-#[allow(dead_code, unused_imports, reason = "only the operators and the reader of s-expressions are needed")]
+#[allow(dead_code, unused_imports, reason = "only the operators are needed")]
 #[path = "src/term/mod.rs"]
 mod term;
+#[path = "src/text"]
+mod text {
+    pub mod sexp;
+}
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs\ncargo::rustc-check-cfg=cfg(no_samesign)");
@@ -60,6 +64,9 @@ mod llvm {
 
     /// The major versions that `src/llvm/shim/versions.cpp` covers.
     const VERSIONS: std::ops::RangeInclusive<u32> = 19..=22;
+
+    /// The folders of C++, which make one library.
+    const SHIMS: [&str; 2] = ["src/llvm/shim", "src/target/shim"];
 
     struct Llvm {
         version: String,
@@ -109,7 +116,7 @@ mod llvm {
     }
 
     pub fn build(out: &Path) {
-        println!("cargo::rerun-if-changed=src/llvm/shim");
+        SHIMS.iter().for_each(|folder| println!("cargo::rerun-if-changed={folder}"));
         let Llvm { version, major, headers, libraries, tools, rtti, link_flags } = find();
         let mut build = cc::Build::new();
         build.cpp(true).std("c++17").debug(false).define("NDEBUG", None);
@@ -129,7 +136,7 @@ mod llvm {
     /// This script also runs whenever a rule changes. The C++ takes most of a minute, so it is compiled only if
     /// something that it depends on differs from the last time.
     fn compile_shim(mut build: cc::Build, llvm_version: &str, out: &Path) {
-        let entries = std::fs::read_dir("src/llvm/shim").expect("the sources can be read");
+        let entries = SHIMS.iter().flat_map(|folder| std::fs::read_dir(folder).expect("the sources can be read"));
         let mut sources: Vec<_> = entries.flatten().map(|entry| entry.path()).filter(|path| path.is_file()).collect();
         sources.sort();
         let mut inputs = DefaultHasher::new();

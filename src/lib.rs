@@ -25,6 +25,7 @@ mod bridge;
 #[cfg(feature = "llvm")]
 #[doc(hidden)]
 pub mod cli;
+mod compose;
 #[cfg(feature = "llvm")]
 mod discover;
 #[cfg(feature = "llvm")]
@@ -41,12 +42,17 @@ mod optimize;
 #[cfg(feature = "llvm")]
 mod pass;
 mod rules;
+mod sample;
 mod saturate;
 mod smt;
 mod synth;
+mod tactics;
+#[cfg(feature = "llvm")]
+mod target;
 mod term;
 #[cfg(test)]
 mod testing;
+mod text;
 mod vector;
 #[cfg(feature = "llvm")]
 mod verify;
@@ -55,8 +61,9 @@ mod verify;
 #[doc(hidden)]
 pub use pass::host;
 
+pub use compose::{Builder, FragmentError};
 pub use extract::{CostModel, Instruction, InstructionCount};
-pub use fragment::{Builder, Fragment, FragmentError, ValueId};
+pub use fragment::{Fragment, ValueId};
 pub use optimize::{Effort, Improvement, Optimizer, Step};
 pub use rules::{RuleError, Rules};
 pub use term::{Flags, MAX_WIDTH, Op};

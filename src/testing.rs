@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 
-pub use crate::fragment::random_int;
 use crate::fragment::{Condition, Def, Fragment, Lane, Promise, Root, Value, ValueId};
+pub use crate::sample::random_int;
 use crate::term::{Flags, LaneCount, Op, Signature, Type};
 
 /// A result width and operand widths from `widths` that suit `op`.

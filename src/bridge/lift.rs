@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::Guards;
-use crate::fragment::{Condition, Fragment, Hints, Lane, MAX_VALUES, Phi, Root, Value, ValueId};
+use crate::fragment::{Condition, Fragment, Hints, Lane, MAX_SEARCHED_VALUES, Phi, Root, Value, ValueId};
 use crate::llvm::{Analyses, Block, Decoded, Val};
 use crate::term::Op;
 
@@ -159,7 +159,7 @@ pub fn lift(analyses: &Analyses, guards: &Guards, outline: &Outline) -> Option<S
     outline.spare.iter().for_each(|&value| _ = lifter.number(value));
     let Lifter { mut fragment, values, uses, .. } = lifter;
     fragment.values.shrink_to_fit();
-    (values.len() <= MAX_VALUES).then(|| Site { fragment: Arc::new(fragment), values, uses })
+    (values.len() <= MAX_SEARCHED_VALUES).then(|| Site { fragment: Arc::new(fragment), values, uses })
 }
 
 struct Lifter<'a> {

@@ -6,9 +6,10 @@ use anyhow::{Result, anyhow, bail, ensure};
 
 use super::settings::{Search, Threads, progress_bar, ticker};
 use super::{Status, files, report};
-use crate::llvm::{Function, Module, Target};
+use crate::llvm::{Function, Module};
 use crate::optimize::Cache;
 use crate::pass::{Objective, Pass, Statistics};
+use crate::target::Target;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Emit {

@@ -9,10 +9,12 @@ use anyhow::{Context, Result, anyhow, ensure};
 use super::settings::Search;
 use super::snippet::{Snippet, unquoted};
 use super::{Status, files};
-use crate::fragment::{Fragment, Rewrite, ValueId, parse_expression, show_expression};
-use crate::llvm::{Measure, Module, Target};
+use crate::fragment::{Fragment, Rewrite, ValueId};
+use crate::llvm::Module;
 use crate::optimize::{Effort, Optimizer, Origin};
 use crate::pass::{Named, Pass};
+use crate::target::{Measure, Target};
+use crate::text::{parse_expression, show_expression};
 
 /// Simplify an s-expression or pasted IR, and explain the steps
 #[derive(clap::Args)]

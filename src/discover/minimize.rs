@@ -3,9 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use crate::extract::{Cost, InstructionCount};
-use crate::fragment::{Def, Fragment, Printer, Rewrite, Root, Sampler, Value, ValueId, ValueSet};
+use crate::fragment::{Def, Fragment, Rewrite, Root, Value, ValueId, ValueSet};
 use crate::optimize::Optimizer;
+use crate::sample::Sampler;
 use crate::term::Flags;
+use crate::text::Printer;
 
 /// A smaller win is first run at so many points. That refutes most wrong ones without the solver.
 const POINTS: usize = 32;

@@ -6,8 +6,8 @@ use fastrand::Rng;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use crate::fragment::random_int;
 use crate::machine::{Batch, evaluate as evaluate_batch};
+use crate::sample::random_int;
 use crate::term::{Op, Signature};
 
 /// Three widths stand for any three in this order, beside the one bit of a comparison. They are small, so

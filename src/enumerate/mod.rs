@@ -9,7 +9,8 @@ use indicatif::ProgressBar;
 use rayon::prelude::*;
 
 use self::grammar::{Expression, Grammar, Head};
-use crate::fragment::{Builder, Fragment, Root, ValueId};
+use crate::compose::Builder;
+use crate::fragment::{Fragment, Root, ValueId};
 use crate::rules::{BIT, Bound, Expr, PROVED_WIDTH, Pattern, Rule, Variable, holds_up_to, refute};
 use crate::saturate::{Graph, Limits, Matcher};
 use crate::term::{Flags, Op};

@@ -3,12 +3,15 @@
 mod backward;
 mod floats;
 mod forward;
+mod interval;
 #[cfg(test)]
 mod tests;
 
 pub use backward::narrow_operands;
 pub use forward::transfer;
+pub use interval::Interval;
 
+use crate::fragment::{Promise, Value};
 use crate::machine::Bits;
 use crate::term::{Int, Word};
 
@@ -243,5 +246,20 @@ impl<W: Bits> FactsIn<W> {
     #[inline]
     pub fn ranges(&self) -> [(W, W); 2] {
         [(self.umin, self.umax), self.signed_range()]
+    }
+}
+
+impl Promise {
+    pub fn facts(self, width: u32) -> Facts {
+        match self {
+            Promise::Range { low, high } => Facts::range(width, low, high),
+            Promise::Bits { zeros, ones } => Facts::bits(width, zeros, ones),
+        }
+    }
+}
+
+impl Value {
+    pub fn promised(&self) -> Facts {
+        self.promises.iter().fold(Facts::any(self.width()), |facts, promise| facts.meet(&promise.facts(self.width())))
     }
 }

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::{Facts, FactsIn, narrow_operands, transfer};
-use crate::fragment::random_float;
+use crate::sample::random_float;
 use crate::term::{Concrete, Format, Int, Op, Word, meaning};
 use crate::testing::{random_int, random_signature};
 

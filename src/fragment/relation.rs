@@ -37,12 +37,6 @@ impl Fragment {
         self.phis.iter().any(|phi| phi.value == id)
     }
 
-    /// Whether some edge brings a value that is computed from one of the phis.
-    pub(crate) fn has_cycle(&self) -> bool {
-        let edges = self.phis.iter().flat_map(|phi| &self.roots[phi.edges.clone()]);
-        self.cone(edges.map(|edge| edge.value)).iter().any(|id| self.is_phi(id))
-    }
-
     /// The value that stands for the new phi at `index` in a rewrite with a relation.
     pub(crate) fn new_phi(&self, index: usize) -> ValueId {
         ValueId::new(self.values.len() + index)

@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::facts::Facts;
 use crate::term::lanes::{self, Crossing};
 use crate::term::{Flags, Format, Int, LaneCount, Op, Type, Word};
 
@@ -55,13 +54,6 @@ impl Promise {
         joined
             .map(|(first, last)| Promise::Range { low: word(last.wrapping_add(1)), high: word(first.wrapping_sub(1)) })
             .collect()
-    }
-
-    pub fn facts(self, width: u32) -> Facts {
-        match self {
-            Promise::Range { low, high } => Facts::range(width, low, high),
-            Promise::Bits { zeros, ones } => Facts::bits(width, zeros, ones),
-        }
     }
 }
 
@@ -227,10 +219,6 @@ impl Value {
         value
     }
 
-    pub fn promised(&self) -> Facts {
-        self.promises.iter().fold(Facts::any(self.width()), |facts, promise| facts.meet(&promise.facts(self.width())))
-    }
-
     /// Whether the instruction can stand after `earlier`, its possible operands.
     pub fn is_well_typed(&self, earlier: &[Value]) -> bool {
         let Some(inst) = self.inst() else { return true };
@@ -265,71 +253,4 @@ pub fn lanes(values: &[Value]) -> usize {
 pub fn distinct_lanes(values: &[Value]) -> Vec<usize> {
     let alike = |a: usize, b: usize| values.iter().all(|value| value.lane(a) == value.lane(b));
     (0..lanes(values)).filter(|&lane| !(0..lane).any(|earlier| alike(earlier, lane))).collect()
-}
-
-/// A set of the values of one fragment.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct ValueSet(u128);
-
-impl ValueSet {
-    pub fn contains(self, id: ValueId) -> bool {
-        self.0.checked_shr(id.0).is_some_and(|bits| bits & 1 == 1)
-    }
-
-    pub fn insert(&mut self, id: ValueId) {
-        self.0 |= 1 << id.0;
-    }
-
-    pub fn len(self) -> usize {
-        self.0.count_ones() as usize
-    }
-
-    pub fn is_empty(self) -> bool {
-        self.0 == 0
-    }
-
-    /// In ascending order, so operands come first.
-    pub fn iter(self) -> impl Iterator<Item = ValueId> {
-        let mut rest = self.0;
-        std::iter::from_fn(move || {
-            let lowest = (rest != 0).then(|| ValueId(rest.trailing_zeros()))?;
-            rest &= rest - 1;
-            Some(lowest)
-        })
-    }
-}
-
-impl Extend<ValueId> for ValueSet {
-    fn extend<I: IntoIterator<Item = ValueId>>(&mut self, ids: I) {
-        ids.into_iter().for_each(|id| self.insert(id));
-    }
-}
-
-impl FromIterator<ValueId> for ValueSet {
-    fn from_iter<I: IntoIterator<Item = ValueId>>(ids: I) -> ValueSet {
-        let mut set = ValueSet::default();
-        set.extend(ids);
-        set
-    }
-}
-
-impl std::ops::Sub for ValueSet {
-    type Output = ValueSet;
-    fn sub(self, other: ValueSet) -> ValueSet {
-        ValueSet(self.0 & !other.0)
-    }
-}
-
-impl std::ops::BitAnd for ValueSet {
-    type Output = ValueSet;
-    fn bitand(self, other: ValueSet) -> ValueSet {
-        ValueSet(self.0 & other.0)
-    }
-}
-
-impl std::ops::BitOr for ValueSet {
-    type Output = ValueSet;
-    fn bitor(self, other: ValueSet) -> ValueSet {
-        ValueSet(self.0 | other.0)
-    }
 }

@@ -14,9 +14,10 @@ use std::sync::Arc;
 use fastrand::Rng;
 use rayon::prelude::*;
 
-use crate::llvm::{Measure, Module, Target};
+use crate::llvm::Module;
 use crate::pass::Pass;
 use crate::smt::UndefModel;
+use crate::target::{Measure, Target};
 use crate::testing::{first_fuzz_seed, fuzz_cases};
 use crate::{Effort, Optimizer};
 use generator::{Definition, Setting};

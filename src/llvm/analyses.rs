@@ -86,8 +86,9 @@ impl Analyses {
         if high.wrapping_sub(low) & mask(width) != mask(width) {
             input.promises.push(Promise::Range { low, high });
         }
-        let implied = input.promised();
-        if (zeros & !implied.zeros) | (ones & !implied.ones) != Word::ZERO {
+        // The range already says what the leading bits are in which its ends agree.
+        let leading = if low <= high { !mask((low ^ high).bit_len() as u32) } else { Word::ZERO };
+        if (zeros & !(leading & !low)) | (ones & !(leading & low)) != Word::ZERO {
             input.promises.push(Promise::Bits { zeros, ones });
         }
         input

@@ -13,7 +13,7 @@ use super::ir::{MAX_LANES, Val};
 use crate::fragment::{Lane, Promise};
 use crate::term::{Flags, Op, Type, Word, lanes};
 
-pub(super) const CASTS: [(Opcode, Op); 11] = [
+pub const CASTS: [(Opcode, Op); 11] = [
     (Opcode::LLVMZExt, Op::ZExt),
     (Opcode::LLVMSExt, Op::SExt),
     (Opcode::LLVMTrunc, Op::Trunc),
@@ -26,14 +26,14 @@ pub(super) const CASTS: [(Opcode, Op); 11] = [
     (Opcode::LLVMBitCast, Op::Bitcast),
     (Opcode::LLVMBitCast, Op::Repack),
 ];
-pub(super) const OTHERS: [(Opcode, Op); 5] = [
+pub const OTHERS: [(Opcode, Op); 5] = [
     (Opcode::LLVMSelect, Op::Select),
     (Opcode::LLVMFNeg, Op::FNeg),
     (Opcode::LLVMExtractElement, Op::ExtractElement),
     (Opcode::LLVMInsertElement, Op::InsertElement),
     (Opcode::LLVMShuffleVector, Op::ShuffleVector),
 ];
-pub(super) const BINARY: [(Opcode, Op); 17] = [
+pub const BINARY: [(Opcode, Op); 17] = [
     (Opcode::LLVMAdd, Op::Add),
     (Opcode::LLVMSub, Op::Sub),
     (Opcode::LLVMMul, Op::Mul),
@@ -95,7 +95,7 @@ fn lookup(name: &str) -> u32 {
 }
 
 /// The operators that are intrinsics, with LLVM's number for each.
-pub(super) static INTRINSICS: LazyLock<Vec<(u32, Op)>> = LazyLock::new(|| {
+pub static INTRINSICS: LazyLock<Vec<(u32, Op)>> = LazyLock::new(|| {
     Op::EVERY.iter().filter_map(|&op| Some((lookup(&format!("llvm.{}", op.intrinsic_name()?)), op))).collect()
 });
 

@@ -8,8 +8,6 @@ use llvm_sys::prelude::{
 
 use llvm_sys::LLVMOpcode;
 
-use super::target::{LoopCost, Measure, VectorUnit};
-
 pub type Words = [u64; 4];
 pub type Append = unsafe extern "C" fn(*mut c_void, *const c_char, usize);
 pub type Opaque = *mut c_void;
@@ -34,21 +32,6 @@ pub struct Attributes {
     pub noundef: bool,
     pub has_others: bool,
     pub excluded_classes: u32,
-}
-
-#[repr(C)]
-pub struct Question {
-    pub opcode: LLVMOpcode,
-    pub intrinsic: u32,
-    pub arity: u32,
-    pub width: u32,
-    pub operand_width: u32,
-    pub lanes: u32,
-    pub has_constant: bool,
-    pub reads_load: bool,
-    pub gives_float: bool,
-    pub reads_float: bool,
-    pub gives_pair: bool,
 }
 
 #[repr(C)]
@@ -132,22 +115,6 @@ unsafe extern "C" {
     pub fn uncast_unaligned_load(ty: LLVMTypeRef, address: Value) -> Value;
     pub fn uncast_erase_dead(values: *const Value, count: usize);
     pub fn uncast_is_big_endian(instruction: Value) -> bool;
-
-    pub fn uncast_vector_unit(machine: Opaque, processor: Opaque) -> VectorUnit;
-    pub fn uncast_backend(machine: Opaque) -> Opaque;
-    pub fn uncast_dispose_backend(backend: Opaque);
-    pub fn uncast_loop_cost(
-        backend: Opaque,
-        attributes: *const c_char,
-        text: *const c_char,
-        cost: &mut LoopCost,
-    ) -> bool;
-    pub fn uncast_machine(triple: *const c_char) -> Opaque;
-    pub fn uncast_dispose_machine(machine: Opaque);
-    pub fn uncast_same_architecture(a: *const c_char, b: *const c_char) -> bool;
-    pub fn uncast_processor(machine: Opaque, attributes: *const c_char) -> Opaque;
-    pub fn uncast_dispose_processor(processor: Opaque);
-    pub fn uncast_price(processor: Opaque, question: &Question, measure: Measure) -> i64;
 }
 
 /// The result of `call`, and the bytes that it appended.
@@ -178,4 +145,4 @@ macro_rules! call {
         unsafe { $call }
     };
 }
-pub(super) use call;
+pub(crate) use call;

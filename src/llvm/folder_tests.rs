@@ -6,10 +6,12 @@ use std::process::Command;
 use fastrand::Rng;
 
 use super::Module;
-use crate::fragment::{Fragment, Lane, Point, Printer, Rewrite, Root, Value, ValueId, evaluate, random_float};
+use crate::fragment::{Fragment, Lane, Rewrite, Root, Value, ValueId};
+use crate::sample::{Point, evaluate, random_float};
 use crate::term::meaning::Outcome;
 use crate::term::{Concrete, Flags, Format, Int, LaneCount, Op, Type, Word};
 use crate::testing::{random_int, random_signature};
+use crate::text::Printer;
 
 /// An instruction on constants, as a fragment.
 fn cases(op: Op, flags: Flags) -> Vec<Fragment> {

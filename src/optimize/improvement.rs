@@ -4,9 +4,10 @@ use std::fmt;
 
 use super::Origin;
 use crate::extract::Cost;
-use crate::fragment::{ValueId, show_expression};
+use crate::fragment::ValueId;
 use crate::smt::Proved;
 use crate::term::{Flags, Op};
+use crate::text::show_expression;
 
 /// Cheaper code for a fragment, which Z3 has proved to refine it. It displays as an s-expression.
 #[derive(Clone, Debug)]

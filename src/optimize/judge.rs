@@ -5,7 +5,8 @@ use super::repair::repair;
 use super::retype::retyped;
 use super::{Improvement, Optimizer, Origin, Outcome};
 use crate::extract::Cost;
-use crate::fragment::{Fragment, Point, Rewrite, Sampler};
+use crate::fragment::{Fragment, Rewrite};
+use crate::sample::{Point, Sampler};
 use crate::smt::{Budget, Trace, Verdict, prove};
 
 /// Enough to show most misplaced poison.

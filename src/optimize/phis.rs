@@ -7,7 +7,9 @@ use super::judge::Judge;
 use super::relations::{Candidate, candidates};
 use super::{Optimizer, Origin};
 use crate::extract::{Cost, Extractor};
-use crate::fragment::{Def, Fragment, Hints, Lane, MAX_VALUES, Promise, Relation, Rewrite, Value, ValueId, ValueSet};
+use crate::fragment::{
+    Def, Fragment, Hints, Lane, MAX_SEARCHED_VALUES, Promise, Relation, Rewrite, Value, ValueId, ValueSet,
+};
 use crate::saturate::Graph;
 use crate::term::{Flags, Op, Type, Word, mask};
 
@@ -58,7 +60,7 @@ impl Transposed {
             Candidate::Cast(..) => it.inverse = Some(Op::Trunc),
             Candidate::Undoes(op, _) => (it.inverse, it.by_cast) = (Some(op), Some((op, shared_flags(whole, op)))),
         }
-        (it.fragment.values.len() <= MAX_VALUES).then_some(it)
+        (it.fragment.values.len() <= MAX_SEARCHED_VALUES).then_some(it)
     }
 
     fn add(&mut self, op: Op, ty: Type, operand: ValueId) -> ValueId {
@@ -134,9 +136,10 @@ fn shared_flags(fragment: &Fragment, op: Op) -> Flags {
 fn groups(fragment: &Fragment) -> Vec<Vec<usize>> {
     let (dying, mut groups) = (fragment.dying(), Vec::<(ValueSet, Vec<usize>)>::new());
     for (index, root) in fragment.roots.iter().enumerate() {
-        let own = fragment.cone([root.value]) & dying;
-        let joined = groups.extract_if(.., |(values, _)| !(*values & own).is_empty());
-        let group = joined.fold((own, vec![index]), |(a, first), (b, second)| (a | b, [second, first].concat()));
+        let own = fragment.cone([root.value]) & &dying;
+        let joined = groups.extract_if(.., |(values, _)| values.iter().any(|id| own.contains(id)));
+        let group =
+            joined.fold((own.clone(), vec![index]), |(a, first), (b, second)| (a | b, [second, first].concat()));
         groups.push(group);
     }
     groups.into_iter().map(|(_, roots)| roots).collect()
@@ -185,7 +188,7 @@ impl Optimizer {
                 }
                 judge.outcome.work += self.saturate(&mut graph, None).1 + graph.work();
                 let classes: Vec<_> = part.root_values().map(|root| graph.class(root)).collect();
-                Extractor::new(&graph, self.model(), part.alive(), gone, &[]).rewrite(&classes)?.0
+                Extractor::new(&graph, self.model(), part.alive(), gone.clone(), &[]).rewrite(&classes)?.0
             };
             for (index, result) in group.into_iter().zip(so_far.append(fragment, &found)) {
                 so_far.results.push(result);

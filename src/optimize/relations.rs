@@ -40,7 +40,7 @@ pub(super) fn candidates(fragment: &Fragment) -> Vec<Candidate> {
         let (op, operand, from) = (inst.op, inst.args[0], fragment[inst.args[0]].width());
         let is_alike =
             |id: ValueId| fragment[id].op() == Some(op) && fragment[fragment[id].operands()[0]].width() == from;
-        let may_gain = has_users || (feeding & fragment.dying()).iter().filter(|&id| is_alike(id)).count() > 1;
+        let may_gain = has_users || (fragment.dying() & &feeding).iter().filter(|&id| is_alike(id)).count() > 1;
         let is_on_every_edge = || edges.iter().all(|edge| is_alike(edge.value) || fragment[edge.value].is_constant());
         let candidate = if fragment[id].width() == width && feeding.contains(id) && may_gain && opaque == 0 {
             Some(Candidate::Undoes(op, from)).filter(|_| op != Op::Trunc || is_on_every_edge())

@@ -3,7 +3,8 @@
 //! The e-graph knows no poison, so it may reuse an instruction whose flag does not hold in its new
 //! place, or spell as `and` what only a `select` may do.
 
-use crate::fragment::{Fragment, Lane, Point, Rewrite, Run, Value, ValueId, evaluate};
+use crate::fragment::{Fragment, Lane, Rewrite, Value, ValueId};
+use crate::sample::{Point, Run, evaluate};
 use crate::term::meaning::{self, Outcome};
 use crate::term::{Concrete, Flags, Int, Op, Word};
 

@@ -6,7 +6,8 @@ use super::relations::peeled_branch;
 use super::retype::retyped;
 use super::{Optimizer, Origin, Outcome};
 use crate::extract::{Cost, Extractor};
-use crate::fragment::{Fragment, Lane, Rewrite, Sampler, Value, ValueId, ValueSet};
+use crate::fragment::{Fragment, Lane, Rewrite, Value, ValueId, ValueSet};
+use crate::sample::Sampler;
 use crate::saturate::{Graph, Id, Limits, Node, Stop, Trace};
 use crate::term::Word;
 

@@ -4,7 +4,8 @@ use super::effort::Synthesis;
 use super::judge::Judge;
 use super::{Optimizer, Origin};
 use crate::extract::Extractor;
-use crate::fragment::{Fragment, Rewrite, Sampler, ValueSet};
+use crate::fragment::{Fragment, Rewrite, ValueSet};
+use crate::sample::Sampler;
 use crate::saturate::{Graph, Id};
 use crate::synth::{MAX_BATCH_WIDTH, MAX_NEW, Reply, Vectors, synthesize};
 

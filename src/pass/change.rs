@@ -5,10 +5,11 @@ use super::state::FunctionState;
 use super::vector_loops::Faster;
 use crate::bridge::{Site, VectorSite};
 use crate::extract::Cost;
-use crate::fragment::{Fragment, Printer, Rewrite};
+use crate::fragment::{Fragment, Rewrite};
 use crate::llvm::{DebugLocation, Function, Val};
 use crate::optimize::{Effort, Improvement, Origin};
 use crate::smt::{Proved, obligations};
+use crate::text::Printer;
 
 /// The file, line and column.
 pub type Location = (String, u32, u32);

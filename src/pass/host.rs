@@ -7,10 +7,10 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 
 use super::{Change, Objective, Pass, vector_loops};
-use crate::llvm::Target;
 pub use crate::llvm::{DebugLocation, Function};
 use crate::optimize::{Cache, Effort, Optimizer, Origin};
 use crate::rules::Rules;
+use crate::target::Target;
 
 /// What `UNCAST_OPTIONS`, `-uncast-option` and `uncast<…>` say.
 #[derive(Clone, Debug, Default)]

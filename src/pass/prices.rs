@@ -5,7 +5,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use rustc_hash::FxHashMap;
 
 use crate::extract::{CostModel, Instruction};
-use crate::llvm::{Measure, Priced, Target};
+use crate::target::{Measure, Priced, Target};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Objective {

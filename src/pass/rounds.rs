@@ -17,8 +17,9 @@ use super::sites;
 use super::state::{FunctionState, connected};
 use super::vector_loops::{self, VectorLoops};
 use crate::bridge::{Site, Splicer};
-use crate::llvm::{Function, Measure, Target};
+use crate::llvm::Function;
 use crate::optimize::{Optimizer, Outcome, Searches};
+use crate::target::{Measure, Target};
 
 /// Every change lowers a cost, so the rounds end by themselves; real code needs fewer than ten.
 const MAX_ROUNDS: usize = 64;

@@ -6,8 +6,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::state::FunctionState;
 use crate::bridge::{Splicer, VectorSite};
-use crate::llvm::{Analyses, Block, Function, LoopCost, Target, Val};
+use crate::llvm::{Analyses, Block, Function, Val};
 use crate::optimize::Optimizer;
+use crate::target::{LoopCost, Target};
 use crate::vector::{self, Failure, Program, ProvedProgram, Region, Style};
 
 /// The back end takes more than linear time on a longer loop. Those of media libraries have up to 200 lines.

@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::expand::{Mistake, mistake, shorthand};
 use super::widths::{Widths, can_fit};
 use super::{Bound, Expr, MAX_TERMS, Pattern, Rule, Source, Variable};
-use crate::term::sexp::{self, Sexp};
 use crate::term::{Flags, Format, MAX_CONVERTED_WIDTH, MAX_WIDTH, Op, Signature};
+use crate::text::sexp::{self, Sexp};
 
 type Checked<T> = Result<T, Mistake>;
 

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use crate::term::sexp::{self, Sexp};
+use crate::text::sexp::{self, Sexp};
 
 /// Nested families multiply; no shipped one has a tenth as many rules.
 const MAX_FAMILY: usize = 1000;

@@ -6,7 +6,8 @@
 use fastrand::Rng;
 
 use super::{Expr, Instance, Pattern, Rule, Rules};
-use crate::fragment::{Builder, Fragment, ValueId};
+use crate::compose::Builder;
+use crate::fragment::{Fragment, ValueId};
 use crate::saturate::{Graph, Limits, Matcher, Trace};
 use crate::term::{Flags, Int, Op, mask, sign_bit};
 

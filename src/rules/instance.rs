@@ -4,7 +4,7 @@ use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 
 use super::{Bound, Pattern, Rule};
-use crate::fragment::{random_float, random_int};
+use crate::sample::{random_float, random_int};
 use crate::term::{Concrete, Format, Int, Word};
 
 /// It also fits another rule with the same sides, whose conditions add only fixed widths.

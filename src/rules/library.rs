@@ -3,7 +3,7 @@
 use super::check::check;
 use super::expand::{Mistake, family};
 use super::{Rule, RuleError, Source};
-use crate::term::sexp;
+use crate::text::sexp;
 
 macro_rules! embedded {
     ($($topic:literal)*) => {

@@ -2,6 +2,7 @@
 //!
 //! `build.rs` compiles the reader too, so the modules that it names there may use nothing of this crate but `term`.
 
+mod bit_index;
 mod build;
 mod certificate;
 mod check;
@@ -17,6 +18,7 @@ mod prove;
 mod query;
 mod rule;
 mod source;
+mod symbolic;
 #[cfg(test)]
 mod tests;
 mod widths;

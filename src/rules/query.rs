@@ -1,7 +1,9 @@
 //! A rule as SMT-LIB text in which the widths are unknowns.
 
+use super::bit_index::differ_in_some_bit;
+use super::symbolic::{Masked, Symbolic, Width};
 use super::{Bound, Method, Rule};
-use crate::smt::{Masked, Symbolic, Term, Width, abstract_arithmetic, differ_in_some_bit, script};
+use crate::smt::{Term, abstract_arithmetic, script};
 use crate::term::{Algebra, Basic, Relation};
 
 pub(super) struct Query {

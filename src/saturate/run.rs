@@ -81,7 +81,7 @@ impl Graph<'_> {
     pub fn saturate(&mut self, matcher: &Matcher, limits: Limits, trace: Option<&mut Trace>) -> Stop {
         let (alive, has_several_dying) = (self.fragment.alive(), self.fragment.dying().len() > 1);
         let mut was_one_instruction = false;
-        self.saturate_until(matcher, limits, trace, &mut |graph| match graph.instructions_for_roots(alive) {
+        self.saturate_until(matcher, limits, trace, &mut |graph| match graph.instructions_for_roots(&alive) {
             Some(0) => true,
             Some(_) if has_several_dying => std::mem::replace(&mut was_one_instruction, true),
             _ => false,
@@ -146,7 +146,7 @@ impl Graph<'_> {
 
     /// `Some(0)` if every root is a constant or a value that stays `alive`, and `Some(1)` if none needs more than one
     /// instruction on top of those.
-    fn instructions_for_roots(&self, alive: ValueSet) -> Option<u32> {
+    fn instructions_for_roots(&self, alive: &ValueSet) -> Option<u32> {
         let free: SmallVec<[Id; 16]> =
             self.values().filter(|&(id, _)| alive.contains(id)).map(|(_, class)| class).collect();
         let is_free = |class: &Id| self.info(*class).constant.is_some() || free.contains(class);

@@ -5,16 +5,15 @@
 //! operands, so an instruction of the source can follow its counterpart in the target by taking the same selector.
 
 use super::dag::{Dag, Node, Term};
-use super::encode::{Choice, Encoded, Question};
 use crate::fragment::Inst;
 use crate::term::float_meaning::{is_nan, magnitude};
 use crate::term::{Algebra, Basic, Flags, Format, Ieee, Op, Relation, meaning};
 
-pub(super) const SELECTOR_WIDTH: u32 = 7;
+pub const SELECTOR_WIDTH: u32 = 7;
 
 /// The bits of a selector. With none set, a NaN and a zero stay as they are.
-const SETS_SIGN: u32 = 0;
-const NEGATIVE: u32 = 1;
+pub const SETS_SIGN: u32 = 0;
+pub const NEGATIVE: u32 = 1;
 const DROPS_PAYLOAD: u32 = 2;
 const QUIETS: u32 = 3;
 /// Of two NaNs, the one with the greater bits is passed on.
@@ -23,40 +22,6 @@ const PREFERS_GREATER: u32 = 4;
 const SIGNALS: u32 = 5;
 /// Between -0 and +0 those two may give either, and so may `minimum` and `maximum` under `nsz`.
 const PICKS_ZERO: u32 = 6;
-
-impl Question<'_> {
-    /// The selectors that a choice of the source should try, likeliest first. Not trusted: any selector is allowed.
-    pub(super) fn likely_selectors(&self, dag: &mut Dag, choice: &Choice, sides: [&Encoded; 2]) -> Vec<Term> {
-        let inst = |choice: &Choice| self.values[choice.value.index()].inst().filter(|inst| inst.chooses());
-        let op = |choice: &Choice| inst(choice).map(|inst| inst.op);
-        let [own, other] = sides.map(|side| {
-            side.choices.iter().filter(|it| it.lane == choice.lane && op(it).is_some()).collect::<Vec<_>>()
-        });
-        let same = other.iter().find(|it| it.value == choice.value);
-        let is_new = |it: &&&Choice, rest: &[&Choice]| rest.iter().all(|shared| shared.value != it.value);
-        let rank = own.iter().filter(|it| it.value < choice.value && op(it) == op(choice) && is_new(it, &other));
-        let alike = other.iter().filter(|it| op(it) == op(choice) && is_new(it, &own)).take(rank.count() + 1).last();
-        let unmatched = other.iter().rfind(|it| own.iter().all(|rival| op(rival) != op(it)));
-        let unchanged = dag.small(0, SELECTOR_WIDTH);
-        let mut selectors = vec![same.or(alike).or(unmatched).map_or(unchanged, |it| it.term)];
-        // The sign that the result should have is that of the target's result.
-        let (signed, negative) = (dag.small(1 << SETS_SIGN, SELECTOR_WIDTH), dag.small(1 << NEGATIVE, SELECTOR_WIDTH));
-        let results =
-            sides[1].seen.iter().filter(|(id, lane, _)| *lane == choice.lane && self.target.results.contains(id));
-        for (.., result) in results.filter(|(id, ..)| same.is_none() && self.values[id.index()].ty.is_float()).take(1) {
-            let (is_negative, both) = (dag.is_negative(result.value), dag.or(selectors[0], negative));
-            let positive = dag.xor(both, negative);
-            let with_sign = dag.choose(is_negative, both, positive);
-            let is_last = self.source.results.contains(&choice.value);
-            selectors.insert(usize::from(!is_last), dag.or(with_sign, signed));
-        }
-        let always_negative = dag.or(signed, negative);
-        for selector in [unchanged, signed, always_negative].into_iter().chain(other.iter().map(|it| it.term)) {
-            selectors.extend((!selectors.contains(&selector)).then_some(selector));
-        }
-        selectors
-    }
-}
 
 /// `result`, the value of the instruction as a function of `args`, with the choice that `selector` makes.
 pub(super) fn chosen(dag: &mut Dag, inst: &Inst, args: &[Term], mut result: Term, selector: Term) -> Term {

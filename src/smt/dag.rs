@@ -10,13 +10,13 @@ use crate::term::{Algebra, Basic, Concrete, Ieee, Int, MAX_WIDTH, Relation, Unar
 pub struct Term(u32);
 
 impl Term {
-    pub(super) fn index(self) -> usize {
+    pub fn index(self) -> usize {
         self.0 as usize
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Node {
+pub enum Node {
     Variable(String),
     Constant(Word),
     /// On one bit, only `And`, `Or` and `Xor`.
@@ -35,7 +35,7 @@ pub(super) enum Node {
 }
 
 impl Node {
-    pub(super) fn operands(&self) -> SmallVec<[Term; 3]> {
+    pub fn operands(&self) -> SmallVec<[Term; 3]> {
         match *self {
             Node::Variable(_) | Node::Constant(_) => smallvec![],
             Node::Extend(_, a) | Node::Extract(_, a) => smallvec![a],
@@ -72,11 +72,11 @@ impl Dag {
         })
     }
 
-    pub(super) fn node(&self, term: Term) -> &Node {
+    pub fn node(&self, term: Term) -> &Node {
         &self.nodes[term.index()].0
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub fn len(&self) -> usize {
         self.nodes.len()
     }
 
@@ -105,7 +105,7 @@ impl Dag {
     }
 
     /// `roots` and every term below them, operands first.
-    pub(super) fn reachable(&self, roots: &[Term]) -> Vec<Term> {
+    pub fn reachable(&self, roots: &[Term]) -> Vec<Term> {
         let mut needed = vec![false; self.nodes.len()];
         roots.iter().for_each(|root| needed[root.index()] = true);
         for index in (0..needed.len()).rev() {
@@ -156,7 +156,7 @@ impl Dag {
     }
 
     /// The value of each of `terms`, by its index. They must be closed under operands, and ascending.
-    pub(super) fn evaluate(&self, terms: &[Term], mut variable: impl FnMut(Term) -> Int) -> Vec<Int> {
+    pub fn evaluate(&self, terms: &[Term], mut variable: impl FnMut(Term) -> Int) -> Vec<Int> {
         let mut numbers = vec![Int::small(0, 1); self.len()];
         for &term in terms {
             let (width, of) = (self.width(term), |operand: Term| numbers[operand.index()]);
@@ -196,7 +196,7 @@ impl Dag {
         (terms.iter().map(renumbered).collect(), roots.iter().map(|&root| rank(root)).collect())
     }
 
-    pub(super) fn extract(&mut self, a: Term, low: u32, width: u32) -> Term {
+    pub fn extract(&mut self, a: Term, low: u32, width: u32) -> Term {
         match *self.node(a) {
             _ if width == self.width(a) => a,
             Node::Constant(word) => self.int(Int::new(word >> low, width)),

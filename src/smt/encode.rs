@@ -49,7 +49,7 @@ pub struct Question<'a> {
 
 /// A place where the code may take any of several values.
 #[derive(Clone, Debug)]
-pub(super) struct Choice {
+pub struct Choice {
     pub value: ValueId,
     pub lane: usize,
     /// The users and operand positions through which it was read, outermost first.
@@ -62,16 +62,16 @@ pub(super) struct Choice {
 
 /// One entry of a [`Side`], by its list and its position there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Purpose {
+pub enum Purpose {
     Result(usize),
     Executed(usize),
     Condition(usize),
     Defined(usize),
 }
 
-pub(super) type Read = Outcome<Term>;
+pub type Read = Outcome<Term>;
 
-pub(super) struct Encoded {
+pub struct Encoded {
     pub undefined: Term,
     /// For each lane, each result.
     pub results: Vec<Read>,
@@ -82,13 +82,13 @@ pub(super) struct Encoded {
 
 /// The lanes to encode, and whether inputs may be undef.
 #[derive(Clone, Copy)]
-pub(super) struct Scope<'a> {
+pub struct Scope<'a> {
     pub lanes: &'a [usize],
     pub undef_inputs: bool,
 }
 
 /// An input's own unknowns in one lane: its number, whether it is poison, whether it is undef.
-pub(super) fn input_terms(dag: &mut Dag, id: ValueId, width: u32, lane: usize) -> [Term; 3] {
+pub fn input_terms(dag: &mut Dag, id: ValueId, width: u32, lane: usize) -> [Term; 3] {
     let name = format!("x{}.{lane}", id.index());
     [dag.variable(&name, width), dag.variable(&format!("{name}.poison"), 1), dag.variable(&format!("{name}.undef"), 1)]
 }
@@ -131,7 +131,7 @@ impl Question<'_> {
     }
 
     /// The lanes of the inputs that `lanes` of the results can depend on.
-    pub(super) fn input_lanes(&self, lanes: &[usize]) -> Vec<(ValueId, usize)> {
+    pub fn input_lanes(&self, lanes: &[usize]) -> Vec<(ValueId, usize)> {
         let (crosses, mut found) = (self.crosses_lanes(), Vec::new());
         for (index, value) in self.values.iter().enumerate().filter(|(_, value)| value.is_input()) {
             let all = if crosses { &(0..value.ty.lane_count()).collect::<Vec<_>>() } else { lanes };
@@ -141,7 +141,7 @@ impl Question<'_> {
     }
 
     /// For each value, whether two reads of it can differ.
-    pub(super) fn varying(&self, undef_inputs: bool) -> Vec<bool> {
+    pub fn varying(&self, undef_inputs: bool) -> Vec<bool> {
         let mut varies: Vec<bool> = Vec::with_capacity(self.values.len());
         for value in self.values {
             varies.push(match &value.def {

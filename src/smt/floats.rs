@@ -1,7 +1,5 @@
 //! Hands queries with floats to Z3. Trusted.
 
-use rustc_hash::FxHashMap;
-
 use super::dag::{Dag, Node, Term};
 use super::script::script;
 use super::solver::{Answer, Budget, solve_script};
@@ -35,24 +33,6 @@ pub(super) fn in_bits(dag: &mut Dag, op: Ieee, a: Term, b: Term) -> Option<Term>
     };
     let fails = dag.any([fails, a_is_nan, b_is_nan]);
     Some(dag.not(fails))
-}
-
-/// Weaker assertions in which arithmetic gives unknowns. They suffice where both sides do the same arithmetic, and
-/// differ only in how they pass NaNs and zeros on. `None` if there is no arithmetic.
-pub(super) fn without_arithmetic(dag: &mut Dag, assertions: &[Term]) -> Option<Vec<Term>> {
-    let is_arithmetic = |node: &Node| {
-        matches!(node, Node::Float(Ieee::Add | Ieee::Sub | Ieee::Mul | Ieee::Div | Ieee::Sqrt | Ieee::Round(_), ..))
-    };
-    let (terms, mut moved) = (dag.reachable(assertions), FxHashMap::default());
-    terms.iter().any(|&term| is_arithmetic(dag.node(term))).then_some(())?;
-    for term in terms {
-        let new = match is_arithmetic(dag.node(term)) {
-            true => dag.fresh("float", dag.width(term)),
-            false => dag.rebuild(term, |operand| moved[&operand]),
-        };
-        moved.insert(term, new);
-    }
-    Some(assertions.iter().map(|term| moved[term]).collect())
 }
 
 /// Z3 gives only the variables of a solution. The other terms are evaluated, which also checks the solution.

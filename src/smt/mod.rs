@@ -1,36 +1,34 @@
-//! Questions for the solver: terms, refinement of IR, and terms of unknown width.
+//! The prover: terms, and refinement of IR. Trusted.
+//!
+//! It checks a proof, and leaves finding one to [`Tactics`].
 
 mod abstraction;
-mod bit_index;
 mod choices;
 mod circuit;
-mod counterexample;
+mod claim;
 mod dag;
 mod encode;
 mod exact;
 mod floats;
-mod guess;
 mod induction;
-mod matching;
 mod narrow;
 mod normal;
 mod proved;
+mod query;
 mod refine;
 mod script;
-mod shape;
 mod solver;
-mod symbolic;
 #[cfg(test)]
 mod tests;
 
 pub use abstraction::abstract_arithmetic;
-pub use bit_index::differ_in_some_bit;
-pub use counterexample::{Counterexample, Trace};
-pub use dag::{Dag, Term};
-pub use encode::{Question, SETTLED, Side, UndefModel};
+pub use choices::{NEGATIVE, SELECTOR_WIDTH, SETS_SIGN};
+pub use claim::{Claim, Refuted, SourceRun, Tactics, Unrefuted};
+pub use dag::{Dag, Node, Term};
+pub use encode::{Choice, Encoded, Question, SETTLED, Scope, Side, UndefModel, input_terms};
 pub use induction::obligations;
 pub use proved::{Proved, Verdict, prove, queries};
-pub use refine::{Refinement, refines};
+pub use query::Query;
+pub use refine::{Counterexample, OUT_OF_BUDGET, Refinement, Stop, Trace, UNSETTLED, refines};
 pub use script::{logic, script};
-pub use solver::{Answer, Budget, solve_script, with_allowance};
-pub use symbolic::{Masked, Symbolic, Width};
+pub use solver::{Answer, Budget, solve, solve_script, spend, with_allowance};

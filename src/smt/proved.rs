@@ -1,9 +1,8 @@
 //! The proof of a rewrite, and the only way to make a [`Proved`]. Trusted.
 
-use super::counterexample::Counterexample;
 use super::encode::{Question, Side, UndefModel};
 use super::induction::obligations;
-use super::refine::{Refinement, refines};
+use super::refine::{Counterexample, Refinement, refines};
 use super::script::logic;
 use super::solver::Budget;
 use crate::fragment::{Fragment, Rewrite, ValueId};
@@ -67,14 +66,14 @@ fn check(fragment: &Fragment, rewrite: &Rewrite, budget: Budget, keep_queries: b
     let Some(obligations) = obligations(fragment, rewrite) else {
         return Refinement::Unknown("the rewrite is too large");
     };
-    let mut queries = Vec::new();
+    // What an instruction chooses for the sake of one root must not matter to another.
+    let (mut queries, alive) = (Vec::new(), fragment.alive());
     for (index, mut obligation) in obligations.into_iter().enumerate() {
-        // What an instruction chooses for the sake of this root must not matter to another.
         let others = fragment.root_values().enumerate().filter(|&(at, _)| at != index).map(|(_, root)| root);
         let shared = rewrite.cone(fragment, &others.chain(rewrite.results.iter().copied()).collect::<Vec<_>>());
         for (value, origin) in obligation.fragment.values.iter_mut().zip(&obligation.origins) {
             let is_old = |id: &ValueId| id.index() < fragment.values.len();
-            let is_shared = |id: ValueId| shared.contains(&id) || fragment.alive().contains(id);
+            let is_shared = |id: ValueId| shared.binary_search(&id).is_ok() || alive.contains(id);
             value.hints.kept = value.chooses() && origin.filter(is_old).is_some_and(is_shared);
         }
         match check_root(&obligation.fragment, &obligation.rewrite, budget, keep_queries) {

@@ -7,8 +7,8 @@ use z3::ast::{BV, Bool, Dynamic};
 use z3::{Config, Params, SatResult, Solver, StatisticsValue};
 
 use super::circuit;
+use super::claim::Tactics;
 use super::dag::{Dag, Node, Term};
-use super::guess::guess;
 use crate::term::{Algebra, Basic, Int, Relation, Word};
 
 /// No query with a larger [circuit](circuit::size) goes to Z3, which keeps a query under 1 GB.
@@ -34,7 +34,7 @@ pub fn with_allowance<T>(units: u32, task: impl FnOnce() -> T) -> T {
 }
 
 /// Charges the allowance, if there is one, for work that is done outside Z3. Returns whether any of it is left.
-pub(super) fn spend(units: usize) -> bool {
+pub fn spend(units: usize) -> bool {
     ALLOWANCE.set(ALLOWANCE.get().map(|left| left.saturating_sub(units as u64)));
     ALLOWANCE.get() != Some(0)
 }
@@ -45,8 +45,8 @@ pub(super) fn units_before_solving(budget: Budget) -> usize {
     ALLOWANCE.get().map_or(u64::MAX, |left| left / 16).min(budget.units.into()) as usize
 }
 
-/// How much work one query may take.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// How much work one query may take, and on what.
+#[derive(Clone, Copy, Debug)]
 pub struct Budget {
     /// Z3's `rlimit`. A million units take about a quarter of a second.
     pub units: u32,
@@ -55,15 +55,12 @@ pub struct Budget {
     pub gates: u64,
     /// The proof has succeeded before within this budget, so no result depends on how it succeeds again.
     pub is_repeat: bool,
+    pub tactics: &'static dyn Tactics,
 }
 
 impl Budget {
-    pub const fn units(units: u32) -> Budget {
-        Budget { units, gates: u64::MAX, is_repeat: false }
-    }
-
     /// Whether it is meant for easy queries only.
-    pub(super) fn is_small(self) -> bool {
+    pub fn is_small(self) -> bool {
         self.units <= 500_000
     }
 }
@@ -80,7 +77,7 @@ pub enum Answer {
 pub fn solve(dag: &Dag, assertions: &[Term], wanted: &[Term], budget: Budget) -> Answer {
     if is_plainly_unsat(dag, assertions) {
         return Answer::Unsat;
-    } else if let Some(numbers) = budget.is_small().then(|| guess(dag, assertions, wanted)).flatten() {
+    } else if let Some(numbers) = budget.is_small().then(|| budget.tactics.guess(dag, assertions, wanted)).flatten() {
         return Answer::Sat(numbers);
     } else if dag.gates(assertions) >= budget.gates {
         return Answer::Unknown;

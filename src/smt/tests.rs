@@ -5,8 +5,8 @@ use fastrand::Rng;
 use super::abstraction::{Operation, laws};
 use super::dag::{Dag, Node, Term};
 use super::solver::solve;
-use super::{Answer, Budget, Symbolic};
-use crate::fragment::random_float;
+use super::{Answer, Budget};
+use crate::sample::random_float;
 use crate::term::{Algebra, Basic, Concrete, Format, Int, Op, mask, meaning};
 use crate::testing::{fuzz_cases, random_int, random_signature};
 
@@ -161,24 +161,6 @@ fn z3_gives_what_evaluation_gives() {
             Answer::Sat(vec![expected]),
             "{op:?} {numbers:?}"
         );
-    }
-}
-
-#[test]
-fn masked_words_give_what_evaluation_gives() {
-    let mut rng = Rng::with_seed(3);
-    for &op in Op::ALL.iter().cycle().take(300 * Op::ALL.len()) {
-        let (width, widths) = random_signature(&mut rng, op, &[1, 2, 3, 7, 8, 16, 33, 63, 64]);
-        let numbers: Vec<Int> = widths.iter().map(|&width| random_int(&mut rng, width)).collect();
-        let mut m = Symbolic::new(64);
-        let mut masked = |number: &Int| {
-            let (term, width) = (m.dag.int(*number), m.fixed(number.width));
-            m.cut(term, width)
-        };
-        let (args, result): (Vec<_>, _) = (numbers.iter().map(&mut masked).collect(), m.fixed(width));
-        let term = meaning::value(&mut m, op, result, &args).term;
-        let expected = meaning::value(&mut Concrete, op, width, &numbers);
-        assert_eq!(m.dag.constant(term).map(|number| number.word), Some(expected.word), "{op:?} {numbers:?}");
     }
 }
 

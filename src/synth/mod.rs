@@ -8,6 +8,7 @@ mod finish;
 mod goal;
 mod peel;
 mod search;
+mod set;
 mod sieve;
 mod table;
 #[cfg(test)]

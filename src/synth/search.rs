@@ -10,7 +10,8 @@ use smallvec::SmallVec;
 use super::Vectors;
 use super::goal::Goal;
 use super::table::{Needs, Operand, Operation, Source, Table, count};
-use crate::fragment::{Fragment, Lane, Rewrite, Value, ValueId, ValueSet};
+use crate::fragment::{Fragment, Lane, Rewrite, Value, ValueId};
+use crate::synth::set::SmallSet;
 use crate::term::{Flags, Op, Word};
 
 /// Nearly all folds that people report missing need no more new instructions.
@@ -49,7 +50,7 @@ pub fn synthesize(
     let Some(root) = batches[fragment.roots[0].value.index()] else { return 0 };
     let goal = Goal::new(root.width, |at| (root.lanes[at], u64::MAX));
     let mut table = Table::new(fragment, library, &batches, bound);
-    let (mut bound, mut essential, mut ticks) = (bound, ValueSet::default(), 0);
+    let (mut bound, mut essential, mut ticks) = (bound, SmallSet::default(), 0);
     let mut is_grown = false;
     for new in 0..=MAX_NEW {
         let Some(max_paid) = bound.checked_sub(new) else { break };
@@ -104,7 +105,7 @@ pub(super) struct Search<'a> {
     library: &'a Rewrite,
     pub table: &'a Table,
     /// The inputs that every candidate must read.
-    essential: ValueSet,
+    essential: SmallSet,
     input_bound: InputBound,
     /// Candidates have exactly this many new instructions, and at most `bound` in all.
     new: usize,

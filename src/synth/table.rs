@@ -8,8 +8,9 @@ use smallvec::SmallVec;
 
 use super::MAX_BATCH_WIDTH;
 use super::constants::Constants;
-use crate::fragment::{Fragment, MAX_VALUES, Rewrite, ValueId, ValueSet};
+use crate::fragment::{Fragment, MAX_SEARCHED_VALUES, Rewrite, ValueId};
 use crate::machine::{Batch, evaluate};
+use crate::synth::set::SmallSet;
 use crate::term::Op;
 
 /// New instructions are built over this many values at hand, those nearest to the root. The size of the table grows
@@ -44,8 +45,8 @@ impl Operation {
 #[derive(Clone, Copy, Default)]
 pub struct Needs {
     /// The instructions at hand that it keeps from dying.
-    pub paid: ValueSet,
-    pub inputs: ValueSet,
+    pub paid: SmallSet,
+    pub inputs: SmallSet,
     /// How many new instructions it has.
     pub new: usize,
 }
@@ -69,7 +70,7 @@ impl Needs {
 
 /// Most of these sets are empty, and counting bits is slow on a plain x86-64.
 #[inline]
-pub fn count(set: ValueSet) -> usize {
+pub fn count(set: SmallSet) -> usize {
     if set.is_empty() { 0 } else { set.len() }
 }
 
@@ -134,7 +135,7 @@ impl Table {
             evaluations: 0,
         };
         let mut needs: Vec<Needs> = Vec::new();
-        for id in (0..batches.len().min(MAX_VALUES)).map(ValueId::new) {
+        for id in (0..batches.len().min(MAX_SEARCHED_VALUES)).map(ValueId::new) {
             let value = library.get(fragment, id);
             let mut own = value.operands().iter().fold(Needs::default(), |all, arg| all.and(needs[arg.index()]));
             own.paid.extend((value.inst().is_some() && !alive.contains(id)).then_some(id));
@@ -157,7 +158,8 @@ impl Table {
                 && needs.instructions() <= bound;
             let Some(batch) = batches[id.index()].filter(|_| is_usable) else { continue };
             if table.add(&batch, needs, || Source::AtHand(id)) && needs.instructions() < bound {
-                let distance = nearest.iter().position(|&near| near == id).unwrap_or(MAX_VALUES + needs.instructions());
+                let distance =
+                    nearest.iter().position(|&near| near == id).unwrap_or(MAX_SEARCHED_VALUES + needs.instructions());
                 ranked.push((distance, table.entries.len() - 1));
             }
         }

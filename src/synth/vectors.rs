@@ -5,8 +5,10 @@ use std::cell::{OnceCell, RefCell};
 use rustc_hash::FxHashMap;
 
 use super::MAX_BATCH_WIDTH;
-use crate::fragment::{Fragment, Point, Rewrite, Run, Sampler, ValueId, ValueSet, evaluate};
+use crate::fragment::{Fragment, Rewrite, ValueId};
 use crate::machine::{Batch, LANES};
+use crate::sample::{Point, Run, Sampler, evaluate};
+use crate::synth::set::SmallSet;
 
 /// How many runs are drawn at first. Those that do not fit into a batch refute guesses more cheaply than the solver.
 const POINTS: usize = 96;
@@ -43,7 +45,7 @@ impl<'a> Vectors<'a> {
             tries += 1;
             let (point, run) = sampler.steered();
             if is_valid(fragment, &run) {
-                let way: ValueSet = tests.iter().copied().filter(|&id| run.total(id).is_true()).collect();
+                let way: SmallSet = tests.iter().copied().filter(|&id| run.total(id).is_true()).collect();
                 let count = counts.entry(way).or_insert(0);
                 *count += 1;
                 points.push((*count, point));
@@ -99,7 +101,7 @@ impl<'a> Vectors<'a> {
     }
 
     /// Inputs on which the root certainly depends.
-    pub(super) fn essential(&self) -> ValueSet {
+    pub(super) fn essential(&self) -> SmallSet {
         let fragment = self.fragment;
         let root = fragment.roots[0].value;
         let result = |point: &Point| {

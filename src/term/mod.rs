@@ -8,7 +8,6 @@ mod int;
 pub mod lanes;
 pub mod meaning;
 mod op;
-pub mod sexp;
 mod types;
 
 pub use algebra::{Algebra, Basic, Relation, Unary};

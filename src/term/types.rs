@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::{Format, MAX_WIDTH};
+
 /// What one lane holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Element {
@@ -54,6 +56,14 @@ impl Type {
     /// The type of the same width and lanes that is a float or an integer.
     pub fn reinterpreted(self, as_float: bool) -> Type {
         Type { element: if as_float { Element::Float(self.width()) } else { Element::Int(self.width()) }, ..self }
+    }
+
+    /// Whether uncast can reason about its element.
+    pub fn is_valid(self) -> bool {
+        match self.element {
+            Element::Int(width) => (1..=MAX_WIDTH).contains(&width),
+            Element::Float(width) => Format::WIDTHS.contains(&width),
+        }
     }
 
     pub fn is_float(self) -> bool {

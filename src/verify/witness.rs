@@ -5,10 +5,11 @@ use std::fmt::Write;
 
 use super::events::Kind;
 use super::pair::{Claim, Pair};
-use crate::fragment::{Condition, Def, Lane, Value, ValueId, element_name, show_element};
+use crate::fragment::{Condition, Def, Lane, Value, ValueId};
 use crate::llvm::{Operation, Val};
 use crate::smt::{Counterexample, Trace};
 use crate::term::{Flags, Op, Type, Word};
+use crate::text::{element_name, show_element};
 
 /// Of a longer run, such as that of an unrolled loop, only the end is shown.
 const MAX_LINES: usize = 60;

@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 
-use crate::fragment::random_int;
 use crate::rules::{Expr, Instance, Rule};
+use crate::sample::random_int;
 use crate::term::{Int, Op, mask};
 
 /// Small widths meet the corner cases, and large ones the rules that hold only by a small width's accident.

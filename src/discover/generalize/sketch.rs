@@ -1,8 +1,9 @@
 //! A win as a rule: a variable for each input, a symbol for each use of a constant, and an unknown for each width.
 
 use crate::discover::minimize::Win;
-use crate::fragment::{Sampler, Value, ValueId};
+use crate::fragment::{Value, ValueId};
 use crate::rules::{BIT, Expr, Instance, Pattern, Rule, Variable};
+use crate::sample::Sampler;
 use crate::term::{Int, Op};
 
 /// How many runs of the win stand for the sites, and how many are drawn to get them.
@@ -94,7 +95,7 @@ impl<'a> Sketch<'a> {
         let mut sampler = Sampler::new(fragment);
         let runs = (0..MAX_TRIES).map(|_| sampler.steered().1);
         let runs = runs.filter(|run| run.get(root.value).is_some() && run.reaches(fragment, root)).take(RUNS);
-        let values = |run: crate::fragment::Run| sketch.origins.iter().map(|origin| run.total(origin.0)).collect();
+        let values = |run: crate::sample::Run| sketch.origins.iter().map(|origin| run.total(origin.0)).collect();
         let own: Vec<Instance> =
             runs.map(|run| Instance { widths: sketch.widths.clone(), values: values(run) }).collect();
         (!own.is_empty()).then_some(Sketch { holes, own, ..sketch })

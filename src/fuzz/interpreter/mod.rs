@@ -13,7 +13,7 @@ use fastrand::Rng;
 use smallvec::{SmallVec, smallvec};
 
 use super::IrType;
-use crate::fragment::random_float;
+use crate::sample::random_float;
 use crate::smt::UndefModel;
 use crate::term::{Flags, Format, Op};
 use lane::Calculator;

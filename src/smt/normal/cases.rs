@@ -7,7 +7,6 @@ use super::interval::Interval;
 use super::sum::Sum;
 use super::terms::Descriptions;
 use crate::smt::dag::{Dag, Node, Term};
-use crate::smt::guess::guess;
 use crate::smt::{Budget, solver};
 use crate::term::{Algebra, Basic, Int};
 
@@ -34,7 +33,7 @@ pub fn is_unsat(dag: &Dag, assertions: &[Term], budget: Budget) -> bool {
     let mut open = Open::new();
     // Most valid queries need no cases, and most others have a solution that is easy to guess.
     let is_unsat = search.is_contradictory(&mut open)
-        || guess(dag, assertions, &[]).is_none()
+        || budget.tactics.guess(dag, assertions, &[]).is_none()
             && (search.refutes_each_case(open, 0)
                 || search.descriptions.integers.atoms.iter().any(has_long_factor) && {
                     search.descriptions.integers = Integers::default();

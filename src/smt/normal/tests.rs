@@ -8,11 +8,12 @@ use super::interval::Number;
 use super::is_unsat;
 use super::sum::Sum;
 use super::terms::Descriptions;
-use crate::fragment::{Def, Promise, Rewrite, ValueId, parse_expression};
+use crate::fragment::{Def, Promise, Rewrite, ValueId};
 use crate::smt::tests::{has_solution, random_float_terms, random_query, random_terms};
 use crate::smt::{Budget, Verdict, prove};
 use crate::term::{Algebra, Basic, Format, Ieee, Int, Word};
 use crate::testing::{fuzz_cases, random_int};
+use crate::text::parse_expression;
 
 /// That of the fast effort, except that Z3 is given no arithmetic.
 const BUDGET: Budget = Budget { gates: 0, ..Budget::units(300_000) };

@@ -5,7 +5,8 @@ use std::cell::Cell;
 use fastrand::Rng;
 
 use super::{MAX_BITS, lane_of, pack};
-use crate::fragment::{Def, Fragment, Lane, Rewrite, Value, ValueId, random_float, random_int, within};
+use crate::fragment::{Def, Fragment, Lane, Rewrite, Value, ValueId};
+use crate::sample::{random_float, random_int, within};
 use crate::smt::Trace;
 use crate::term::meaning::{self, Outcome};
 use crate::term::{Algebra, Concrete, Flags, Format, Int, LaneCount, Op, Type, Word, mask, sign_bit};

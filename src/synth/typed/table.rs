@@ -9,8 +9,9 @@ use smallvec::SmallVec;
 
 use super::samples::{SEARCHED, Samples, constants, converted};
 use super::{MAX_BITS, Packed, TypedLimits, lane_of, pack};
-use crate::fragment::{Fragment, Lane, Rewrite, Value, ValueId, ValueSet};
+use crate::fragment::{Fragment, Lane, Rewrite, Value, ValueId};
 use crate::machine::{Bits, MACHINE_WIDTH};
+use crate::synth::set::SmallSet;
 use crate::term::{Algebra, Basic, Concrete, Flags, Format, Int, LaneCount, MAX_WIDTH, Op, Type, Word, mask, sign_bit};
 
 /// A deeper table would take longer to finish than the limit on steps allows.
@@ -41,7 +42,7 @@ pub struct Term {
     pub shape: Shape,
     pub bits: Vec<Packed>,
     /// The dying instructions that it needs, and how many new ones.
-    old: ValueSet,
+    old: SmallSet,
     new: usize,
 }
 
@@ -109,7 +110,7 @@ impl<'a> Table<'a> {
             table.constants_of(ty, &constants).into_iter().for_each(|constant| table.add_constant(constant));
         }
         for id in fragment.ids().filter(|&id| id != root && !fragment[id].is_constant()) {
-            let (ty, old) = (fragment[id].ty, fragment.cone([id]) & dying);
+            let (ty, old): (_, SmallSet) = (fragment[id].ty, (fragment.cone([id]) & &dying).iter().collect());
             let bits = samples.runs[..SEARCHED].iter().map(|run| pack(ty, |at| run[id.index()][at].value.word));
             if old.len() <= most && !old.contains(root) {
                 table.add(Term { ty, shape: Shape::Old(id), bits: bits.collect(), old, new: 0 });
@@ -148,7 +149,7 @@ impl<'a> Table<'a> {
             ty,
             shape: Shape::Constant(value),
             bits: vec![bits; SEARCHED],
-            old: ValueSet::default(),
+            old: SmallSet::default(),
             new: 0,
         });
     }
@@ -193,13 +194,13 @@ impl<'a> Table<'a> {
     }
 
     /// The dying instructions that some terms need together, and how many new ones.
-    pub fn needs_of(&self, terms: &[usize]) -> (ValueSet, usize) {
+    pub fn needs_of(&self, terms: &[usize]) -> (SmallSet, usize) {
         let distinct =
             (0..terms.len()).filter(|&at| !terms[..at].contains(&terms[at])).map(|at| &self.terms[terms[at]]);
-        distinct.fold((ValueSet::default(), 0), |(old, new), term| (old | term.old, new + term.new))
+        distinct.fold((SmallSet::default(), 0), |(old, new), term| (old | term.old, new + term.new))
     }
 
-    fn needs(&self, step: &Step) -> (ValueSet, usize) {
+    fn needs(&self, step: &Step) -> (SmallSet, usize) {
         let (old, new) = self.needs_of(&step.args);
         (old, new + 1)
     }

@@ -1,4 +1,7 @@
-//! What a target charges for instructions.
+//! What a target charges for instructions. Not trusted.
+#![allow(unsafe_code)]
+
+mod ffi;
 
 use std::ffi::{CString, c_void};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -6,9 +9,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use llvm_sys::LLVMOpcode;
 use rustc_hash::FxHashMap;
 
-use super::decode::{BINARY, CASTS, INTRINSICS, OTHERS};
-use super::ffi::{self, call};
-use super::ir::Function;
+use crate::llvm::ffi::call;
+use crate::llvm::{BINARY, CASTS, Function, INTRINSICS, OTHERS};
 use crate::term::{LaneCount, Op};
 
 /// The attributes by which a function chooses its processor.

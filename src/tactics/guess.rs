@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 
-use super::dag::{Dag, Term};
-use crate::fragment::random_int;
+use crate::sample::random_int;
+use crate::smt::{Dag, Term};
 use crate::term::{Algebra, Concrete, Int, MAX_WIDTH};
 
 /// Most queries that have a solution have one among so many.
@@ -12,7 +12,9 @@ const TRIALS: usize = 64;
 /// The values of `wanted` in a solution, if one was found.
 pub(super) fn guess(dag: &Dag, assertions: &[Term], wanted: &[Term]) -> Option<Vec<Int>> {
     let (mut rng, terms) = (Rng::with_seed(0), dag.reachable(&[assertions, wanted].concat()));
-    terms.iter().all(|&term| dag.width(term) <= MAX_WIDTH).then_some(())?;
+    if terms.iter().any(|&term| dag.width(term) > MAX_WIDTH) {
+        return None;
+    }
     let landmarks: Vec<Int> = terms.iter().filter_map(|&term| dag.constant(term)).collect();
     let mut random = |width| match rng.choice(&landmarks).filter(|_| rng.u8(..4) == 0) {
         _ if width == 1 => Concrete.truth(rng.u8(..6) == 0),

@@ -11,9 +11,8 @@ use std::hash::BuildHasher;
 use fastrand::Rng;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::dag::{Dag, Term};
-use super::encode::{Choice, Encoded};
 use crate::fragment::ValueId;
+use crate::smt::{Choice, Dag, Encoded, Term};
 use crate::term::{Algebra, Int, MAX_WIDTH, Word};
 
 /// A chain of products loses its low bits unless the factors are odd, so a few samples are not enough.

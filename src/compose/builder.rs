@@ -1,7 +1,7 @@
 //! Builds a well-typed fragment value by value.
 
-use super::{Condition, Def, Fragment, Lane, MAX_VALUES, Promise, Root, Value, ValueId};
-use crate::term::{Flags, Format, Int, MAX_WIDTH, Op, Type, Word};
+use crate::fragment::{Condition, Def, Fragment, Lane, MAX_SEARCHED_VALUES, Promise, Root, Value, ValueId};
+use crate::term::{Flags, Int, MAX_WIDTH, Op, Type, Word};
 
 /// Why a fragment cannot be built.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -19,7 +19,7 @@ pub enum FragmentError {
         width: u32,
     },
     /// The fragment has too many values.
-    #[error("a fragment holds at most {MAX_VALUES} inputs, constants and instructions")]
+    #[error("a fragment holds at most {MAX_SEARCHED_VALUES} inputs, constants and instructions")]
     TooLarge,
     /// A [`ValueId`] is not of this builder, or not of the kind that the call needs.
     #[error("{0}")]
@@ -135,7 +135,7 @@ impl Builder {
         if let Some(index) = self.values.iter().position(|other| is_function && *other == value) {
             return Ok(ValueId::new(index));
         }
-        if self.values.len() == MAX_VALUES {
+        if self.values.len() == MAX_SEARCHED_VALUES {
             return Err(FragmentError::TooLarge);
         }
         self.values.push(value);
@@ -151,10 +151,6 @@ fn word(value: i128) -> Word {
     Int::new(Word::from(value as u128), 128).extended()
 }
 
-pub(super) fn is_valid(ty: Type) -> bool {
-    if ty.is_float() { Format::WIDTHS.contains(&ty.width()) } else { check_width(ty.width()).is_ok() }
-}
-
-pub(super) fn check_width(width: u32) -> Result<(), FragmentError> {
+pub fn check_width(width: u32) -> Result<(), FragmentError> {
     if (1..=MAX_WIDTH).contains(&width) { Ok(()) } else { Err(FragmentError::Width(width)) }
 }

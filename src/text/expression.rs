@@ -3,10 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::builder::{check_width, is_valid};
-use super::{Builder, Def, Fragment, FragmentError, Lane, Value, ValueId};
-use crate::term::sexp::{self, Sexp};
+use crate::compose::{Builder, FragmentError, check_width};
+use crate::fragment::{Def, Fragment, Lane, Value, ValueId};
 use crate::term::{Flags, Format, Int, Op, Signature, Type, Word};
+use crate::text::sexp::{self, Sexp};
 
 /// Reads an expression. Returns the fragment, and each input's name by value index.
 pub fn parse_expression(text: &str) -> Result<(Fragment, Vec<String>), FragmentError> {
@@ -49,7 +49,7 @@ fn parse_type(text: &str) -> Result<Type, FragmentError> {
     let width = digits.parse().map_err(|_| syntax(format!("expected a width, found `{text}`")))?;
     check_width(width)?;
     let ty = Type::scalar(width).reinterpreted(text.starts_with('f'));
-    is_valid(ty).then_some(ty).ok_or_else(|| syntax(format!("a float is `f16`, `f32` or `f64`, not `{text}`")))
+    ty.is_valid().then_some(ty).ok_or_else(|| syntax(format!("a float is `f16`, `f32` or `f64`, not `{text}`")))
 }
 
 fn show_type(ty: Type) -> String {
@@ -144,7 +144,7 @@ impl Reader {
             };
             let word = match ty.is_float() && !text.starts_with("0x") {
                 true => {
-                    text.parse().ok().filter(|_| is_valid(ty)).map(|it| Word::from(Format::of(ty.width()).bits(it)))
+                    text.parse().ok().filter(|_| ty.is_valid()).map(|it| Word::from(Format::of(ty.width()).bits(it)))
                 }
                 false => Int::parse(text, ty.width()).map(|number| number.word),
             };

@@ -2,7 +2,7 @@
 //!
 //! A value is a word of the cap's width whose bits above its own width are zero.
 
-use super::dag::{Dag, Term};
+use crate::smt::{Dag, Term};
 use crate::term::{Algebra, Basic, Ieee, Relation, Unary};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -193,5 +193,32 @@ impl Algebra for Symbolic {
         let top = self.dag.resize(top, self.cap, false);
         let moved = self.dag.basic(Basic::LShr, a.term, top);
         bit(self.dag.extract(moved, 0, 1))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+
+    use super::*;
+    use crate::term::{Concrete, Int, Op, meaning};
+    use crate::testing::{random_int, random_signature};
+
+    #[test]
+    fn masked_words_give_what_evaluation_gives() {
+        let mut rng = Rng::with_seed(3);
+        for &op in Op::ALL.iter().cycle().take(300 * Op::ALL.len()) {
+            let (width, widths) = random_signature(&mut rng, op, &[1, 2, 3, 7, 8, 16, 33, 63, 64]);
+            let numbers: Vec<Int> = widths.iter().map(|&width| random_int(&mut rng, width)).collect();
+            let mut m = Symbolic::new(64);
+            let mut masked = |number: &Int| {
+                let (term, width) = (m.dag.int(*number), m.fixed(number.width));
+                m.cut(term, width)
+            };
+            let (args, result): (Vec<_>, _) = (numbers.iter().map(&mut masked).collect(), m.fixed(width));
+            let term = meaning::value(&mut m, op, result, &args).term;
+            let expected = meaning::value(&mut Concrete, op, width, &numbers);
+            assert_eq!(m.dag.constant(term).map(|number| number.word), Some(expected.word), "{op:?} {numbers:?}");
+        }
     }
 }

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::dag::{Dag, Node, Term};
+use crate::smt::{Dag, Node, Term};
 use crate::term::{Algebra, Basic, Relation, Word};
 
 /// Holds the sum of two indices.

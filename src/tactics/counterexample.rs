@@ -1,27 +1,11 @@
-//! The inputs on which a target fails to refine its source, and what each side computes from them.
+//! Reads a counterexample from a solution of a query.
 
 use std::collections::BTreeMap;
 
-use super::dag::{Dag, Term};
-use super::encode::{Encoded, Question, Scope, UndefModel, input_terms};
-use crate::fragment::{Lane, Point, ValueId};
+use crate::fragment::{Def, Lane};
+use crate::sample::Point;
+use crate::smt::{Counterexample, Dag, Encoded, Question, Scope, Term, UndefModel, input_terms};
 use crate::term::{Algebra, Int};
-
-/// Each value's number in each lane that was looked at.
-pub type Trace = BTreeMap<ValueId, BTreeMap<usize, Lane>>;
-
-#[derive(Clone, Debug, Default)]
-pub struct Counterexample {
-    pub inputs: Trace,
-    /// Where reads of a value differ, its first read.
-    pub source: Trace,
-    pub target: Trace,
-    pub target_is_undefined: bool,
-    /// The index of a result that is not refined.
-    pub wrong_result: Option<usize>,
-    /// Whether it rests on undef inputs.
-    pub needs_undef: bool,
-}
 
 impl Counterexample {
     /// The terms whose values [`Counterexample::new`] needs. The three unknowns of each input come first.
@@ -58,12 +42,13 @@ impl Counterexample {
         let varies = question.varying(scope.undef_inputs);
         for (id, lane) in question.input_lanes(scope.lanes) {
             let (number, poison, undef) = (next(), next().is_true(), next().is_true());
-            let may_be_poison =
-                matches!(question.values[id.index()].def, crate::fragment::Def::Input { may_be_poison: true, .. });
-            let shown = match () {
-                () if poison && may_be_poison => Lane::Poison,
-                () if varies[id.index()] && (undef || question.undef == UndefModel::Partial) => Lane::Undef,
-                () => Lane::Int(number.word),
+            let may_be_poison = matches!(question.values[id.index()].def, Def::Input { may_be_poison: true, .. });
+            let shown = if poison && may_be_poison {
+                Lane::Poison
+            } else if varies[id.index()] && (undef || question.undef == UndefModel::Partial) {
+                Lane::Undef
+            } else {
+                Lane::Int(number.word)
             };
             found.inputs.entry(id).or_default().insert(lane, shown);
         }
@@ -74,7 +59,10 @@ impl Counterexample {
             }
         }
         found.target_is_undefined = next().is_true();
-        let wrong = (0..source.results.len()).find(|_| !next().is_true() & next().is_true());
+        let wrong = (0..source.results.len()).find(|_| {
+            let (was_poison, differs) = (next().is_true(), next().is_true());
+            differs && !was_poison
+        });
         found.wrong_result = wrong.map(|index| index % question.source.results.len());
         found
     }

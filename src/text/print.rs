@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use super::expression::show_lane;
-use super::{Def, Fragment, Lane, Promise, Rewrite, Value, ValueId};
+use crate::fragment::{Def, Fragment, Lane, Promise, Rewrite, Value, ValueId};
 use crate::term::{Flags, Format, Int, LaneCount, Op, Type, Word, mask};
 
 /// Prints a fragment and the values that a rewrite adds to it.

@@ -1,10 +1,15 @@
 //! Inputs that are likely to tell two pieces of code apart. The same fragment always gives the same ones.
 
+mod evaluate;
+mod steer;
+
+pub use evaluate::{Point, Run, evaluate};
+
 use fastrand::Rng;
 
-use super::steer::steer;
-use super::{Def, Fragment, Point, Run, Value, ValueId, distinct_lanes, evaluate};
+use self::steer::steer;
 use crate::facts::{Facts, FactsIn};
+use crate::fragment::{Def, Fragment, Value, ValueId, distinct_lanes};
 use crate::machine::{Bits, MACHINE_WIDTH};
 use crate::term::{Format, Int, Word, mask, sign_bit};
 

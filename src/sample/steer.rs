@@ -2,7 +2,8 @@
 
 use fastrand::Rng;
 
-use super::{Fragment, Point, Run, ValueId};
+use super::{Point, Run};
+use crate::fragment::{Fragment, ValueId};
 use crate::term::{Algebra, Basic, Concrete, Int, Op, Unary, Word, mask};
 
 /// Follows one chain of operands down from `id`, undoing each operator. It may well miss.

@@ -1,6 +1,6 @@
 //! Runs one lane of a list of values on numbers.
 
-use super::{Def, Fragment, Inst, Lane, Promise, Rewrite, Root, Value, ValueId};
+use crate::fragment::{Def, Fragment, Inst, Lane, Promise, Rewrite, Root, Value, ValueId};
 use crate::machine::{Batch, Bits, MACHINE_WIDTH, Machine};
 use crate::term::meaning::{self, Outcome};
 use crate::term::{Algebra, Concrete, Flags, Format, Int, Op, Word};

@@ -7,8 +7,8 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Target/TargetMachine.h>
 
-#include "opcode.h"
-#include "versions.h"
+#include "../../llvm/shim/opcode.h"
+#include "../../llvm/shim/versions.h"
 
 using namespace llvm;
 using TTI = TargetTransformInfo;

@@ -1,0 +1,7 @@
+//! Makes and changes fragments and rewrites. Not trusted: a rewrite is proved as it finally stands.
+
+mod builder;
+mod fragment;
+mod rewrite;
+
+pub use builder::{Builder, FragmentError, check_width};
