@@ -25,6 +25,9 @@ mod saturate {
     mod compile;
     pub mod tables;
 }
+#[allow(dead_code, reason = "only what rules ask is needed")]
+#[path = "src/compose/op.rs"]
+mod op;
 #[allow(dead_code, unused_imports, reason = "only the operators are needed")]
 #[path = "src/term/mod.rs"]
 mod term;

@@ -65,8 +65,8 @@ pub fn random_fragment(rng: &mut Rng) -> Fragment {
     for _ in 0..rng.usize(2..=7) {
         let op = {
             // Casts and plain arithmetic come first among the operators, and most often here.
-            let among = [3, 3, 16, 23, 23, Op::ALL.len()][rng.usize(..6)];
-            Op::ALL[rng.usize(..among)]
+            let among = [3, 3, 16, 23, 23, Op::on_integers().len()][rng.usize(..6)];
+            Op::on_integers()[rng.usize(..among)]
         };
         let (width, operands) = if op == Op::Bswap { (16, vec![16]) } else { random_signature(rng, op, &widths) };
         let mut args = Vec::new();

@@ -31,7 +31,8 @@ pub struct Enumerate {
 
 fn operator(name: &str) -> Result<Op, String> {
     let is_usable = |op: &Op| !matches!(op, Op::Freeze | Op::Bswap);
-    let names = || Op::ALL.iter().filter(|op| is_usable(op)).map(|op| op.name()).collect::<Vec<_>>().join(", ");
+    let names =
+        || Op::on_integers().iter().filter(|op| is_usable(op)).map(|op| op.name()).collect::<Vec<_>>().join(", ");
     Op::spelled(name.trim()).map(|(op, _)| op).filter(is_usable).ok_or_else(|| format!("expected one of {}", names()))
 }
 

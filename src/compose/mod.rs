@@ -2,6 +2,7 @@
 
 mod builder;
 mod fragment;
+mod op;
 mod rewrite;
 
 pub use builder::{Builder, FragmentError, check_width};

@@ -116,7 +116,7 @@ fn outcomes(op: Op) -> [bool; 4] {
         Op::FOle | Op::FUle => [true, true, false],
         _ => [op == Op::FOrd; 3],
     };
-    [less, equal, greater, op >= Op::FUeq]
+    [less, equal, greater, matches!(op, Op::FUeq | Op::FUne | Op::FUlt | Op::FUle | Op::FUno)]
 }
 
 fn compare<W: Bits>(op: Op, x: Floats, y: Floats) -> FactsIn<W> {

@@ -27,7 +27,7 @@ fn around(rng: &mut Rng, value: Int) -> Facts {
 fn for_random_instructions(check: impl Fn(&mut Rng, Op, Int, &[Int], &[&Facts])) {
     let mut rng = Rng::with_seed(1);
     for _ in 0..4000 {
-        for &op in Op::ALL.iter().chain(Op::ON_FLOATS) {
+        for &op in Op::on_integers().iter().chain(Op::on_floats()) {
             let (width, widths) = random_signature(&mut rng, op, &[1, 2, 3, 4, 5, 8, 16, 33, 64, 128, 256]);
             let value = |&width: &u32| match op.reads_float() {
                 true => Int::small(random_float(&mut rng, Format::of(width)) as i64, width),

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::ffi::{self, call};
 use super::ir::{MAX_LANES, Val};
 use crate::fragment::{Lane, Promise};
-use crate::term::{Flags, Op, Type, Word, lanes};
+use crate::term::{Class, Flags, Op, Type, Word, lanes};
 
 pub const CASTS: [(Opcode, Op); 11] = [
     (Opcode::LLVMZExt, Op::ZExt),
@@ -154,7 +154,7 @@ impl Val {
             }
             _ => plain(BINARY.iter().chain(&CASTS).chain(&OTHERS).find(|known| known.0 == opcode)?.1)?,
         };
-        if decoded.op < Op::Repack && !ty.is_float() {
+        if decoded.op.is_on_integers() && !ty.is_float() {
             return decoded.args.iter().all(|arg| arg.ty().width().is_some()).then_some(decoded);
         } else if decoded.op == Op::ShuffleVector {
             decoded.args.push(self.mask(ty));
@@ -192,7 +192,7 @@ impl Val {
         }
         let set = call!(LLVMGetFastMathFlags(self.0));
         let flags = FAST_MATH.iter().filter(|known| set & known.0 != 0).fold(Flags::NONE, |all, known| all | known.1);
-        let rounds = op == Op::FPTrunc || (Op::FAdd..=Op::FDiv).contains(&op) || op >= Op::Sqrt;
+        let rounds = op == Op::FPTrunc || op.class() == Class::FloatArithmetic;
         let is_exact = !rounds || !call!(ffi::uncast_is_approximate(self.0));
         (is_exact && op.flags_for(ty.is_float()).contains(flags)).then_some(flags)
     }

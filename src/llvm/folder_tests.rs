@@ -74,7 +74,7 @@ fn ours(case: &Fragment) -> Option<Word> {
 
 #[test]
 fn values_and_poison_are_what_llvm_folds_to() {
-    let plain = Op::ALL.iter().filter(|&&op| op != Op::Freeze).map(|&op| (op, Flags::NONE));
+    let plain = Op::on_integers().iter().filter(|&&op| op != Op::Freeze).map(|&op| (op, Flags::NONE));
     let edges = [Op::Abs, Op::Ctlz, Op::Cttz].map(|op| (op, Flags::EDGE_IS_POISON));
     let cases: Vec<Fragment> = plain.chain(edges).flat_map(|(op, flags)| cases(op, flags)).collect();
     let results = all_lanes_folded(&cases).into_iter().map(|lanes| Some(lanes?[0]));
@@ -120,7 +120,7 @@ fn operators_on_floats_give_what_llvm_folds_to() {
         let operands: Vec<Type> = widths.iter().enumerate().map(typed).collect();
         random_case(&mut rng, op, Type::scalar(width).reinterpreted(gives_float), &operands)
     };
-    let cases: Vec<Fragment> = Op::ON_FLOATS.iter().cycle().take(300 * Op::ON_FLOATS.len()).map(case).collect();
+    let cases: Vec<Fragment> = Op::on_floats().iter().cycle().take(300 * Op::on_floats().len()).map(case).collect();
     let mut unfolded = 0;
     for (case, theirs) in cases.iter().zip(all_lanes_folded(&cases)) {
         let root = case.values.last().unwrap();
@@ -222,7 +222,9 @@ fn flags_make_poison_exactly_where_their_promise_is_broken() {
         promises.extend([Op::Add, Op::Sub, Op::Mul].map(|op| (op, flag, wide(op.name(), ext))));
     }
     let same_sign = "%x = icmp slt T A, 0\n%y = icmp slt T B, 0\n%kept = icmp eq i1 %x, %y";
-    promises.extend(Op::ALL.iter().filter(|op| op.is_comparison()).map(|&op| (op, Flags::SAMESIGN, same_sign.into())));
+    promises.extend(
+        Op::on_integers().iter().filter(|op| op.is_comparison()).map(|&op| (op, Flags::SAMESIGN, same_sign.into())),
+    );
     for (op, flag, promise) in promises {
         let flagged = cases(op, flag).into_iter().zip(cases(op, Flags::NONE));
         let cases: Vec<Fragment> = flagged.filter(|(_, plain)| ours(plain).is_some()).map(|(case, _)| case).collect();

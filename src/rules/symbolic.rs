@@ -207,7 +207,7 @@ mod tests {
     #[test]
     fn masked_words_give_what_evaluation_gives() {
         let mut rng = Rng::with_seed(3);
-        for &op in Op::ALL.iter().cycle().take(300 * Op::ALL.len()) {
+        for &op in Op::on_integers().iter().cycle().take(300 * Op::on_integers().len()) {
             let (width, widths) = random_signature(&mut rng, op, &[1, 2, 3, 7, 8, 16, 33, 63, 64]);
             let numbers: Vec<Int> = widths.iter().map(|&width| random_int(&mut rng, width)).collect();
             let mut m = Symbolic::new(64);

@@ -16,8 +16,8 @@ pub(super) fn random_terms(rng: &mut Rng, widths: &[u32], count: usize) -> (Dag,
     let mut terms: Vec<_> = widths.iter().map(|&width| dag.fresh("x", width)).collect();
     for _ in 0..count {
         // Casts and plain arithmetic come first among the operators, and most often here.
-        let among = [16, 29, Op::ALL.len()][rng.usize(..3)];
-        let op = Op::ALL[rng.usize(..among)];
+        let among = [16, 29, Op::on_integers().len()][rng.usize(..3)];
+        let op = Op::on_integers()[rng.usize(..among)];
         let (width, operands) = if op == Op::Bswap { (16, vec![16]) } else { random_signature(rng, op, widths) };
         let mut operand = |&width: &u32| match (rng.u8(..5), terms[rng.usize(..terms.len())]) {
             (0, _) => dag.int(random_int(rng, width)),
@@ -39,7 +39,8 @@ pub(super) fn random_float_terms(rng: &mut Rng) -> (Dag, Vec<Term>) {
     for _ in 0..10 {
         use Op::*;
         let often = [FAdd, FSub, FMul, FDiv, FDiv, Floor, FPToSI, FPToUI, FOlt, FOle, FPExt, FPTrunc];
-        let among = if rng.u8(..4) == 0 { &Op::ON_FLOATS[3..] } else { &often };
+        let any: Vec<Op> = Op::on_floats().iter().copied().filter(|op| op.reads_float()).collect();
+        let among = if rng.u8(..4) == 0 { &any[..] } else { &often };
         let op = among[rng.usize(..among.len())];
         let widths = if op.resizes() { &Format::WIDTHS[..] } else { &[usual, 8] };
         let (width, operands) = random_signature(rng, op, widths);
@@ -83,7 +84,7 @@ fn simplifying_operations_on_floats_keeps_every_value() {
 #[test]
 fn z3_computes_floats_as_evaluation_does() {
     let mut rng = Rng::with_seed(13);
-    for &op in Op::ON_FLOATS.iter().cycle().take(fuzz_cases() / 20) {
+    for &op in Op::on_floats().iter().cycle().take(fuzz_cases() / 20) {
         let widths: &[u32] = if op.is_conversion() {
             &[1, 2, 8, 16, 17, 32, 64]
         } else if matches!(op, Op::FDiv | Op::Sqrt) {
@@ -144,7 +145,7 @@ pub(super) fn has_solution(dag: &Dag, assertions: &[Term]) -> bool {
 #[test]
 fn z3_gives_what_evaluation_gives() {
     let mut rng = Rng::with_seed(2);
-    for &op in Op::ALL.iter().cycle().take(12 * Op::ALL.len()) {
+    for &op in Op::on_integers().iter().cycle().take(12 * Op::on_integers().len()) {
         let (width, widths) = random_signature(&mut rng, op, &[1, 2, 5, 16, 33, 128]);
         let (mut dag, mut pinned, mut args, mut numbers) = (Dag::default(), Vec::new(), Vec::new(), Vec::new());
         for width in widths {

@@ -128,7 +128,10 @@ impl Table {
             entries: Vec::new(),
             by_width: vec![Default::default(); MAX_BATCH_WIDTH as usize + 1],
             constants: Constants::new(fragment),
-            likely: Op::ALL.iter().map(|&op| is_likely(op, |ops| ops.iter().any(|op| present.contains(op)))).collect(),
+            likely: Op::EVERY
+                .iter()
+                .map(|&op| is_likely(op, |ops| ops.iter().any(|op| present.contains(op))))
+                .collect(),
             seen: FxHashMap::default(),
             max_paid: bound,
             operands: Vec::new(),

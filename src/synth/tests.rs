@@ -10,7 +10,7 @@ use crate::{Effort, Optimizer, Rules};
 #[test]
 fn a_batch_gives_what_evaluation_gives() {
     let mut rng = Rng::with_seed(5);
-    for &op in Op::ALL.iter().cycle().take(200 * Op::ALL.len()) {
+    for &op in Op::on_integers().iter().cycle().take(200 * Op::on_integers().len()) {
         let (width, widths) = random_signature(&mut rng, op, &[1, 2, 3, 8, 16, 33, 63, 64]);
         let args: Vec<[Int; 8]> = widths.iter().map(|&width| [(); 8].map(|()| random_int(&mut rng, width))).collect();
         let batches: Vec<Batch<8>> = args.iter().map(|arg| Batch::new(arg[0].width, |at| arg[at].word.to())).collect();

@@ -14,5 +14,5 @@ pub use algebra::{Algebra, Basic, Relation, Unary};
 pub use flags::Flags;
 pub use ieee::{Format, Ieee, Rounding, integer_bounds};
 pub use int::{Concrete, Int, MAX_WIDTH, Word, mask, sign_bit};
-pub use op::{MAX_CONVERTED_WIDTH, Op, Signature};
+pub use op::{Class, MAX_CONVERTED_WIDTH, Op, Signature};
 pub use types::{Element, LaneCount, Type};

@@ -1,4 +1,4 @@
-//! The operators and their types.
+//! The table of the operators. Trusted.
 
 use serde::{Deserialize, Serialize};
 
@@ -28,8 +28,47 @@ pub enum Signature {
     Lanes,
 }
 
+/// What kind of work an operator does. Every test of a kind of operator reads this, and none its place in the table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Cast,
+    /// Any work on integers that no other class names.
+    Arithmetic,
+    Division,
+    Shift,
+    Comparison,
+    Overflow,
+    /// Passes on an operand, which may be an integer or a float.
+    Choice,
+    /// Moves lanes, or their bits.
+    Movement,
+    /// Joins all lanes by this operator.
+    Reduction(Op),
+    /// From a float to its bits, or back.
+    Reinterpretation,
+    ToFloat,
+    FromFloat,
+    FloatCast,
+    FloatComparison,
+    FloatTest,
+    /// Changes only the sign bit.
+    FloatSign,
+    FloatExtreme,
+    /// Rounds its result.
+    FloatArithmetic,
+}
+
+/// How IR spells an operator.
+#[derive(PartialEq, Eq)]
+enum Spelling {
+    Opcode,
+    Call,
+}
+
+/// A row has the variant, the name, the arity, the signature, the flags that LLVM allows, the spelling and the class.
 macro_rules! operators {
-    ($($(#[$doc:meta])* $variant:ident $name:literal $arity:literal $signature:ident,)*) => {
+    ($($(#[$doc:meta])* $variant:ident $name:literal $arity:literal $signature:ident [$($flag:ident)*]
+       $spelling:ident $class:ident $(($joins:ident))?,)*) => {
         /// A pure operator of LLVM IR, on integers or on floats.
         ///
         /// "Greater" comparisons are the "less" ones with their operands swapped.
@@ -40,7 +79,6 @@ macro_rules! operators {
         }
 
         impl Op {
-            /// Those on integers, those that cross lanes, and those on floats.
             pub(crate) const EVERY: &[Op] = &[$(Op::$variant),*];
 
             /// The operator's name in rules and expressions.
@@ -57,166 +95,171 @@ macro_rules! operators {
                 match self { $(Op::$variant => Signature::$signature),* }
             }
 
-            pub(crate) fn named(name: &str) -> Option<Op> {
-                match name { $($name => Some(Op::$variant),)* _ => None }
+            pub(crate) fn allowed_flags(self) -> Flags {
+                match self { $(Op::$variant => Flags(0 $(| Flags::$flag.0)*)),* }
+            }
+
+            pub(crate) fn is_call(self) -> bool {
+                Spelling::Call == match self { $(Op::$variant => Spelling::$spelling),* }
+            }
+
+            pub(crate) fn class(self) -> Class {
+                match self { $(Op::$variant => Class::$class $((Op::$joins))?),* }
             }
         }
     };
 }
 
 operators! {
-    ZExt "zext" 1 Widen,
-    SExt "sext" 1 Widen,
-    Trunc "trunc" 1 Narrow,
-    Add "add" 2 Uniform,
-    Sub "sub" 2 Uniform,
-    Mul "mul" 2 Uniform,
-    UDiv "udiv" 2 Uniform,
-    SDiv "sdiv" 2 Uniform,
-    URem "urem" 2 Uniform,
-    SRem "srem" 2 Uniform,
-    Shl "shl" 2 Uniform,
-    LShr "lshr" 2 Uniform,
-    AShr "ashr" 2 Uniform,
-    And "and" 2 Uniform,
-    Or "or" 2 Uniform,
-    Xor "xor" 2 Uniform,
-    Eq "eq" 2 Test,
-    Ne "ne" 2 Test,
-    Ult "ult" 2 Test,
-    Ule "ule" 2 Test,
-    Slt "slt" 2 Test,
-    Sle "sle" 2 Test,
-    Select "select" 3 Select,
-    Freeze "freeze" 1 Uniform,
-    UMin "umin" 2 Uniform,
-    UMax "umax" 2 Uniform,
-    SMin "smin" 2 Uniform,
-    SMax "smax" 2 Uniform,
-    Abs "abs" 1 Uniform,
-    Ctpop "ctpop" 1 Uniform,
-    Ctlz "ctlz" 1 Uniform,
-    Cttz "cttz" 1 Uniform,
-    Bswap "bswap" 1 Uniform,
-    BitReverse "bitreverse" 1 Uniform,
-    Fshl "fshl" 3 Uniform,
-    Fshr "fshr" 3 Uniform,
-    UAddSat "uadd.sat" 2 Uniform,
-    SAddSat "sadd.sat" 2 Uniform,
-    USubSat "usub.sat" 2 Uniform,
-    SSubSat "ssub.sat" 2 Uniform,
-    UCmp "ucmp" 2 ThreeWay,
-    SCmp "scmp" 2 ThreeWay,
+    ZExt "zext" 1 Widen [NNEG] Opcode Cast,
+    SExt "sext" 1 Widen [] Opcode Cast,
+    Trunc "trunc" 1 Narrow [NUW NSW] Opcode Cast,
+    Add "add" 2 Uniform [NUW NSW] Opcode Arithmetic,
+    Sub "sub" 2 Uniform [NUW NSW] Opcode Arithmetic,
+    Mul "mul" 2 Uniform [NUW NSW] Opcode Arithmetic,
+    UDiv "udiv" 2 Uniform [EXACT] Opcode Division,
+    SDiv "sdiv" 2 Uniform [EXACT] Opcode Division,
+    URem "urem" 2 Uniform [] Opcode Division,
+    SRem "srem" 2 Uniform [] Opcode Division,
+    Shl "shl" 2 Uniform [NUW NSW] Opcode Shift,
+    LShr "lshr" 2 Uniform [EXACT] Opcode Shift,
+    AShr "ashr" 2 Uniform [EXACT] Opcode Shift,
+    And "and" 2 Uniform [] Opcode Arithmetic,
+    Or "or" 2 Uniform [DISJOINT] Opcode Arithmetic,
+    Xor "xor" 2 Uniform [] Opcode Arithmetic,
+    Eq "eq" 2 Test [SAMESIGN] Opcode Comparison,
+    Ne "ne" 2 Test [SAMESIGN] Opcode Comparison,
+    Ult "ult" 2 Test [SAMESIGN] Opcode Comparison,
+    Ule "ule" 2 Test [SAMESIGN] Opcode Comparison,
+    Slt "slt" 2 Test [SAMESIGN] Opcode Comparison,
+    Sle "sle" 2 Test [SAMESIGN] Opcode Comparison,
+    Select "select" 3 Select [] Opcode Choice,
+    Freeze "freeze" 1 Uniform [] Opcode Choice,
+    UMin "umin" 2 Uniform [] Call Arithmetic,
+    UMax "umax" 2 Uniform [] Call Arithmetic,
+    SMin "smin" 2 Uniform [] Call Arithmetic,
+    SMax "smax" 2 Uniform [] Call Arithmetic,
+    Abs "abs" 1 Uniform [EDGE_IS_POISON] Call Arithmetic,
+    Ctpop "ctpop" 1 Uniform [] Call Arithmetic,
+    Ctlz "ctlz" 1 Uniform [EDGE_IS_POISON] Call Arithmetic,
+    Cttz "cttz" 1 Uniform [EDGE_IS_POISON] Call Arithmetic,
+    Bswap "bswap" 1 Uniform [] Call Arithmetic,
+    BitReverse "bitreverse" 1 Uniform [] Call Arithmetic,
+    Fshl "fshl" 3 Uniform [] Call Arithmetic,
+    Fshr "fshr" 3 Uniform [] Call Arithmetic,
+    UAddSat "uadd.sat" 2 Uniform [] Call Arithmetic,
+    SAddSat "sadd.sat" 2 Uniform [] Call Arithmetic,
+    USubSat "usub.sat" 2 Uniform [] Call Arithmetic,
+    SSubSat "ssub.sat" 2 Uniform [] Call Arithmetic,
+    UCmp "ucmp" 2 ThreeWay [] Call Arithmetic,
+    SCmp "scmp" 2 ThreeWay [] Call Arithmetic,
     /// is the overflow bit of `llvm.uadd.with.overflow`; the next five are alike.
-    UAddOverflow "uadd.overflow" 2 Test,
-    SAddOverflow "sadd.overflow" 2 Test,
-    USubOverflow "usub.overflow" 2 Test,
-    SSubOverflow "ssub.overflow" 2 Test,
-    UMulOverflow "umul.overflow" 2 Test,
-    SMulOverflow "smul.overflow" 2 Test,
+    UAddOverflow "uadd.overflow" 2 Test [] Call Overflow,
+    SAddOverflow "sadd.overflow" 2 Test [] Call Overflow,
+    USubOverflow "usub.overflow" 2 Test [] Call Overflow,
+    SSubOverflow "ssub.overflow" 2 Test [] Call Overflow,
+    UMulOverflow "umul.overflow" 2 Test [] Call Overflow,
+    SMulOverflow "smul.overflow" 2 Test [] Call Overflow,
     /// is a `bitcast` that changes the number of lanes.
-    Repack "repack" 1 Lanes,
+    Repack "repack" 1 Lanes [] Opcode Movement,
     /// has a constant index, as has `insertelement`.
-    ExtractElement "extractelement" 2 Lanes,
-    InsertElement "insertelement" 3 Lanes,
+    ExtractElement "extractelement" 2 Lanes [] Opcode Movement,
+    InsertElement "insertelement" 3 Lanes [] Opcode Movement,
     /// has its mask as a third operand.
-    ShuffleVector "shufflevector" 3 Lanes,
-    ReduceAdd "vector.reduce.add" 1 Lanes,
-    ReduceMul "vector.reduce.mul" 1 Lanes,
-    ReduceAnd "vector.reduce.and" 1 Lanes,
-    ReduceOr "vector.reduce.or" 1 Lanes,
-    ReduceXor "vector.reduce.xor" 1 Lanes,
-    ReduceUMin "vector.reduce.umin" 1 Lanes,
-    ReduceUMax "vector.reduce.umax" 1 Lanes,
-    ReduceSMin "vector.reduce.smin" 1 Lanes,
-    ReduceSMax "vector.reduce.smax" 1 Lanes,
+    ShuffleVector "shufflevector" 3 Lanes [] Opcode Movement,
+    ReduceAdd "vector.reduce.add" 1 Lanes [] Call Reduction(Add),
+    ReduceMul "vector.reduce.mul" 1 Lanes [] Call Reduction(Mul),
+    ReduceAnd "vector.reduce.and" 1 Lanes [] Call Reduction(And),
+    ReduceOr "vector.reduce.or" 1 Lanes [] Call Reduction(Or),
+    ReduceXor "vector.reduce.xor" 1 Lanes [] Call Reduction(Xor),
+    ReduceUMin "vector.reduce.umin" 1 Lanes [] Call Reduction(UMin),
+    ReduceUMax "vector.reduce.umax" 1 Lanes [] Call Reduction(UMax),
+    ReduceSMin "vector.reduce.smin" 1 Lanes [] Call Reduction(SMin),
+    ReduceSMax "vector.reduce.smax" 1 Lanes [] Call Reduction(SMax),
     /// goes from a float to the integer of its width, or back.
-    Bitcast "bitcast" 1 Uniform,
-    SIToFP "sitofp" 1 Convert,
-    UIToFP "uitofp" 1 Convert,
-    FPToSI "fptosi" 1 Convert,
-    FPToUI "fptoui" 1 Convert,
-    FPToSISat "fptosi.sat" 1 Convert,
-    FPToUISat "fptoui.sat" 1 Convert,
-    FPExt "fpext" 1 Widen,
-    FPTrunc "fptrunc" 1 Narrow,
-    FOeq "fcmp.oeq" 2 Test,
-    FOne "fcmp.one" 2 Test,
-    FOlt "fcmp.olt" 2 Test,
-    FOle "fcmp.ole" 2 Test,
-    FOrd "fcmp.ord" 2 Test,
-    FUeq "fcmp.ueq" 2 Test,
-    FUne "fcmp.une" 2 Test,
-    FUlt "fcmp.ult" 2 Test,
-    FUle "fcmp.ule" 2 Test,
-    FUno "fcmp.uno" 2 Test,
+    Bitcast "bitcast" 1 Uniform [] Opcode Reinterpretation,
+    SIToFP "sitofp" 1 Convert [] Opcode ToFloat,
+    UIToFP "uitofp" 1 Convert [NNEG] Opcode ToFloat,
+    FPToSI "fptosi" 1 Convert [] Opcode FromFloat,
+    FPToUI "fptoui" 1 Convert [] Opcode FromFloat,
+    FPToSISat "fptosi.sat" 1 Convert [] Call FromFloat,
+    FPToUISat "fptoui.sat" 1 Convert [] Call FromFloat,
+    FPExt "fpext" 1 Widen [FAST_MATH] Opcode FloatCast,
+    FPTrunc "fptrunc" 1 Narrow [FAST_MATH] Opcode FloatCast,
+    FOeq "fcmp.oeq" 2 Test [FAST_MATH] Opcode FloatComparison,
+    FOne "fcmp.one" 2 Test [FAST_MATH] Opcode FloatComparison,
+    FOlt "fcmp.olt" 2 Test [FAST_MATH] Opcode FloatComparison,
+    FOle "fcmp.ole" 2 Test [FAST_MATH] Opcode FloatComparison,
+    FOrd "fcmp.ord" 2 Test [FAST_MATH] Opcode FloatComparison,
+    FUeq "fcmp.ueq" 2 Test [FAST_MATH] Opcode FloatComparison,
+    FUne "fcmp.une" 2 Test [FAST_MATH] Opcode FloatComparison,
+    FUlt "fcmp.ult" 2 Test [FAST_MATH] Opcode FloatComparison,
+    FUle "fcmp.ule" 2 Test [FAST_MATH] Opcode FloatComparison,
+    FUno "fcmp.uno" 2 Test [FAST_MATH] Opcode FloatComparison,
     /// has its mask as a constant integer of the float's width.
-    IsFpClass "is.fpclass" 2 Test,
-    FNeg "fneg" 1 Uniform,
-    FAbs "fabs" 1 Uniform,
-    CopySign "copysign" 2 Uniform,
-    FAdd "fadd" 2 Uniform,
-    FSub "fsub" 2 Uniform,
-    FMul "fmul" 2 Uniform,
-    FDiv "fdiv" 2 Uniform,
-    Minimum "minimum" 2 Uniform,
-    Maximum "maximum" 2 Uniform,
-    MinNum "minnum" 2 Uniform,
-    MaxNum "maxnum" 2 Uniform,
-    Sqrt "sqrt" 1 Uniform,
-    Floor "floor" 1 Uniform,
-    Ceil "ceil" 1 Uniform,
+    IsFpClass "is.fpclass" 2 Test [] Call FloatTest,
+    FNeg "fneg" 1 Uniform [FAST_MATH] Opcode FloatSign,
+    FAbs "fabs" 1 Uniform [FAST_MATH] Call FloatSign,
+    // `nsz` on this and on `fdiv` would leave more open than the sign of a zero result.
+    CopySign "copysign" 2 Uniform [NNAN NINF] Call FloatSign,
+    FAdd "fadd" 2 Uniform [FAST_MATH] Opcode FloatArithmetic,
+    FSub "fsub" 2 Uniform [FAST_MATH] Opcode FloatArithmetic,
+    FMul "fmul" 2 Uniform [FAST_MATH] Opcode FloatArithmetic,
+    FDiv "fdiv" 2 Uniform [NNAN NINF] Opcode FloatArithmetic,
+    Minimum "minimum" 2 Uniform [FAST_MATH] Call FloatExtreme,
+    Maximum "maximum" 2 Uniform [FAST_MATH] Call FloatExtreme,
+    MinNum "minnum" 2 Uniform [FAST_MATH] Call FloatExtreme,
+    MaxNum "maxnum" 2 Uniform [FAST_MATH] Call FloatExtreme,
+    Sqrt "sqrt" 1 Uniform [FAST_MATH] Call FloatArithmetic,
+    Floor "floor" 1 Uniform [FAST_MATH] Call FloatArithmetic,
+    Ceil "ceil" 1 Uniform [FAST_MATH] Call FloatArithmetic,
     /// is `llvm.trunc`.
-    FTrunc "ftrunc" 1 Uniform,
-    Round "round" 1 Uniform,
-    RoundEven "roundeven" 1 Uniform,
-    Rint "rint" 1 Uniform,
-    NearbyInt "nearbyint" 1 Uniform,
+    FTrunc "ftrunc" 1 Uniform [FAST_MATH] Call FloatArithmetic,
+    Round "round" 1 Uniform [FAST_MATH] Call FloatArithmetic,
+    RoundEven "roundeven" 1 Uniform [FAST_MATH] Call FloatArithmetic,
+    Rint "rint" 1 Uniform [FAST_MATH] Call FloatArithmetic,
+    NearbyInt "nearbyint" 1 Uniform [FAST_MATH] Call FloatArithmetic,
 }
 
 impl Op {
-    /// The operators that work on integers, lane by lane.
-    pub(crate) const ALL: &[Op] = Op::EVERY.split_at(Op::Repack as usize).0;
-    #[cfg(test)]
-    pub(crate) const ON_FLOATS: &[Op] = Op::EVERY.split_at(Op::Bitcast as usize).1;
+    /// Whether it can work on integers lane by lane.
+    pub(crate) fn is_on_integers(self) -> bool {
+        use Class::*;
+        matches!(self.class(), Cast | Arithmetic | Division | Shift | Comparison | Overflow | Choice)
+    }
 
     pub(crate) fn crosses_lanes(self) -> bool {
-        (Op::Repack..Op::Bitcast).contains(&self)
+        self.signature() == Signature::Lanes
     }
 
     /// The operator by which a reduction joins its lanes.
     pub(crate) fn reduces(self) -> Option<Op> {
-        use Op::*;
-        [Add, Mul, And, Or, Xor, UMin, UMax, SMin, SMax].get((self as usize).checked_sub(ReduceAdd as usize)?).copied()
+        if let Class::Reduction(op) = self.class() { Some(op) } else { None }
     }
 
-    /// Whether it reads or gives a float.
+    /// Whether it always reads or gives a float.
     pub(crate) fn is_on_floats(self) -> bool {
-        self >= Op::Bitcast
-    }
-
-    /// Whether it converts or reinterprets a float, or an integer as a float.
-    pub(crate) fn is_conversion(self) -> bool {
-        (Op::Bitcast..=Op::FPTrunc).contains(&self)
+        self.reads_float() || matches!(self.class(), Class::Reinterpretation | Class::ToFloat)
     }
 
     pub(crate) fn is_float_comparison(self) -> bool {
-        (Op::FOeq..=Op::FUno).contains(&self)
+        self.class() == Class::FloatComparison
     }
 
     /// Whether its operands are always floats.
     pub(crate) fn reads_float(self) -> bool {
-        self >= Op::FPToSI
+        use Class::*;
+        self.computes_nan() || matches!(self.class(), FromFloat | FloatComparison | FloatTest | FloatSign)
     }
 
     /// Whether its result is always a float.
     pub(crate) fn gives_float(self) -> bool {
-        self >= Op::FNeg || matches!(self, Op::SIToFP | Op::UIToFP | Op::FPExt | Op::FPTrunc)
+        self.computes_nan() || matches!(self.class(), Class::ToFloat | Class::FloatSign)
     }
 
     /// Whether its result can be a float, or an integer.
     pub(crate) fn can_give(self, float: bool) -> bool {
-        matches!(self, Op::Select | Op::Freeze | Op::Bitcast) || self.gives_float() == float
+        matches!(self.class(), Class::Choice | Class::Reinterpretation) || self.gives_float() == float
     }
 
     /// Whether the operand at `position` is a float, given whether the result is.
@@ -232,7 +275,7 @@ impl Op {
 
     /// Whether a NaN that it gives is one of several. The other operators only move bits, or never give a NaN.
     pub(crate) fn computes_nan(self) -> bool {
-        self >= Op::FAdd || matches!(self, Op::FPExt | Op::FPTrunc)
+        matches!(self.class(), Class::FloatCast | Class::FloatExtreme | Class::FloatArithmetic)
     }
 
     /// Whether LLVM leaves it a choice among NaNs, or with these flags of the sign of a zero.
@@ -242,76 +285,35 @@ impl Op {
 
     /// If it is a call in IR, the name of the intrinsic without `llvm.`.
     pub(crate) fn intrinsic_name(self) -> Option<String> {
-        let is_call = match self {
-            Op::FTrunc => return Some("trunc".into()),
-            Op::FPToSISat | Op::FPToUISat | Op::IsFpClass | Op::FAbs | Op::CopySign => true,
-            _ => (Op::UMin..Op::Repack).contains(&self) || self.reduces().is_some() || self >= Op::Minimum,
-        };
-        is_call.then(|| self.name().replace(".overflow", ".with.overflow"))
+        let name = if self == Op::FTrunc { "trunc" } else { self.name() };
+        self.is_call().then(|| name.replace(".overflow", ".with.overflow"))
     }
 
     /// Whether it is `zext`, `sext` or `trunc`.
     pub fn is_cast(self) -> bool {
-        matches!(self, Op::ZExt | Op::SExt | Op::Trunc)
-    }
-
-    /// Whether it is a cast of integers, a conversion, or a `bitcast`.
-    pub(crate) fn is_any_cast(self) -> bool {
-        self.is_cast() || self.is_conversion() || self == Op::Repack
-    }
-
-    /// Whether it only widens or narrows, and so does nothing between equal widths.
-    pub(crate) fn resizes(self) -> bool {
-        matches!(self.signature(), Signature::Widen | Signature::Narrow)
-    }
-
-    /// The conversion that gives the nearest integer in range where this one gives poison.
-    pub(crate) fn saturating(self) -> Option<Op> {
-        match self {
-            Op::FPToSI => Some(Op::FPToSISat),
-            Op::FPToUI => Some(Op::FPToUISat),
-            _ => None,
-        }
+        self.class() == Class::Cast
     }
 
     /// Whether it divides, and so can have undefined behaviour.
     pub fn is_division(self) -> bool {
-        matches!(self, Op::UDiv | Op::SDiv | Op::URem | Op::SRem)
+        self.class() == Class::Division
     }
 
     pub(crate) fn is_shift(self) -> bool {
-        matches!(self, Op::Shl | Op::LShr | Op::AShr)
+        self.class() == Class::Shift
     }
 
     pub(crate) fn is_comparison(self) -> bool {
-        matches!(self, Op::Eq | Op::Ne | Op::Ult | Op::Ule | Op::Slt | Op::Sle)
+        self.class() == Class::Comparison
     }
 
     pub(crate) fn is_overflow(self) -> bool {
-        (Op::UAddOverflow..=Op::SMulOverflow).contains(&self)
-    }
-
-    pub(crate) fn is_commutative(self) -> bool {
-        use Op::*;
-        matches!(self, Add | Mul | And | Or | Xor | Eq | Ne | UMin | UMax | SMin | SMax | UAddSat | SAddSat)
-            || matches!(self, UAddOverflow | SAddOverflow | UMulOverflow | SMulOverflow)
-            || matches!(self, FAdd | FMul | Minimum | Maximum | MinNum | MaxNum)
-            || matches!(self, FOeq | FOne | FOrd | FUeq | FUne | FUno)
+        self.class() == Class::Overflow
     }
 
     /// Whether its text form names the result width, as in `(zext 32 x)`.
     pub(crate) fn names_width(self) -> bool {
         matches!(self.signature(), Signature::Widen | Signature::Narrow | Signature::ThreeWay | Signature::Convert)
-    }
-
-    /// The right operand that leaves the left one as it is.
-    pub(crate) fn neutral(self) -> Option<i64> {
-        match self {
-            Op::Add | Op::Sub | Op::Or | Op::Xor | Op::Shl | Op::LShr | Op::AShr => Some(0),
-            Op::Mul | Op::UDiv => Some(1),
-            Op::And => Some(-1),
-            _ => None,
-        }
     }
 
     /// The operator that tells whether this one wraps.
@@ -325,47 +327,7 @@ impl Op {
         Some(if signed { signed_test } else { unsigned_test })
     }
 
-    /// The name of an ordering comparison when its operands are swapped.
-    pub(crate) fn swapped_name(self) -> Option<&'static str> {
-        match self {
-            Op::Ult => Some("ugt"),
-            Op::Ule => Some("uge"),
-            Op::Slt => Some("sgt"),
-            Op::Sle => Some("sge"),
-            Op::FOlt => Some("fcmp.ogt"),
-            Op::FOle => Some("fcmp.oge"),
-            Op::FUlt => Some("fcmp.ugt"),
-            Op::FUle => Some("fcmp.uge"),
-            _ => None,
-        }
-    }
-
-    /// The operator that `name` spells in a rule or an expression, and whether its operands are then swapped.
-    pub(crate) fn spelled(name: &str) -> Option<(Op, bool)> {
-        let swapped = || Op::EVERY.iter().copied().find(|op| op.swapped_name() == Some(name));
-        Op::named(name)
-            .filter(|op| !op.crosses_lanes())
-            .map(|op| (op, false))
-            .or_else(|| swapped().map(|op| (op, true)))
-    }
-
-    /// The flags that LLVM allows on it.
-    pub(crate) fn allowed_flags(self) -> Flags {
-        match self {
-            Op::Add | Op::Sub | Op::Mul | Op::Shl | Op::Trunc => Flags::NUW | Flags::NSW,
-            Op::UDiv | Op::SDiv | Op::LShr | Op::AShr => Flags::EXACT,
-            Op::Or => Flags::DISJOINT,
-            Op::ZExt | Op::UIToFP => Flags::NNEG,
-            // `nsz` on these two would leave more open than the sign of a zero result.
-            Op::FDiv | Op::CopySign => Flags::NNAN | Flags::NINF,
-            op if op >= Op::FPExt && op != Op::IsFpClass => Flags::FAST_MATH,
-            Op::Abs | Op::Ctlz | Op::Cttz => Flags::EDGE_IS_POISON,
-            op if op.is_comparison() => Flags::SAMESIGN,
-            _ => Flags::NONE,
-        }
-    }
-
-    /// The same where the result is known to be a float or not, on which the flags of a `select` depend.
+    /// The flags that LLVM allows on it. Those of a `select` depend on whether it gives a float.
     pub(crate) fn flags_for(self, gives_float: bool) -> Flags {
         if self == Op::Select && gives_float { Flags::FAST_MATH } else { self.allowed_flags() }
     }

@@ -72,7 +72,7 @@ impl Program {
                 (_, name) if op.is_comparison() => format!("icmp{flags} {name} {}", pair()),
                 (Op::Select, _) => format!("select {}", all()),
                 (Op::Abs, _) => format!("call {shape} @llvm.abs({}, i1 {})", all(), flags != Flags::NONE),
-                (_, name) if op >= Op::UMin => format!("call {shape} @llvm.{name}({})", all()),
+                (_, name) if op.is_call() => format!("call {shape} @llvm.{name}({})", all()),
                 (_, name) => format!("{name}{flags} {}", pair()),
             },
         };

@@ -84,7 +84,8 @@ impl Graph {
 
     /// Computes basic operators on numbers, which lets a loop with a constant trip count unroll to its end.
     fn fold(&mut self, value: &Value) -> Option<ValueId> {
-        let inst = value.inst().filter(|inst| inst.op <= Op::Select && value.promises.is_empty() && !inst.chooses())?;
+        let is_plain = |op: Op| op.is_on_integers() && !op.is_call() && op != Op::Freeze;
+        let inst = value.inst().filter(|inst| is_plain(inst.op) && value.promises.is_empty() && !inst.chooses())?;
         let known = |&arg: &ValueId| Some(Outcome { value: self[arg].splat()?, poison: Int::small(0, 1) });
         let args = inst.args.iter().map(known).collect::<Option<Vec<_>>>()?;
         let result = meaning::apply(&mut Concrete, inst.op, inst.flags, value.width(), &args);

@@ -179,9 +179,8 @@ impl Writer {
 
     fn intrinsic(&mut self, value: Operand, depth: u32) -> Operand {
         let ty = value.ty;
-        let suits =
-            |op: &&Op| **op >= Op::UMin && (op.is_overflow() || op.accepts(ty.width, &vec![ty.width; op.arity()]));
-        let op = *self.pick(&Op::ALL.iter().filter(suits).collect::<Vec<_>>());
+        let suits = |op: &&Op| op.is_call() && (op.is_overflow() || op.accepts(ty.width, &vec![ty.width; op.arity()]));
+        let op = *self.pick(&Op::on_integers().iter().filter(suits).collect::<Vec<_>>());
         let mut operands = vec![value];
         operands.extend((1..op.arity()).map(|_| self.second_operand(ty, depth)));
         self.call(op, &operands)

@@ -129,7 +129,7 @@ impl Writer {
                 format!("select{flags} {test}, {other}, {value}")
             }
             _ => {
-                let calls = Op::ON_FLOATS.iter().filter(|op| op.gives_float() && op.intrinsic_name().is_some());
+                let calls = Op::on_floats().iter().filter(|op| op.gives_float() && op.intrinsic_name().is_some());
                 let op = *self.pick(&calls.collect::<Vec<_>>());
                 let second = if op.arity() == 2 { format!(", {}", self.second_float(bits)) } else { String::new() };
                 let name = op.intrinsic_name().unwrap_or_default();
