@@ -73,7 +73,9 @@ impl<'a> Guards<'a> {
             let InBlock { start, assumes } = &blocks[&block];
             let passed = assumes.partition_point(|&(assume, _)| analyses.dominates(assume, place));
             chain = assumes[..passed].last().map_or(start, |(_, chain)| chain).clone();
-            toward.into_iter().for_each(|successor| add_branch(&mut chain, block, successor));
+            if let Some(successor) = toward {
+                add_branch(&mut chain, block, successor);
+            }
         }
         successors(chain, |guard| guard.outer.clone())
     }
@@ -131,7 +133,10 @@ fn add(chain: &mut Chain, value: Val, holds: bool, depth: u32) {
 fn mention(value: Val, depth: u32, mentions: &mut SmallVec<[Val; 6]>) {
     if !value.is_constant() && !mentions.contains(&value) {
         mentions.push(value);
-        let args = (depth > 0).then(|| value.decode()).flatten().map(|decoded| decoded.args).unwrap_or_default();
-        args.into_iter().for_each(|arg| mention(arg, depth - 1, mentions));
+        if depth > 0
+            && let Some(decoded) = value.decode()
+        {
+            decoded.args.into_iter().for_each(|arg| mention(arg, depth - 1, mentions));
+        }
     }
 }

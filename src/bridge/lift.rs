@@ -156,7 +156,9 @@ pub fn lift(analyses: &Analyses, guards: &Guards, outline: &Outline) -> Option<S
     for &phi in &outline.phis {
         lifter.phi(phi)?;
     }
-    outline.spare.iter().for_each(|&value| _ = lifter.number(value));
+    for &value in &outline.spare {
+        lifter.number(value);
+    }
     let Lifter { mut fragment, values, uses, .. } = lifter;
     fragment.values.shrink_to_fit();
     (values.len() <= MAX_SEARCHED_VALUES).then(|| Site { fragment: Arc::new(fragment), values, uses })
@@ -198,9 +200,12 @@ impl Lifter<'_> {
                 self.root(value, Use::Edge(from), phi.block())?;
             }
         }
+        if self.uses.len() == first {
+            return None;
+        }
         let value = self.number(phi);
         self.fragment.phis.push(Phi { value, edges: first..self.uses.len() });
-        (first < self.uses.len()).then_some(())
+        Some(())
     }
 
     /// Numbers operands first, so that equal code gives equal fragments wherever it stands.

@@ -49,8 +49,11 @@ impl<'a> Placement<'a> {
     pub(super) fn new(analyses: &Analyses, proved: &'a Proved, site: &'a Site) -> Option<Placement<'a>> {
         let (fragment, rewrite) = (proved.fragment(), proved.rewrite());
         assert!(*fragment == **site.fragment(), "a proof applies only to a site with an equal fragment");
-        keeps_choices_inside(analyses, site).then_some(())?;
-        rewrite.values.iter().all(|value| means_what_was_proved(value, site.anchor())).then_some(())?;
+        if !keeps_choices_inside(analyses, site)
+            || !rewrite.values.iter().all(|value| means_what_was_proved(value, site.anchor()))
+        {
+            return None;
+        }
         let mut placement = Placement { proved, site, places: vec![None; rewrite.values.len()] };
         let needs: Vec<Val> = site.uses.iter().map(|used| used.place()).collect::<Option<_>>()?;
         let cones: Vec<_> = rewrite.results.iter().map(|&result| rewrite.cone(fragment, &[result])).collect();
@@ -59,14 +62,19 @@ impl<'a> Placement<'a> {
             let roots: SmallVec<[usize; 2]> = (0..needs.len()).filter(|&root| cones[root].contains(&id)).collect();
             let (Some(inst), false) = (value.inst(), roots.is_empty()) else { continue };
             let is_reached = |&root: &usize| needs[root].block().is_some_and(|block| analyses.is_reachable(block));
-            roots.iter().all(is_reached).then_some(())?;
+            if !roots.iter().all(is_reached) {
+                return None;
+            }
             let place = roots.iter().map(|&root| needs[root]).reduce(|a, b| analyses.common_dominator(a, b))?;
             // A division is proved to be defined only where its root is computed.
             let is_at_root = |&root: &usize| matches!(site.uses[root], Use::Replaces(old) if old == place);
             let may_stand = place.block()?.first_place().is_some()
                 && (!inst.op.is_division() || roots.iter().all(is_at_root))
                 && inst.args.iter().all(|&arg| placement.is_at_hand(analyses, arg, place));
-            placement.places[index] = Some(may_stand.then_some(place)?);
+            if !may_stand {
+                return None;
+            }
+            placement.places[index] = Some(place);
         }
         let is_served = |root: usize| {
             let result = rewrite.results[root];

@@ -111,7 +111,9 @@ impl<'a> Splicer<'a> {
         }
         for index in phis {
             let phi = built(fragment.new_phi(index));
-            rewrite.merged(fragment, index).into_iter().for_each(|only| self.replace(phi, built(only), &made));
+            if let Some(only) = rewrite.merged(fragment, index) {
+                self.replace(phi, built(only), &made);
+            }
         }
         self.unused.extend(&made);
         made

@@ -126,7 +126,9 @@ fn implied_flags(compiler: &str, clang: &Path) -> Result<Vec<String>> {
         // The first part of `musl-gcc` is no target, and only clang knows which are.
         let target = format!("--target={}", &found[1]);
         let trial = child::run(Command::new(clang).args([&target, "-fsyntax-only", "-xc", "-"]), b"")?;
-        flags.extend(trial.status.success().then_some(target));
+        if trial.status.success() {
+            flags.push(target);
+        }
     }
     Ok(flags)
 }

@@ -106,7 +106,9 @@ impl Findings {
         let outcomes = check_patches(&mut codes, &programs, tools, clang, store.folder(), progress)?;
         for ((check, drawbacks), outcome) in results.into_iter().zip(outcomes) {
             let idle = "The C++ does not fire where the fold was found: InstCombine cannot see the facts there, or a guard stops it.";
-            drawbacks.extend((outcome.fires == Some(0)).then_some(idle));
+            if outcome.fires == Some(0) {
+                drawbacks.push(idle);
+            }
             *check = Some(outcome);
         }
         self.findings.sort_by_cached_key(Finding::rank);

@@ -55,10 +55,12 @@ pub fn status(tools: &Tools, win: &Win, layout: &str) -> Result<Status> {
     let pair = reproducer(win, layout);
     let optimized = tools.optimize("default<O2>", &pair)?;
     let size = |module: &str, name| opcodes(module, name).len();
-    Ok(match () {
-        () if size(&optimized, "tgt") < size(&optimized, "src") => Status::Missed,
-        () if size(&optimized, "tgt") > size(&pair, "tgt") => Status::NotCanonical,
-        () => Status::PhaseOrder,
+    Ok(if size(&optimized, "tgt") < size(&optimized, "src") {
+        Status::Missed
+    } else if size(&optimized, "tgt") > size(&pair, "tgt") {
+        Status::NotCanonical
+    } else {
+        Status::PhaseOrder
     })
 }
 

@@ -86,7 +86,9 @@ impl Grammar {
             return Some(first);
         }
         self.all.push(term);
-        self.batches.extend(is_operand.then_some(batch));
+        if is_operand {
+            self.batches.push(batch);
+        }
         None
     }
 

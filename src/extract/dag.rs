@@ -13,7 +13,7 @@ use crate::term::{Flags, LaneCount, Op, Type};
 const MAX_PASSES: usize = 12;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Shape {
+enum Pick {
     /// A value of the fragment, as it stands.
     Old(ValueId),
     /// A node, with an index into the choices for each operand.
@@ -22,7 +22,7 @@ enum Shape {
 
 /// A way to compute a class. It never changes once it is made, so it cannot come to contain itself.
 struct Choice {
-    shape: Shape,
+    pick: Pick,
     class: Id,
     weight: u64,
     /// The choices that it needs and that cost something, itself included, in ascending order.
@@ -36,7 +36,7 @@ pub struct Extractor<'a> {
     /// Those of the roots. Among vectors, a scalar can only be the condition of a `select`.
     lanes: LaneCount,
     choices: Vec<Choice>,
-    indices: FxHashMap<Shape, u32>,
+    indices: FxHashMap<Pick, u32>,
     best: Vec<Option<u32>>,
 }
 
@@ -75,9 +75,9 @@ impl<'a> Extractor<'a> {
             let priced = Instruction::of(fragment, &identity, id).filter(|_| !free.contains(id));
             let operands = priced.map_or(&[][..], |_| fragment[id].operands());
             let operands: SmallVec<[u32; 3]> =
-                operands.iter().map(|&operand| self.indices[&Shape::Old(operand)]).collect();
+                operands.iter().map(|&operand| self.indices[&Pick::Old(operand)]).collect();
             let weight = priced.map_or(0, |instruction| instruction.cost(self.model, false).packed(0));
-            let choice = self.push(Shape::Old(id), class, weight, &operands);
+            let choice = self.push(Pick::Old(id), class, weight, &operands);
             // A constant is made anew: the old one may have poison lanes.
             if self.graph.lanes(class).is_none()
                 && self.total(class).is_none_or(|best| self.choices[choice as usize].total < best)
@@ -93,7 +93,7 @@ impl<'a> Extractor<'a> {
 
     fn is_stray_scalar(&self, choice: u32) -> bool {
         self.lanes.is_vector()
-            && matches!(self.choices[choice as usize].shape, Shape::Old(id) if !self.graph.fragment[id].is_vector())
+            && matches!(self.choices[choice as usize].pick, Pick::Old(id) if !self.graph.fragment[id].is_vector())
     }
 
     fn offer_node(&mut self, class: Id, node: Node) {
@@ -110,31 +110,31 @@ impl<'a> Extractor<'a> {
                 _ => return,
             }
         }
-        let shape = Shape::New(node, operands);
-        if matches!(node.kind, Kind::Leaf(_)) || self.indices.contains_key(&shape) {
+        let pick = Pick::New(node, operands);
+        if matches!(node.kind, Kind::Leaf(_)) || self.indices.contains_key(&pick) {
             return;
         }
         let weight = node.op().map_or(0, |op| {
             let constants = std::array::from_fn(|at| Some(self.graph.lanes(*node.args().get(at)?)?[0]));
             let operand_width = self.graph.width(node.args()[node.args().len() - 1]);
             let fragment = self.graph.fragment;
-            let is_load = |shape| matches!(shape, Shape::Old(id) if fragment[id].hints.loaded);
-            let reads_load = op.is_cast() && is_load(self.choices[operands[0] as usize].shape);
+            let is_load = |pick| matches!(pick, Pick::Old(id) if fragment[id].hints.loaded);
+            let reads_load = op.is_cast() && is_load(self.choices[operands[0] as usize].pick);
             let (width, lanes, processor) = (node.width, self.lanes, fragment.processor);
             let instruction = Instruction { op, width, operand_width, constants, lanes, reads_load, processor };
             instruction.cost(self.model, true).packed(1 + uncanonical(&instruction))
         });
         // If an operand has a newer choice of the same cost, this node moves to it too. Otherwise the old and the new
         // choice could both end up in the result, and be paid for twice.
-        let follows = current.is_some_and(|current| matches!(current.shape, Shape::New(same, _) if same == node));
+        let follows = current.is_some_and(|current| matches!(current.pick, Pick::New(same, _) if same == node));
         let limit = current.map_or(u64::MAX, |current| current.total + u64::from(follows));
-        let choice = self.push(shape, class, weight, &operands[..node.args().len()]);
+        let choice = self.push(pick, class, weight, &operands[..node.args().len()]);
         if self.choices[choice as usize].total < limit {
             self.best[usize::from(class)] = Some(choice);
         }
     }
 
-    fn push(&mut self, shape: Shape, class: Id, weight: u64, operands: &[u32]) -> u32 {
+    fn push(&mut self, pick: Pick, class: Id, weight: u64, operands: &[u32]) -> u32 {
         let index = self.choices.len() as u32;
         let mut paid: SmallVec<[u32; 12]> =
             operands.iter().flat_map(|&choice| &self.choices[choice as usize].paid).copied().collect();
@@ -142,8 +142,8 @@ impl<'a> Extractor<'a> {
         paid.dedup();
         let total = weight + paid.iter().map(|&choice| self.choices[choice as usize].weight).sum::<u64>();
         paid.extend((weight > 0).then_some(index));
-        self.choices.push(Choice { shape, class, weight, paid, total });
-        self.indices.insert(shape, index);
+        self.choices.push(Choice { pick, class, weight, paid, total });
+        self.indices.insert(pick, index);
         index
     }
 
@@ -163,11 +163,11 @@ impl<'a> Extractor<'a> {
     }
 
     fn emit(&self, choice: u32, made: &mut Made) -> ValueId {
-        let (Choice { shape, class, .. }, fragment) = (&self.choices[choice as usize], self.graph.fragment);
-        let (node, operands) = match *shape {
-            Shape::Old(id) => return id,
-            Shape::New(..) if made.ids.contains_key(&choice) => return made.ids[&choice],
-            Shape::New(node, operands) => (node, operands),
+        let (Choice { pick, class, .. }, fragment) = (&self.choices[choice as usize], self.graph.fragment);
+        let (node, operands) = match *pick {
+            Pick::Old(id) => return id,
+            Pick::New(..) if made.ids.contains_key(&choice) => return made.ids[&choice],
+            Pick::New(node, operands) => (node, operands),
         };
         let value = if let Some(op) = node.op() {
             let mut args: SmallVec<[ValueId; 3]> =

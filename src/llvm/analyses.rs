@@ -55,7 +55,11 @@ impl Analyses {
     }
 
     pub fn immediate_dominator(&self, block: Block) -> Option<Block> {
-        self.is_reachable(block).then(|| Block::new(call!(ffi::uncast_immediate_dominator(self.raw, block.0))))?
+        if self.is_reachable(block) {
+            Block::new(call!(ffi::uncast_immediate_dominator(self.raw, block.0)))
+        } else {
+            None
+        }
     }
 
     /// The last instruction that is, or comes before, both on every path.

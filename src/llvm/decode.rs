@@ -141,7 +141,10 @@ impl Val {
             }
             Opcode::LLVMBitCast if self.operands().any(|from| from.ty().lane_count() != ty.lanes) => {
                 // The order of the lanes within a wider one is that of the bytes in memory.
-                (!self.is_big_endian()).then(|| plain(Op::Repack))??
+                if self.is_big_endian() {
+                    return None;
+                }
+                plain(Op::Repack)?
             }
             Opcode::LLVMCall => self.decode_call(width).filter(|call| !call.op.is_overflow())?,
             Opcode::LLVMExtractValue => {
@@ -164,7 +167,9 @@ impl Val {
         }
         let types = decoded.args.iter().map(|arg| arg.ty().lifted()).collect::<Option<SmallVec<[Type; 3]>>>()?;
         let has_floats = ty.is_float() || types.iter().any(|ty| ty.is_float());
-        (!has_floats || self.has_plain_floats()).then_some(())?;
+        if has_floats && !self.has_plain_floats() {
+            return None;
+        }
         if decoded.op.crosses_lanes() {
             let has_place = !matches!(decoded.op, Op::ExtractElement | Op::InsertElement)
                 || decoded.args[types.len() - 1].number().is_some();
@@ -241,7 +246,7 @@ impl Val {
     /// The condition, if this is a call of `llvm.assume`.
     pub fn assumed(self) -> Option<Val> {
         static ASSUME: LazyLock<u32> = LazyLock::new(|| lookup("llvm.assume"));
-        (self.intrinsic() == *ASSUME).then(|| self.operands().next())?
+        if self.intrinsic() == *ASSUME { self.operands().next() } else { None }
     }
 
     /// Whether it is a `with.overflow` call.

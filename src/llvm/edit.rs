@@ -140,7 +140,9 @@ impl Editor {
                 }
             }
             let Some(phi) = phis.pop() else { return erased };
-            if let Some(cycle) = (!erased.contains(&phi)).then(|| dead_cycle(phi)).flatten() {
+            if !erased.contains(&phi)
+                && let Some(cycle) = dead_cycle(phi)
+            {
                 call!(LLVMReplaceAllUsesWith(phi.0, LLVMGetPoison(phi.ty().0)));
                 candidates.extend(cycle);
             }
@@ -157,8 +159,12 @@ fn dead_cycle(phi: Val) -> Option<Vec<Val>> {
     let (mut reached, mut next) = (vec![phi], 0);
     while let Some(&value) = reached.get(next) {
         for user in value.users() {
-            (is_pure(user) && reached.len() < MAX_DEAD_CYCLE).then_some(())?;
-            reached.extend((!reached.contains(&user)).then_some(user));
+            if !is_pure(user) || reached.len() >= MAX_DEAD_CYCLE {
+                return None;
+            }
+            if !reached.contains(&user) {
+                reached.push(user);
+            }
         }
         next += 1;
     }

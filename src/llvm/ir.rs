@@ -257,7 +257,7 @@ impl Val {
     /// The function that a direct call calls.
     pub fn callee(self) -> Option<Val> {
         let is_call = self.opcode() == Some(LLVMOpcode::LLVMCall);
-        is_call.then(|| Val::new(call!(LLVMIsAFunction(LLVMGetCalledValue(self.0)))))?
+        if is_call { Val::new(call!(LLVMIsAFunction(LLVMGetCalledValue(self.0)))) } else { None }
     }
 
     /// Zero unless it calls an intrinsic.
@@ -286,7 +286,9 @@ impl Val {
                 ffi::Element::Other => None,
             }
         };
-        self.is_constant().then(|| self.ty().lifted())??;
+        if !self.is_constant() || self.ty().lifted().is_none() {
+            return None;
+        }
         element(-1).map(|splat| vec![splat]).or_else(|| match self.ty().lanes()? {
             (lanes @ ..=MAX_LANES, false) => (0..lanes as i32).map(element).collect(),
             _ => None,

@@ -112,10 +112,12 @@ impl Val {
 
     /// The constants `null`, as the number zero, `poison` and `undef`.
     pub fn pointer_constant(self) -> Option<Lane> {
-        match () {
-            () if call!(LLVMIsPoison(self.0)) != 0 => Some(Lane::Poison),
-            () if call!(LLVMIsUndef(self.0)) != 0 => Some(Lane::Undef),
-            () => (call!(LLVMIsNull(self.0)) != 0).then_some(Lane::Int(Word::ZERO)),
+        if call!(LLVMIsPoison(self.0)) != 0 {
+            Some(Lane::Poison)
+        } else if call!(LLVMIsUndef(self.0)) != 0 {
+            Some(Lane::Undef)
+        } else {
+            (call!(LLVMIsNull(self.0)) != 0).then_some(Lane::Int(Word::ZERO))
         }
     }
 

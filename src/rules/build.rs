@@ -104,7 +104,9 @@ impl Pattern {
     pub fn subterms(&self) -> Vec<&Pattern> {
         let mut all: Vec<&Pattern> = Vec::new();
         for term in self.args.iter().flat_map(Pattern::subterms).chain([self]) {
-            all.extend((!all.contains(&term)).then_some(term));
+            if !all.contains(&term) {
+                all.push(term);
+            }
         }
         all
     }

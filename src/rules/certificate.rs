@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::Rule;
-use super::query::{Query, pin};
+use super::query::{RuleQuery, pin};
 use crate::smt::logic;
 use crate::term::MAX_CONVERTED_WIDTH;
 
@@ -53,7 +53,8 @@ pub struct Certificate {
 impl Certificate {
     /// The claim, not yet proved. `None` if the method does not suit the rule.
     pub(super) fn draft(rule: &Rule, method: Method, cap: u32) -> Option<Certificate> {
-        let (hash, query) = (blake3::hash(rule.text.as_bytes()).to_string(), Query::new(rule, cap).differs(method)?);
+        let (hash, query) =
+            (blake3::hash(rule.text.as_bytes()).to_string(), RuleQuery::new(rule, cap).differs(method)?);
         Some(Certificate {
             rule: format!("({} {})", rule.name, rule.text),
             hash,

@@ -108,7 +108,9 @@ impl Checker {
     }
 
     fn limit(&mut self, bound: Bound) {
-        self.bounds.extend((!self.bounds.contains(&bound)).then_some(bound));
+        if !self.bounds.contains(&bound) {
+            self.bounds.push(bound);
+        }
     }
 
     /// Limits the widths that an operator on floats reads and gives.
@@ -289,7 +291,9 @@ impl Checker {
         summands.iter().try_fold((Vec::new(), 0), |(mut widths, number), summand| {
             let width = self.width(summand)?;
             let fixed = self.widths.fixed(width);
-            widths.extend(fixed.is_none().then_some(width));
+            if fixed.is_none() {
+                widths.push(width);
+            }
             Ok((widths, number + fixed.unwrap_or(0) as i32))
         })
     }
@@ -354,7 +358,9 @@ fn number_widths(mut rule: Rule, widths: &Widths) -> Result<Rule, String> {
     let mut number = |width: &mut usize| {
         let class = widths.find(*width);
         *width = distinct.iter().position(|&other| other == class).unwrap_or(distinct.len());
-        distinct.extend((*width == distinct.len()).then_some(class));
+        if *width == distinct.len() {
+            distinct.push(class);
+        }
     };
     for pattern in [&mut rule.left, &mut rule.right].into_iter().chain(&mut rule.conditions) {
         renumber(pattern, &mut number);

@@ -86,7 +86,9 @@ pub(super) fn prove(rule: &Rule, patient: bool) -> Result<Certificate, Failure> 
         let query = script(&dag, &assertions[..assertions.len() - 1]);
         fresh(|| solve_script(&query, &[], PER_TUPLE)) != Answer::Unsat
     };
-    tuples.iter().any(can_apply).then_some(()).ok_or(Failure::NeverApplies)?;
+    if !tuples.iter().any(can_apply) {
+        return Err(Failure::NeverApplies);
+    }
     let (mut proved, mut too_hard) = (Vec::new(), Vec::<Vec<u32>>::new());
     for widths in tuples {
         if !patient && too_hard.iter().any(|hard| hard.iter().zip(&widths).all(|(hard, width)| hard <= width)) {

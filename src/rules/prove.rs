@@ -1,6 +1,6 @@
 //! Proves a rule for as many widths as Z3 can.
 
-use super::query::Query;
+use super::query::RuleQuery;
 use super::{Certificate, Instance, Method, Rule, RuleError};
 use crate::smt::{Answer, Budget, solve_script};
 use crate::term::Int;
@@ -75,7 +75,7 @@ pub fn replay(rule: &Rule, certificate: &Certificate) -> Result<(), Failure> {
 
 fn check_applies(rule: &Rule) -> Result<(), Failure> {
     for cap in [LEAST_WIDTH, 32, PROVED_WIDTH] {
-        match fresh(|| solve_script(&Query::new(rule, cap).applies(), &[], LONG)) {
+        match fresh(|| solve_script(&RuleQuery::new(rule, cap).applies(), &[], LONG)) {
             Answer::Sat(_) => return Ok(()),
             Answer::Unknown => return Err(Failure::Unknown),
             Answer::Unsat => {}
@@ -110,7 +110,7 @@ pub(super) fn attempt(rule: &Rule, method: Method, cap: u32, budget: Budget) -> 
         return Ok(None);
     }
     let Some(certificate) = Certificate::draft(rule, method, cap) else { return Ok(None) };
-    match (solve_all(rule, &certificate, budget, &Query::new(rule, cap).unknowns), method) {
+    match (solve_all(rule, &certificate, budget, &RuleQuery::new(rule, cap).unknowns), method) {
         (Answer::Unsat, _) => Ok(Some(certificate)),
         (Answer::Sat(numbers), Method::Symbolic | Method::BitIndex) => {
             Err(Failure::Refuted(instance(rule, &numbers).describe(rule)))
@@ -134,7 +134,7 @@ fn instance(rule: &Rule, numbers: &[Int]) -> Instance {
 /// A counterexample with free widths up to `cap`, if there is one. An error if a second is not enough to tell.
 pub fn refute(rule: &Rule, cap: u32) -> Result<Option<Instance>, Failure> {
     let (unknowns, query) =
-        (Query::new(rule, cap).unknowns, Query::new(rule, cap).differs(Method::Symbolic).unwrap_or_default());
+        (RuleQuery::new(rule, cap).unknowns, RuleQuery::new(rule, cap).differs(Method::Symbolic).unwrap_or_default());
     match fresh(|| solve_script(&query, &unknowns, SHORT)) {
         Answer::Unsat => Ok(None),
         Answer::Sat(numbers) => Ok(Some(instance(rule, &numbers))),

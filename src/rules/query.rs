@@ -6,7 +6,7 @@ use super::{Bound, Method, Rule};
 use crate::smt::{Term, abstract_arithmetic, script};
 use crate::term::{Algebra, Basic, Relation};
 
-pub(super) struct Query {
+pub(super) struct RuleQuery {
     symbolic: Symbolic,
     premises: Vec<Term>,
     sides: [Masked; 2],
@@ -15,9 +15,9 @@ pub(super) struct Query {
     pub unknowns: Vec<(String, u32)>,
 }
 
-impl Query {
+impl RuleQuery {
     /// Covers the free widths up to `cap`.
-    pub fn new(rule: &Rule, cap: u32) -> Query {
+    pub fn new(rule: &Rule, cap: u32) -> RuleQuery {
         let cap = if rule.widths.contains(&None) { cap } else { 1 };
         let mut m =
             Symbolic::new(rule.widths.iter().flatten().fold(cap, |cap, &fixed| cap.max(fixed)).next_multiple_of(8));
@@ -40,7 +40,7 @@ impl Query {
         premises.extend(rule.conditions.iter().map(|condition| condition.value(&mut m, &widths, &variables).term));
         let sides = [&rule.left, &rule.right].map(|side| side.value(&mut m, &widths, &variables));
         let masks = widths.iter().filter(|&&width| width != Width::Bit).map(|&width| m.mask(width)).collect();
-        Query { symbolic: m, premises, sides, masks, unknowns }
+        RuleQuery { symbolic: m, premises, sides, masks, unknowns }
     }
 
     /// Satisfiable if the rule can ever apply.

@@ -63,7 +63,11 @@ impl<'a> Sampler<'a> {
             fragment.values.iter().filter(|value| value.is_input()).map(|value| (value, value.promised())).collect();
         let mut landmarks = vec![Word::ZERO];
         for value in &fragment.values {
-            let add = |word: Word| landmarks.extend((!landmarks.contains(&word)).then_some(word));
+            let add = |word: Word| {
+                if !landmarks.contains(&word) {
+                    landmarks.push(word);
+                }
+            };
             match &value.def {
                 Def::Constant(lanes) => (0..lanes.len()).map(|lane| value.filled(lane).extended()).for_each(add),
                 _ => [sign_bit(value.width()), mask(value.width())].into_iter().for_each(add),

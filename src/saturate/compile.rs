@@ -150,7 +150,9 @@ impl<'r> LeftSide<'r> {
                     Some(first) => self.tests.push(Test::Same(slot, first)),
                     None => {
                         self.variable_slots[variable] = Some(slot);
-                        self.tests.extend(self.rule.variables[variable].constant.then_some(Test::Constant(slot)));
+                        if self.rule.variables[variable].constant {
+                            self.tests.push(Test::Constant(slot));
+                        }
                     }
                 },
                 _ if arg.is_closed() => {
@@ -165,8 +167,12 @@ impl<'r> LeftSide<'r> {
         if !matches!(op.signature(), Signature::Uniform | Signature::Select) {
             self.bind_width(first as u8, operand);
         }
-        self.implied.extend(op.reads_float().then_some(Bound::Float(operand)));
-        self.implied.extend((op.gives_float() || op == Op::Bitcast).then_some(Bound::Float(result)));
+        if op.reads_float() {
+            self.implied.push(Bound::Float(operand));
+        }
+        if op.gives_float() || op == Op::Bitcast {
+            self.implied.push(Bound::Float(result));
+        }
         if let Signature::Widen | Signature::Narrow = op.signature() {
             let (less, more) = if op.signature() == Signature::Widen { (operand, result) } else { (result, operand) };
             let gaps = 0..=i32::from(!optional);

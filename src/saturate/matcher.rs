@@ -29,7 +29,7 @@ impl Matcher {
         snapshot: &Snapshot,
         found: impl FnMut(&'m CompiledRule, &[Slot]) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        let mut search = Search { matcher: self, snapshot, slots: [Slot::default(); SLOTS], found };
+        let mut search = Matching { matcher: self, snapshot, slots: [Slot::default(); SLOTS], found };
         for (id, class) in snapshot.classes() {
             search.slots[0].class = id;
             for (node, novelty) in snapshot.nodes(class) {
@@ -49,14 +49,14 @@ struct Path {
     commuted: u32,
 }
 
-struct Search<'m, 's, F> {
+struct Matching<'m, 's, F> {
     matcher: &'m Matcher,
     snapshot: &'s Snapshot,
     slots: [Slot; SLOTS],
     found: F,
 }
 
-impl<'m, 's, F: FnMut(&'m CompiledRule, &[Slot]) -> ControlFlow<()>> Search<'m, 's, F> {
+impl<'m, 's, F: FnMut(&'m CompiledRule, &[Slot]) -> ControlFlow<()>> Matching<'m, 's, F> {
     #[inline]
     fn slot(&self, slot: u8) -> Slot {
         self.slots[usize::from(slot)]

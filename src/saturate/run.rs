@@ -133,7 +133,9 @@ impl Graph<'_> {
                 let room = if rule.shrinks { 2 * limits.nodes } else { limits.nodes };
                 if self.size() <= room && interpreter.apply(self, &snapshot, (rule, slots)) {
                     changed = true;
-                    trace.iter_mut().for_each(|trace| note(&mut trace.fired, rule.index));
+                    if let Some(trace) = &mut trace {
+                        note(&mut trace.fired, rule.index);
+                    }
                 }
             }
             self.rebuild();

@@ -370,7 +370,9 @@ impl Algebra for Dag {
     fn ieee(&mut self, op: Ieee, width: u32, a: Term, b: Term) -> Term {
         if let (Some(x), Some(y)) = (self.constant(a), self.constant(b)) {
             return self.int(Concrete.ieee(op, width, x, y));
-        } else if let Some(simpler) = (!self.is_literal).then(|| exact::simplified(self, op, width, a, b)).flatten() {
+        } else if !self.is_literal
+            && let Some(simpler) = exact::simplified(self, op, width, a, b)
+        {
             return simpler;
         }
         let (a, b) = match op {

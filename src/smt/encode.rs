@@ -317,7 +317,9 @@ impl Encoder<'_> {
         }
         // Where a promise is broken the value is poison, and its number means nothing.
         read.value = value.promises.iter().fold(read.value, |number, &promise| fitted(self.dag, promise, number));
-        self.uses.iter_mut().zip(used).for_each(|(uses, used)| _ = uses.insert(used, read));
+        if let (Some(uses), Some(used)) = (&mut self.uses, used) {
+            uses.insert(used, read);
+        }
         if self.first_reads.insert((id, lane), read).is_none() {
             self.seen.push((id, lane, read));
         }

@@ -11,7 +11,9 @@ const UNITS_FACTOR: u32 = 16;
 
 /// An operation that needs no arithmetic, as a term of plain bits. A query with no others needs no theory of floats.
 pub(super) fn in_bits(dag: &mut Dag, op: Ieee, a: Term, b: Term) -> Option<Term> {
-    matches!(op, Ieee::IsNan | Ieee::WithNan | Ieee::Less | Ieee::LessOrEqual).then_some(())?;
+    if !matches!(op, Ieee::IsNan | Ieee::WithNan | Ieee::Less | Ieee::LessOrEqual) {
+        return None;
+    }
     let infinity = dag.like(Format::of(dag.width(a)).infinity() as i64, a);
     let sizes = [a, b].map(|float| magnitude(dag, float));
     let [a_is_nan, b_is_nan] = sizes.map(|size| dag.relate(Relation::Ult, infinity, size));

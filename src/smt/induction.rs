@@ -110,7 +110,9 @@ impl Copier<'_> {
     /// The old value, from a new one that is already copied.
     fn restore(&mut self, op: Op, flags: Flags, ty: Type, new: ValueId) -> ValueId {
         let mut args = vec![new];
-        args.extend((op == Op::Xor).then(|| self.push(Value::constant(ty, [Lane::Int(mask(ty.width()))]), None)));
+        if op == Op::Xor {
+            args.push(self.push(Value::constant(ty, [Lane::Int(mask(ty.width()))]), None));
+        }
         self.push(Value::instruction(op, flags, ty, &args), None)
     }
 }

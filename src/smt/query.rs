@@ -57,7 +57,9 @@ impl Query {
                         moved[operand.index()].expect("operands come first")
                     }),
                 };
-                unknowns.extend(is_unknown.then_some((new, term)));
+                if is_unknown {
+                    unknowns.push((new, term));
+                }
                 moved[term.index()] = Some(new);
             }
             pending.pop();

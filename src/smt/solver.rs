@@ -20,6 +20,9 @@ const UNITS_PER_GATE: u64 = 40;
 /// Nor does Z3 count making a context and a solver.
 const UNITS_PER_QUERY: u64 = 20_000;
 
+/// The queries of a module get up to this, about a tenth of a second. Those of `verify` and of certificates get more.
+const MAX_SMALL_BUDGET: u32 = 500_000;
+
 thread_local! {
     /// The units of work that are left to the queries of this thread, inside [`with_allowance`].
     static ALLOWANCE: Cell<Option<u64>> = const { Cell::new(None) };
@@ -61,7 +64,7 @@ pub struct Budget {
 impl Budget {
     /// Whether it is meant for easy queries only.
     pub fn is_small(self) -> bool {
-        self.units <= 500_000
+        self.units <= MAX_SMALL_BUDGET
     }
 }
 
@@ -77,7 +80,9 @@ pub enum Answer {
 pub fn solve(dag: &Dag, assertions: &[Term], wanted: &[Term], budget: Budget) -> Answer {
     if is_plainly_unsat(dag, assertions) {
         return Answer::Unsat;
-    } else if let Some(numbers) = budget.is_small().then(|| budget.tactics.guess(dag, assertions, wanted)).flatten() {
+    } else if budget.is_small()
+        && let Some(numbers) = budget.tactics.guess(dag, assertions, wanted)
+    {
         return Answer::Sat(numbers);
     } else if dag.gates(assertions) >= budget.gates {
         return Answer::Unknown;

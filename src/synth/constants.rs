@@ -19,7 +19,9 @@ pub struct Constants {
 fn distinct(numbers: impl Iterator<Item = u64>, limit: usize) -> Vec<u64> {
     let mut found = Vec::new();
     for number in numbers {
-        found.extend((found.len() < limit && !found.contains(&number)).then_some(number));
+        if found.len() < limit && !found.contains(&number) {
+            found.push(number);
+        }
     }
     found
 }

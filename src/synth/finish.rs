@@ -5,7 +5,7 @@ use std::ops::ControlFlow::Continue;
 use smallvec::SmallVec;
 
 use super::goal::Goal;
-use super::search::{Flow, Search};
+use super::search::{Flow, Synthesizer};
 use super::sieve::{PairTest, Probed};
 use super::table::Operand::{Entry, Hole, Number};
 use super::table::{Needs, Operation};
@@ -27,7 +27,7 @@ fn spans(goal: &Goal, key: impl Fn(usize) -> u64) -> [(u64, u64); 2] {
     spans
 }
 
-impl Search<'_> {
+impl Synthesizer<'_> {
     /// Fills the hole with one such instruction, or with a test of a range or of bits, which takes two.
     pub(super) fn finish(&mut self, goal: &Goal, so_far: Needs) -> Flow {
         let (table, room) = (self.table, self.room(so_far).unwrap_or(0));

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow::Continue;
 
 use super::goal::Goal;
-use super::search::{Flow, Search};
+use super::search::{Flow, Synthesizer};
 use super::sieve::Sieve;
 use super::table::Operand::{self, Entry, Hole, Number};
 use super::table::{Needs, Operation};
@@ -21,7 +21,7 @@ fn without_sign_copies(goal: &Goal, bits: u32, width: u32, up: u32) -> Option<Go
     (0..LANES).all(is_uniform).then(|| Goal::new(width, |at| (folded(goal.want[at]), folded(goal.care[at]))))
 }
 
-impl Search<'_> {
+impl Synthesizer<'_> {
     /// Puts an instruction above the hole, and goes on with the goal `inner` for its operand.
     fn descend(&mut self, op: Op, width: u32, args: &[Operand], inner: &Goal, so_far: Needs) -> Flow {
         self.under(Operation::new(op, width, args), |search| search.solve(inner, so_far.plus(1)))
@@ -184,7 +184,9 @@ impl Search<'_> {
             let number = goal.want[(!numbered).trailing_zeros() as usize];
             let met = goal.lanes_met_by(|_| number);
             numbered |= met;
-            arms.extend((met.count_ones() > 1).then_some((met, Number(number, width), Needs::default())));
+            if met.count_ones() > 1 {
+                arms.push((met, Number(number, width), Needs::default()));
+            }
         }
         arms.sort_by_key(|&(met, _, needs)| (needs.new, met.count_zeros()));
         let (old, new) = arms.split_at(arms.partition_point(|arm| arm.2.new == 0));

@@ -66,8 +66,18 @@ pub fn synthesize(
             table.grow();
         }
         let above = Vec::new();
-        let mut search =
-            Search { fragment, library, table: &table, essential, input_bound, new, bound, above, ticks: 0, offer };
+        let mut search = Synthesizer {
+            fragment,
+            library,
+            table: &table,
+            essential,
+            input_bound,
+            new,
+            bound,
+            above,
+            ticks: 0,
+            offer,
+        };
         let flow = search.solve(&goal, Needs::default());
         (bound, ticks) = (search.bound, ticks + search.ticks);
         if flow.is_break() {
@@ -100,7 +110,7 @@ impl InputBound {
     }
 }
 
-pub(super) struct Search<'a> {
+pub(super) struct Synthesizer<'a> {
     fragment: &'a Fragment,
     library: &'a Rewrite,
     pub table: &'a Table,
@@ -116,7 +126,7 @@ pub(super) struct Search<'a> {
     offer: &'a mut dyn FnMut(Rewrite) -> Reply,
 }
 
-impl Search<'_> {
+impl Synthesizer<'_> {
     /// How many new instructions are left for the hole of a candidate that needs `so_far`. `None` if no term in the
     /// hole can make it whole.
     #[inline]

@@ -141,15 +141,23 @@ impl Table {
         for id in (0..batches.len().min(MAX_SEARCHED_VALUES)).map(ValueId::new) {
             let value = library.get(fragment, id);
             let mut own = value.operands().iter().fold(Needs::default(), |all, arg| all.and(needs[arg.index()]));
-            own.paid.extend((value.inst().is_some() && !alive.contains(id)).then_some(id));
-            own.inputs.extend(value.is_input().then_some(id));
+            if value.inst().is_some() && !alive.contains(id) {
+                own.paid.insert(id);
+            }
+            if value.is_input() {
+                own.inputs.insert(id);
+            }
             needs.push(own);
         }
         // The values in breadth-first order from the root.
         let mut nearest = vec![root];
         for at in 0..fragment.values.len() {
             let operands = nearest.get(at).map_or(&[][..], |&id| fragment[id].operands());
-            operands.iter().for_each(|&arg| nearest.extend((!nearest.contains(&arg)).then_some(arg)));
+            for &arg in operands {
+                if !nearest.contains(&arg) {
+                    nearest.push(arg);
+                }
+            }
         }
         let mut order: Vec<ValueId> = (0..needs.len()).map(ValueId::new).collect();
         order.sort_by_key(|id| needs[id.index()].instructions());

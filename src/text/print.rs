@@ -153,8 +153,12 @@ impl<'a> Printer<'a> {
             match promise {
                 Promise::Range { low, high } => ranges.push((low, high.wrapping_sub(low) & mask(value.width()))),
                 Promise::Bits { zeros, ones } => {
-                    steps.extend((zeros != Word::ZERO).then_some(("and", !zeros)));
-                    steps.extend((ones != Word::ZERO).then_some(("or", ones)));
+                    if zeros != Word::ZERO {
+                        steps.push(("and", !zeros));
+                    }
+                    if ones != Word::ZERO {
+                        steps.push(("or", ones));
+                    }
                 }
             }
         }

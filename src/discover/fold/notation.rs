@@ -31,13 +31,18 @@ impl Notation<'_> {
     pub fn width_prefix(&self, width: usize) -> String {
         let numbers = &self.fold.witness.widths;
         let (rank, count) = (numbers[1..].iter().filter(|&&other| other < numbers[width]).count(), numbers.len() - 1);
-        match () {
-            () if width == BIT => "Bool".into(),
-            () if count == 1 => String::new(),
-            () if rank == 0 => "Narrow".into(),
-            () if rank + 1 == count => "Wide".into(),
-            () if count == 3 => "Mid".into(),
-            () => format!("Mid{rank}"),
+        if width == BIT {
+            "Bool".into()
+        } else if count == 1 {
+            String::new()
+        } else if rank == 0 {
+            "Narrow".into()
+        } else if rank + 1 == count {
+            "Wide".into()
+        } else if count == 3 {
+            "Mid".into()
+        } else {
+            format!("Mid{rank}")
         }
     }
 
@@ -244,7 +249,9 @@ impl Notation<'_> {
         let (mut words, mut pending) = (Vec::new(), vec![&self.fold.rule.left]);
         while let Some(term) = pending.pop() {
             let word = self.comparison(term, false).map_or(stem(term), |test| test.predicate.into());
-            words.extend((!words.contains(&word)).then_some(word));
+            if !words.contains(&word) {
+                words.push(word);
+            }
             pending.extend(term.args.iter().rev().filter(|arg| self.fold.rule.is_instruction(arg)));
         }
         words.truncate(MAX_WORDS);

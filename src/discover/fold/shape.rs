@@ -126,7 +126,9 @@ impl Rule {
                     group.retain(|member| !known.contains(member));
                     group.splice(..0, known);
                 }
-                groups.extend((!group.is_empty()).then_some(group));
+                if !group.is_empty() {
+                    groups.push(group);
+                }
             }
         }
         groups.rotate_right(1);

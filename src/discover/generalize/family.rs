@@ -144,7 +144,9 @@ pub fn families(
     for (at, fold) in tasks.into_par_iter().with_max_len(1).map(task).collect::<Result<Vec<_>>>()?.into_iter().flatten()
     {
         let index = folds.iter().position(|known| known.rule.text == fold.rule.text).unwrap_or(folds.len());
-        folds.extend((index == folds.len()).then_some(fold));
+        if index == folds.len() {
+            folds.push(fold);
+        }
         indices[at] = Some(index);
     }
     Ok((folds, indices))

@@ -151,23 +151,21 @@ impl<'a> Grammar<'a> {
     pub fn spellings(&self, hole: Hole) -> Vec<Formula> {
         let (sketch, width) = (self.sketch, hole.width);
         let (symbols, plain) = (self.symbols(width, hole.is_count), is_plain(hole.value));
-        let mut all = match () {
-            () if hole.value.width == 1 => Vec::new(),
+        let mut all = if hole.value.width == 1 {
+            Vec::new()
+        } else if plain {
             // Nearly any formula gives a plain number by accident.
-            () if plain => symbols.iter().cloned().chain(symbols.iter().flat_map(Formula::neighbours)).collect(),
-            () if hole.is_count => {
-                let logarithm =
-                    |it: &Formula| it.map(2, |term| Pattern::operation(Op::Cttz, width, vec![term.clone()]));
-                self.counts(width).into_iter().chain(self.symbols(width, false).iter().map(logarithm)).collect()
-            }
-            () => {
-                let values = self.values(width);
-                let composed = &values[symbols.len()..];
-                let neighbours = composed.iter().flat_map(Formula::neighbours).collect();
-                let sums = combinations(&[Op::Add, Op::Sub], &symbols, composed);
-                let counts = self.counts(width).iter().map(|count| count.map(3, Pattern::clone)).collect();
-                [values.clone(), neighbours, sums, counts].concat()
-            }
+            symbols.iter().cloned().chain(symbols.iter().flat_map(Formula::neighbours)).collect()
+        } else if hole.is_count {
+            let logarithm = |it: &Formula| it.map(2, |term| Pattern::operation(Op::Cttz, width, vec![term.clone()]));
+            self.counts(width).into_iter().chain(self.symbols(width, false).iter().map(logarithm)).collect()
+        } else {
+            let values = self.values(width);
+            let composed = &values[symbols.len()..];
+            let neighbours = composed.iter().flat_map(Formula::neighbours).collect();
+            let sums = combinations(&[Op::Add, Op::Sub], &symbols, composed);
+            let counts = self.counts(width).iter().map(|count| count.map(3, Pattern::clone)).collect();
+            [values.clone(), neighbours, sums, counts].concat()
         };
         all.retain(|formula| sketch.value(&formula.term) == hole.value);
         all.sort_by_key(|formula| formula.cost);

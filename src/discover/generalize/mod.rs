@@ -10,7 +10,7 @@ pub use family::{Coverage, families};
 
 use self::atoms::{FIXED_WIDTHS_COST, atoms};
 use self::formulas::{Formula, Grammar, LITERAL_COST};
-use self::precondition::{Search, samples, strengthened};
+use self::precondition::{Preconditions, samples, strengthened};
 use self::sketch::{Fixed, Sketch};
 use super::fold::Fold;
 use super::minimize::Win;
@@ -58,7 +58,9 @@ fn right_sides(sketch: &Sketch, grammar: &Grammar) -> Vec<(u32, Rule)> {
     tried.dedup_by_key(|known| known.0);
     let mut chosen = vec![plainest];
     for (_, choice) in tried.into_iter().take(MAX_RIGHT_SIDES) {
-        chosen.extend((!chosen.contains(&choice)).then_some(choice));
+        if !chosen.contains(&choice) {
+            chosen.push(choice);
+        }
     }
     chosen.iter().filter_map(|choice| Some((formulas(choice).iter().map(|it| it.cost).sum(), rule(choice)?))).collect()
 }
@@ -73,7 +75,7 @@ fn candidate(win: &Win, fixed: Fixed) -> Option<Candidate> {
     let grammar = Grammar::new(&sketch);
     let (pool, mut found) = (atoms(&sketch, &grammar), Vec::new());
     for (spelling, rule) in right_sides(&sketch, &grammar) {
-        let Some(mut search) = Search::new(&sketch, rule, &pool) else { continue };
+        let Some(mut search) = Preconditions::new(&sketch, rule, &pool) else { continue };
         let Some(chosen) = search.settle(SEARCH_WIDTH) else { continue };
         let is_unconditional = chosen.is_empty();
         found.push((spelling + precondition::cost(&chosen), search.rule_with(&chosen), chosen));

@@ -19,7 +19,7 @@ const MAX_STEPS: usize = 3000;
 /// An atom that excludes all the instances in which the rule is right costs so much more than one that excludes none.
 const STRENGTH_COST: usize = 4;
 
-pub struct Search<'a> {
+pub struct Preconditions<'a> {
     sketch: &'a Sketch<'a>,
     /// Without conditions.
     rule: Rule,
@@ -41,12 +41,12 @@ pub fn strengthened(rule: &Rule) -> Rule {
     Rule { right, ..rule.clone() }
 }
 
-impl<'a> Search<'a> {
+impl<'a> Preconditions<'a> {
     /// `None` unless the rule is right in the win's own runs.
-    pub fn new(sketch: &'a Sketch<'a>, rule: Rule, atoms: &[Atom]) -> Option<Search<'a>> {
+    pub fn new(sketch: &'a Sketch<'a>, rule: Rule, atoms: &[Atom]) -> Option<Preconditions<'a>> {
         let implied = rule.implied_conditions();
         let definedness = rule.right_side_definedness().into_iter().filter(|it| !implied.contains(it)).collect();
-        let mut search = Search { sketch, rule, definedness, atoms: atoms.into(), rows: Vec::new() };
+        let mut search = Preconditions { sketch, rule, definedness, atoms: atoms.into(), rows: Vec::new() };
         let is_checkable = |condition: &&Pattern| search.rule.is_constant(condition);
         let in_range = search.definedness.iter().filter(is_checkable).map(|it| Atom {
             cost: 2,
@@ -54,7 +54,9 @@ impl<'a> Search<'a> {
             ..Atom::default()
         });
         search.atoms.extend(in_range.collect::<Vec<_>>());
-        sketch.own.iter().all(|run| search.is_right(run)).then_some(())?;
+        if !sketch.own.iter().all(|run| search.is_right(run)) {
+            return None;
+        }
         let (right, wrong): (Vec<_>, Vec<_>) =
             samples(sketch, &search.rule).into_iter().partition(|it| search.is_right(it));
         for atom in &mut search.atoms {

@@ -84,12 +84,16 @@ impl<'a> Sketch<'a> {
         let rule = Rule::built(nothing.clone(), nothing, Vec::new(), rule_widths);
         let (terms, origins, holes, own) = Default::default();
         let mut sketch = Sketch { win, fixed, rule, widths, terms, origins, holes, own };
-        (left.iter().filter(|&id| fragment[id].inst().is_some()).count() <= MAX_OPERATORS).then_some(())?;
+        if left.iter().filter(|&id| fragment[id].inst().is_some()).count() > MAX_OPERATORS {
+            return None;
+        }
         let left = sketch.read_left(root.value, (root.value, 0))?;
         sketch.rule = Rule::built(left.clone(), left, sketch.rule.variables, sketch.rule.widths);
         let mut holes = Vec::new();
         sketch.read_right(win.rewrite.results[0], false, &mut |hole| {
-            holes.extend((!holes.contains(&hole)).then_some(hole));
+            if !holes.contains(&hole) {
+                holes.push(hole);
+            }
             Pattern::leaf(Expr::Number(0), hole.width)
         })?;
         let mut sampler = Sampler::new(fragment);

@@ -108,12 +108,12 @@ impl<'a> Cases<'a> {
                     && !self.base.flags.contains(&own)
                     && fold.new_flags.iter().all(|new| new.given != [own.clone()])
             };
-            let comment = match () {
-                () if rule.exposed().contains(&term) => {
-                    "The flag must go, since the select no longer hides its poison."
-                }
-                () if rule.right.count(term) > 0 => continue,
-                () => "The flag is not needed, and does not carry over.",
+            let comment = if rule.exposed().contains(&term) {
+                "The flag must go, since the select no longer hides its poison."
+            } else if rule.right.count(term) > 0 {
+                continue;
+            } else {
+                "The flag is not needed, and does not carry over."
             };
             if let Some(flag) = term.op().and_then(|op| op.allowed_flags().each().find(is_new)) {
                 let suffix = format!("{}{flag}", self.name(term)).replace(' ', "_");

@@ -184,7 +184,9 @@ impl<'a> Program<'a> {
         let (parameters, facts) = self.parameters();
         // The target of a proof may rely on the source's assumptions without repeating them.
         for (number, fact) in (1..).zip(facts).filter(|_| !(is_folded && self.is_symbolic)) {
-            (self.lanes == Lanes::Scalar).then_some(())?;
+            if self.lanes != Lanes::Scalar {
+                return None;
+            }
             let holds = writer.value(fact, Some(format!("%precond{number}")));
             writer.lines.push(format!("call void @llvm.assume(i1 {holds})"));
         }

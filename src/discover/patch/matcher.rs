@@ -165,7 +165,9 @@ impl<'a> Matcher<'a> {
         }
         self.seen.push(term);
         let is_apart = matched_apart(self.fold).contains(&term);
-        self.postponed.extend(is_apart.then_some(term));
+        if is_apart {
+            self.postponed.push_back(term);
+        }
         if is_apart || term.op().is_none() {
             return Some(format!("m_Value({})", name.unwrap_or_default()));
         }

@@ -27,20 +27,14 @@ pub fn is_unsat(dag: &Dag, assertions: &[Term], budget: Budget) -> bool {
     let literals = literals(dag, assertions);
     let terms = dag.reachable(&literals.iter().map(|literal| literal.0).collect::<Vec<_>>());
     let readings = solver::units_before_solving(budget) / SHARE_OF_BUDGET / UNITS_PER_TERM / terms.len().max(1);
-    let mut search = Search { descriptions: Descriptions::new(dag, &terms), terms, literals, readings };
-    // Products are left alone at first: multiplied out, they would outgrow the limit on one side before the other.
-    let has_long_factor = |(atom, _): &(Atom, _)| matches!(atom, Atom::Product(a, b) if [a, b].iter().any(|factor| factor.summands.len() > 1 || factor.constant != 0));
+    let mut cases = Cases { descriptions: Descriptions::new(dag, &terms), terms, literals, readings };
     let mut open = Open::new();
     // Most valid queries need no cases, and most others have a solution that is easy to guess.
-    let is_unsat = search.is_contradictory(&mut open)
-        || budget.tactics.guess(dag, assertions, &[]).is_none()
-            && (search.refutes_each_case(open, 0)
-                || search.descriptions.integers.atoms.iter().any(has_long_factor) && {
-                    search.descriptions.integers = Integers::default();
-                    search.descriptions.integers.distributes = true;
-                    search.refutes(Open::new(), 0)
-                });
-    solver::spend((readings - search.readings).max(1) * search.terms.len() * UNITS_PER_TERM);
+    let mut is_unsat = cases.is_contradictory(&mut open);
+    if !is_unsat && budget.tactics.guess(dag, assertions, &[]).is_none() {
+        is_unsat = cases.refutes_with_effort(open);
+    }
+    solver::spend((readings - cases.readings).max(1) * cases.terms.len() * UNITS_PER_TERM);
     is_unsat
 }
 
@@ -49,8 +43,10 @@ fn literals(dag: &Dag, assertions: &[Term]) -> Vec<(Term, bool)> {
     let mut pending: Vec<(Term, bool)> = assertions.iter().map(|&term| (term, true)).collect();
     let (mut literals, mut seen) = (Vec::new(), vec![[false; 2]; dag.len()]);
     while let Some((term, holds)) = pending.pop() {
+        if std::mem::replace(&mut seen[term.index()][usize::from(holds)], true) {
+            continue;
+        }
         match (dag.node(term), holds) {
-            _ if std::mem::replace(&mut seen[term.index()][usize::from(holds)], true) => {}
             (&Node::Basic(Basic::And, a, b), true) | (&Node::Basic(Basic::Or, a, b), false) => {
                 pending.extend([(a, holds), (b, holds)]);
             }
@@ -68,7 +64,7 @@ fn literals(dag: &Dag, assertions: &[Term]) -> Vec<(Term, bool)> {
 /// For each literal, the last sum that described it before it became a constant by being assumed.
 type Open = BTreeMap<Term, Sum>;
 
-struct Search<'a> {
+struct Cases<'a> {
     descriptions: Descriptions<'a>,
     terms: Vec<Term>,
     literals: Vec<(Term, bool)>,
@@ -76,10 +72,29 @@ struct Search<'a> {
     readings: usize,
 }
 
-impl Search<'_> {
+impl Cases<'_> {
+    /// Splits into cases, and failing that starts over with the products multiplied out. They are left alone at first,
+    /// since they would outgrow the limit on one side before the other.
+    fn refutes_with_effort(&mut self, open: Open) -> bool {
+        if self.refutes_each_case(open, 0) {
+            return true;
+        }
+        let is_long = |factor: &Sum| factor.summands.len() > 1 || factor.constant != 0;
+        let has_long_factor = |(atom, _): &(Atom, _)| matches!(atom, Atom::Product(a, b) if is_long(a) || is_long(b));
+        if !self.descriptions.integers.atoms.iter().any(has_long_factor) {
+            return false;
+        }
+        self.descriptions.integers = Integers::default();
+        self.descriptions.integers.distributes = true;
+        self.refutes(Open::new(), 0)
+    }
+
     /// Whether the literals contradict each other and the present assumptions.
     fn refutes(&mut self, mut open: Open, depth: usize) -> bool {
-        self.is_contradictory(&mut open) || self.refutes_each_case(open, depth)
+        if self.is_contradictory(&mut open) {
+            return true;
+        }
+        self.refutes_each_case(open, depth)
     }
 
     /// The same without splitting into cases.

@@ -142,7 +142,8 @@ impl Integers {
                 let mut rest = sum.clone();
                 rest.summands.remove(at);
                 let share = interval.minus(self.interval(&rest)).unscaled(coefficient);
-                if self.record(&Sum::atom(atom), share).1 || rest.summands.is_empty() {
+                let (_, is_news) = self.record(&Sum::atom(atom), share);
+                if is_news || rest.summands.is_empty() {
                     self.assume_of_operands(atom);
                 }
                 // Once this atom is settled, the interval tells more of the others together than of each alone.

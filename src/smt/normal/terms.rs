@@ -142,10 +142,12 @@ impl<'a> Descriptions<'a> {
         let (residue, modulus) = (self.integers.residue(&difference, width)?, power_of_two(width)?);
         // Within these bounds the only multiple of the modulus is zero.
         let is_small = |sum: &Sum| matches!(self.integers.interval(sum), Interval { low, high } if -modulus < low && high < modulus);
-        let difference = match () {
-            () if residue.as_constant().is_none() && is_small(&difference) => difference,
-            () if is_small(&residue) => residue,
-            () => self.integers.wrap(&residue, width, false)?,
+        let difference = if residue.as_constant().is_none() && is_small(&difference) {
+            difference
+        } else if is_small(&residue) {
+            residue
+        } else {
+            self.integers.wrap(&residue, width, false)?
         };
         self.integers.is_zero(&difference)
     }

@@ -40,7 +40,9 @@ pub fn goals(table: &Table) -> Vec<Goal> {
             let ops = [if ty.lanes == goal.ty.lanes { Op::Bitcast } else { Op::Repack }, Op::ZExt, Op::SExt, Op::Trunc];
             for found in ops.into_iter().filter_map(|op| goal.before(op, ty)) {
                 let is_new = goals.iter().all(|known| (known.ty, &known.wanted) != (found.ty, &found.wanted));
-                goals.extend(is_new.then_some(found));
+                if is_new {
+                    goals.push(found);
+                }
             }
         }
         next += 1;
@@ -57,7 +59,9 @@ impl Goal {
         }
         ty.lanes = self.ty.lanes;
         let (width, from) = (self.ty.width(), ty.width());
-        (!ty.is_float() && !self.ty.is_float() && op.accepts(width, &[from]) && ty.bits() <= MAX_BITS).then_some(())?;
+        if ty.is_float() || self.ty.is_float() || !op.accepts(width, &[from]) || ty.bits() > MAX_BITS {
+            return None;
+        }
         let resized = |bits: &Packed| pack(ty, |at| lane_of(bits, self.ty, at) & mask(from));
         let wanted: Vec<_> = self.wanted.iter().map(|(bits, matter)| (resized(bits), resized(matter))).collect();
         let cast =

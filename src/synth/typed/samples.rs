@@ -59,7 +59,9 @@ impl<'a> Samples<'a> {
     pub fn new(fragment: &'a Fragment, count: usize) -> Option<Samples<'a>> {
         let is_mask = |value: &Value| value.is_constant() && value.width() == 32;
         let suits = |value: &Value| value.ty.lanes != LaneCount::Any && (value.ty.bits() <= MAX_BITS || is_mask(value));
-        (fragment.is_plain() && fragment.values.iter().all(suits)).then_some(())?;
+        if !fragment.is_plain() || !fragment.values.iter().all(suits) {
+            return None;
+        }
         let mut samples = Samples { fragment, runs: Vec::new(), last_failure: Cell::new(0) };
         let (mut drawer, root) = (Drawer::new(fragment), fragment.roots[0].value.index());
         for turn in 0..4 * count {
@@ -86,7 +88,9 @@ impl<'a> Samples<'a> {
                 false => evaluate(value, |id| (&fragment[id], &run[id.index()]))?,
             };
             for lane in lanes.iter_mut().filter(|lane| !value.promises.iter().all(|it| it.allows(lane.value))) {
-                matches!(value.def, Def::Input { may_be_poison: true, .. } | Def::Inst(_)).then_some(())?;
+                if !matches!(value.def, Def::Input { may_be_poison: true, .. } | Def::Inst(_)) {
+                    return None;
+                }
                 lane.poison = Concrete.truth(true);
             }
             run.push(lanes);
@@ -161,16 +165,18 @@ impl<'a> Samples<'a> {
                 let get = |id: ValueId| {
                     (rewrite.get(fragment, id), run.get(id.index()).unwrap_or_else(|| &new[id.index() - run.len()]))
                 };
-                new.push(evaluate(value, get)?);
+                let Some(lanes) = evaluate(value, get) else { return false };
+                new.push(lanes);
             }
-            let result = run.iter().chain(&new).nth(rewrite.results[0].index())?;
-            run[root.index()].iter().zip(result).all(agree).then_some(())
+            let result = run.iter().chain(&new).nth(rewrite.results[0].index());
+            result.is_some_and(|result| run[root.index()].iter().zip(result).all(agree))
         };
-        let failure = [self.last_failure.get()]
-            .into_iter()
-            .chain(0..self.runs.len())
-            .find(|&at| passes(&self.runs[at]).is_none());
-        failure.inspect(|&at| self.last_failure.set(at)).is_none()
+        let failure =
+            [self.last_failure.get()].into_iter().chain(0..self.runs.len()).find(|&at| !passes(&self.runs[at]));
+        if let Some(at) = failure {
+            self.last_failure.set(at);
+        }
+        failure.is_none()
     }
 }
 
@@ -182,7 +188,9 @@ pub(super) fn constants(fragment: &Fragment) -> Vec<(Type, Int)> {
     let mut found = Vec::new();
     for value in fragment.ids().filter(|&id| fragment[id].is_constant() && !is_place(id)).map(|id| &fragment[id]) {
         for constant in (0..value.ty.lane_count()).map(|at| (value.ty.lane(), value.filled(at))) {
-            found.extend((!found.contains(&constant)).then_some(constant));
+            if !found.contains(&constant) {
+                found.push(constant);
+            }
         }
     }
     found

@@ -55,14 +55,18 @@ impl Table<'_> {
             }
             for &other in partners(from).iter().filter(|_| is_wanted(ty) && op.arity() == 2) {
                 step(op, ty, &[term, other], 0);
-                (!op.is_commutative()).then(|| step(op, ty, &[other, term], 0));
+                if !op.is_commutative() {
+                    step(op, ty, &[other, term], 0);
+                }
             }
         }
         // A `select` has too many forms to be tabled.
         let Some(ty) = wanted else { return };
         if from.width() == 1 && (from.lanes == ty.lanes || !from.lanes.is_vector()) {
             for (&a, &b) in partners(ty).iter().flat_map(|a| partners(ty).iter().map(move |b| (a, b))) {
-                (a != b).then(|| step(Select, ty, &[term, a, b], 0));
+                if a != b {
+                    step(Select, ty, &[term, a, b], 0);
+                }
             }
         }
         let conditions = partners(ty.with_width(1)).iter().filter(|&&it| from == ty && !self.terms[it].is_constant());

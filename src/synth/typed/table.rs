@@ -31,7 +31,7 @@ pub struct Step {
     pub place: usize,
 }
 
-pub enum Shape {
+pub enum Recipe {
     Old(ValueId),
     Constant(Value),
     New(Step),
@@ -39,7 +39,7 @@ pub enum Shape {
 
 pub struct Term {
     pub ty: Type,
-    pub shape: Shape,
+    pub recipe: Recipe,
     pub bits: Vec<Packed>,
     /// The dying instructions that it needs, and how many new ones.
     old: SmallSet,
@@ -48,7 +48,7 @@ pub struct Term {
 
 impl Term {
     pub fn is_constant(&self) -> bool {
-        matches!(self.shape, Shape::Constant(_))
+        matches!(self.recipe, Recipe::Constant(_))
     }
 
     pub fn cost(&self) -> usize {
@@ -77,7 +77,9 @@ fn types(fragment: &Fragment, is_deep: bool) -> Vec<Type> {
         let whole = |ty: Type| Type::scalar(ty.bits() as u32);
         let related = [ty, ty.with_width(1), ty.reinterpreted(false), ty.lane(), whole(ty), whole(ty.with_width(1))];
         for ty in related.into_iter().take(if fragment.crosses_lanes() { 6 } else { 3 }) {
-            types.extend((ty.width() <= MAX_WIDTH && !types.contains(&ty)).then_some(ty));
+            if ty.width() <= MAX_WIDTH && !types.contains(&ty) {
+                types.push(ty);
+            }
         }
     }
     // The root may be a view of a vector of any of these elements.
@@ -86,7 +88,9 @@ fn types(fragment: &Fragment, is_deep: bool) -> Vec<Type> {
     {
         let count = bits / element.width() as usize;
         let ty = Type { lanes: LaneCount::Fixed(count as u32), ..element };
-        types.extend(((2..=MAX_LANES).contains(&count) && ty.bits() == bits && !types.contains(&ty)).then_some(ty));
+        if (2..=MAX_LANES).contains(&count) && ty.bits() == bits && !types.contains(&ty) {
+            types.push(ty);
+        }
     }
     types
 }
@@ -113,7 +117,7 @@ impl<'a> Table<'a> {
             let (ty, old): (_, SmallSet) = (fragment[id].ty, (fragment.cone([id]) & &dying).iter().collect());
             let bits = samples.runs[..SEARCHED].iter().map(|run| pack(ty, |at| run[id.index()][at].value.word));
             if old.len() <= most && !old.contains(root) {
-                table.add(Term { ty, shape: Shape::Old(id), bits: bits.collect(), old, new: 0 });
+                table.add(Term { ty, recipe: Recipe::Old(id), bits: bits.collect(), old, new: 0 });
             }
         }
         (0..table.terms.len()).for_each(|term| table.partners.entry(table.terms[term].ty).or_default().push(term));
@@ -137,7 +141,9 @@ impl<'a> Table<'a> {
         let same_bits = fragment.values.iter().filter(|value| value.is_constant() && value.ty.bits() == ty.bits());
         let repacked = same_bits.map(|value| constant(ty, &pack(value.ty, |at| value.filled(at).word)));
         for value in splats.map(|word| Value::constant(ty, [Lane::Int(word)])).chain(repacked) {
-            found.extend((!found.contains(&value)).then_some(value));
+            if !found.contains(&value) {
+                found.push(value);
+            }
         }
         found.truncate(MAX_CONSTANTS_PER_TYPE);
         found
@@ -147,7 +153,7 @@ impl<'a> Table<'a> {
         let (ty, bits) = (value.ty, pack(value.ty, |at| value.filled(at).word));
         self.add(Term {
             ty,
-            shape: Shape::Constant(value),
+            recipe: Recipe::Constant(value),
             bits: vec![bits; SEARCHED],
             old: SmallSet::default(),
             new: 0,
@@ -179,7 +185,7 @@ impl<'a> Table<'a> {
                 break;
             } else if old.len() + new <= self.most.get() && ty.bits() <= MAX_BITS {
                 let bits = (0..SEARCHED).map(|sample| self.result(&step, sample)).collect();
-                self.add(Term { ty, shape: Shape::New(step), bits, old, new });
+                self.add(Term { ty, recipe: Recipe::New(step), bits, old, new });
             }
         }
     }
@@ -187,7 +193,7 @@ impl<'a> Table<'a> {
     /// Lets the casts of free values be further operands too.
     pub fn admit_casts(&mut self) {
         for (index, term) in self.terms.iter().enumerate().filter(|(_, term)| term.cost() == 1) {
-            if matches!(&term.shape, Shape::New(step) if step.op.is_any_cast()) {
+            if matches!(&term.recipe, Recipe::New(step) if step.op.is_any_cast()) {
                 self.partners.entry(term.ty).or_default().push(index);
             }
         }
@@ -226,10 +232,10 @@ impl<'a> Table<'a> {
 
     /// Adds a term to a rewrite.
     pub fn emit(&self, term: usize, rewrite: &mut Rewrite) -> ValueId {
-        match &self.terms[term].shape {
-            Shape::Old(id) => *id,
-            Shape::Constant(value) => rewrite.push(self.samples.fragment, value.clone()),
-            Shape::New(step) => self.emit_step(step, None, rewrite),
+        match &self.terms[term].recipe {
+            Recipe::Old(id) => *id,
+            Recipe::Constant(value) => rewrite.push(self.samples.fragment, value.clone()),
+            Recipe::New(step) => self.emit_step(step, None, rewrite),
         }
     }
 
