@@ -27,26 +27,20 @@ fn entries_are_used_only_with_the_settings_that_made_them() {
     scratch.ends(run, 0, " 0 proved");
 }
 
-/// A key hashes the rules that made the entry, so the old entries are given today's key for the same code.
+/// A key hashes the version and the rules, so the old entries are kept and not used.
 #[test]
-fn entries_of_format_version_1_are_read_and_used() {
+fn a_cache_of_format_version_1_opens_and_loses_nothing() {
     let scratch = Scratch::new();
-    let open = |name: &str| rusqlite::Connection::open(scratch.path(name)).unwrap();
-    let run = |cache: &str| scratch.ok(&format!("uncast opt examples/brightness.ll --cache {cache}"));
-    let (fresh, clamp) = (run("new"), "FROM outcomes WHERE entry LIKE '%uadd.sat%'");
-    let key: Vec<u8> = open("new").query_row(&format!("SELECT key {clamp}"), [], |row| row.get(0)).unwrap();
-    let run_with_old_entry = |row: i64| {
-        scratch.ok("cp tests/formats/cache-1.sqlite old");
-        open("old").execute("UPDATE outcomes SET key = ? WHERE rowid = ?", (&key, row)).unwrap();
-        let finished = run("old");
-        // An entry that is passed over is searched again, and replaced by a new row.
-        assert_eq!(open("old").query_row("SELECT rowid FROM outcomes WHERE key = ?", [&key], |it| it.get(0)), Ok(row));
-        finished
+    let rows = || {
+        let cache = rusqlite::Connection::open(scratch.path("old")).unwrap();
+        let mut query = cache.prepare("SELECT entry FROM outcomes ORDER BY rowid").unwrap();
+        query.query_map([], |row| row.get(0)).unwrap().collect::<Result<Vec<String>, _>>().unwrap()
     };
-    // The first row holds the rewrite, and the second says that nothing was found.
-    let with_rewrite = run_with_old_entry(1);
-    assert_eq!((with_rewrite.out, with_rewrite.err), (fresh.out, fresh.err));
-    assert!(!run_with_old_entry(2).out.contains("uadd.sat"));
+    scratch.ok("cp tests/formats/cache-1.sqlite old");
+    let (before, plain) = (rows(), scratch.ok("uncast opt examples/brightness.ll"));
+    let cached = scratch.ok("uncast opt examples/brightness.ll --cache old");
+    assert_eq!((cached.out, cached.err), (plain.out, plain.err));
+    assert!(!before.is_empty() && rows().starts_with(&before) && rows().len() > before.len());
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Runs each `console` block of the manual: a line after `$ ` is a command, and the lines below it must be
-//! in its output, in order. `…` stands for any text.
+//! in its output, in order. `…` stands for any text. Each command must succeed, so one that is meant to fail ends
+//! in `|| echo "exit status $?"`.
 
 use std::path::Path;
 
@@ -17,7 +18,7 @@ fn the_manual_shows_what_the_commands_do() {
             let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
             let finished = scratch.run(&format!("exec 2>&1; {command}"));
             let mut rest = &*finished.out;
-            assert!(finished.status == Some(0) || !shown.is_empty(), "{command}\n{rest}");
+            assert_eq!(finished.status, Some(0), "{}: {command}\n{rest}", page.display());
             for part in shown.split(['\n', '…']).map(str::trim) {
                 rest = rest
                     .split_once(part)
