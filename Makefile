@@ -16,7 +16,7 @@ TEST_PACKAGES = $(BUILD_PACKAGES) clang-22 clang-format-22 lld-22 llvm-22-tools 
 RELEASE = target/release
 VENV = target/venv
 
-.PHONY: build demo install test test-llvm-19 lint prove bench fuzz test-programs test-packages
+.PHONY: build demo install test test-llvm-19 lint prove replay bench fuzz test-programs test-packages
 
 build:
 	@sh scripts/packages.sh $(BUILD_PACKAGES)
@@ -43,6 +43,7 @@ test: test-packages $(VENV)/ready
 	cargo test --workspace --locked
 	python3 scripts/check_csmith.py 4 --uncast target/debug/uncast
 	python3 scripts/check_kernels.py 4 --plugin target/debug/libuncast_plugin.so
+	python3 scripts/replay.py --only kernels bzip2 --sample 15 --seconds 0.3 --plugin target/debug/libuncast_plugin.so
 	$(VENV)/bin/pytest -q
 
 test-llvm-19: export LLVM_CONFIG = llvm-config-19
@@ -62,6 +63,9 @@ lint: test-packages $(VENV)/ready
 
 prove: build
 	$(RELEASE)/uncast prove --check
+
+replay: build test-packages
+	python3 scripts/replay.py
 
 bench: build test-packages
 	python3 scripts/bench.py

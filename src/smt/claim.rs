@@ -24,6 +24,8 @@ pub trait Tactics: Sync + std::fmt::Debug {
     fn settle(&self, claim: &mut Claim, budget: Budget) -> Result<Refuted, Stop>;
     /// The values of `wanted` in a solution of the assertions, if one is easy to find. That only ever ends an attempt.
     fn guess(&self, dag: &Dag, assertions: &[Term], wanted: &[Term]) -> Option<Vec<Int>>;
+    /// Learns of each query that the normal forms refute, so that a solver can check them later.
+    fn record(&self, dag: &Dag, assertions: &[Term]);
 }
 
 /// Shows that a claim has no counterexample. Only a step of [`Claim`] can make one.

@@ -7,6 +7,7 @@ mod choices;
 mod counterexample;
 mod guess;
 mod matching;
+mod record;
 
 use crate::smt::{
     Answer, Budget, Choice, Claim, Counterexample, Dag, Node, OUT_OF_BUDGET, Query, Refuted, SourceRun, Stop, Tactics,
@@ -48,6 +49,10 @@ impl Tactics for Usual {
 
     fn guess(&self, dag: &Dag, assertions: &[Term], wanted: &[Term]) -> Option<Vec<Int>> {
         guess::guess(dag, assertions, wanted)
+    }
+
+    fn record(&self, dag: &Dag, assertions: &[Term]) {
+        record::record(dag, assertions);
     }
 }
 

@@ -35,6 +35,9 @@ pub fn is_unsat(dag: &Dag, assertions: &[Term], budget: Budget) -> bool {
         is_unsat = cases.refutes_with_effort(open);
     }
     solver::spend((readings - cases.readings).max(1) * cases.terms.len() * UNITS_PER_TERM);
+    if is_unsat {
+        budget.tactics.record(dag, assertions);
+    }
     is_unsat
 }
 
