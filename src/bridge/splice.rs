@@ -15,6 +15,11 @@ use crate::vector::ProvedProgram;
 /// The right to change IR.
 pub struct Permit(());
 
+/// For the files beside this one that stage a change or put one to use.
+pub(super) fn editor() -> Editor {
+    Editor::new(Permit(()))
+}
+
 /// Splices rewrites whose sites were all lifted from the same state of a function.
 ///
 /// They may overlap. Each replaces values by refinements of them and erases nothing, so the proofs of the others

@@ -8,7 +8,7 @@ use crate::fragment::{Def, Promise, Value};
 use crate::term::{Word, mask};
 
 pub struct Analyses {
-    raw: *mut c_void,
+    pub(crate) raw: *mut c_void,
     pub function: Function,
     may_assume: bool,
 }

@@ -123,6 +123,18 @@ impl Editor {
         call!(LLVMReplaceAllUsesWith(old.0, new.0));
     }
 
+    /// Erases instructions that only use each other.
+    pub fn erase(&self, instructions: &[Val]) {
+        let raw = unused_together(instructions);
+        call!(ffi::uncast_erase_together(raw.as_ptr(), raw.len(), false));
+    }
+
+    /// Erases new instructions that only use each other, and the declarations that were made for them.
+    pub fn take_back(&self, instructions: &[Val]) {
+        let raw = unused_together(instructions);
+        call!(ffi::uncast_erase_together(raw.as_ptr(), raw.len(), true));
+    }
+
     /// Erases the pure instructions among `candidates`, and below them, whose results nothing can observe. Returns
     /// their handles, which may only be compared.
     pub fn sweep(self, mut candidates: Vec<Val>) -> FxHashSet<Val> {
@@ -148,6 +160,13 @@ impl Editor {
             }
         }
     }
+}
+
+/// Each of the instructions once. Panics if anything else uses one.
+fn unused_together(instructions: &[Val]) -> Vec<LLVMValueRef> {
+    let mut all: FxHashSet<Val> = instructions.iter().copied().collect();
+    assert!(instructions.iter().all(|it| it.is_instruction() && it.users().all(|user| all.contains(&user))));
+    instructions.iter().filter(|it| all.remove(it)).map(|it| it.0).collect()
 }
 
 fn is_pure(value: Val) -> bool {

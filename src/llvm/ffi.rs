@@ -106,6 +106,8 @@ unsafe extern "C" {
     pub fn uncast_retarget(terminator: Value, operand: Value, cases: *const Value);
     pub fn uncast_take_name(fresh: Value, old: Value);
     pub fn uncast_salvage_and_erase(instruction: Value);
+    pub fn uncast_is_removable(instruction: Value) -> bool;
+    pub fn uncast_erase_together(instructions: *const Value, count: usize, with_declarations: bool);
 
     pub fn uncast_shuffle(a: Value, b: Value, mask: *const c_int, lanes: usize) -> Value;
     pub fn uncast_first_lane(scalar: Value, lanes: u32) -> Value;

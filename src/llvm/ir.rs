@@ -11,9 +11,11 @@ use crate::fragment::{Lane, Promise};
 use crate::term::{Element, LaneCount, MAX_WIDTH, Type, Word};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(transparent)]
 pub struct Val(pub(super) LLVMValueRef);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(transparent)]
 pub struct Block(pub(super) LLVMBasicBlockRef);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -318,6 +320,11 @@ impl Val {
 
     pub fn has_effects(self) -> bool {
         self.is_instruction() && call!(ffi::uncast_may_write(self.0))
+    }
+
+    /// Whether it is an instruction that can be erased if nothing uses it.
+    pub fn is_removable(self) -> bool {
+        self.is_instruction() && call!(ffi::uncast_is_removable(self.0))
     }
 
     /// Whether LLVM knows that it is neither undef nor poison.

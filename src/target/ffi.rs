@@ -4,8 +4,9 @@ use std::ffi::c_char;
 
 use llvm_sys::LLVMOpcode;
 
-use super::{LoopCost, Measure, VectorUnit};
-use crate::llvm::ffi::Opaque;
+use super::{LoopCost, Measure};
+use crate::llvm::ffi::{Append, Opaque};
+use crate::llvm::{Block, Val};
 
 #[repr(C)]
 pub struct Question {
@@ -22,7 +23,71 @@ pub struct Question {
     pub gives_pair: bool,
 }
 
+#[repr(C)]
+pub struct VectorUnit {
+    pub register_bits: u32,
+    pub is_aarch64: bool,
+}
+
+#[repr(C)]
+pub struct List<T>(pub *const T, pub usize);
+
+impl<T> List<T> {
+    pub fn of(items: &[T]) -> List<T> {
+        List(items.as_ptr(), items.len())
+    }
+}
+
+/// `judge.h` describes this and the next three.
+#[repr(C)]
+pub struct Change {
+    pub block: Block,
+    pub added: List<Val>,
+    pub dying: List<Val>,
+    pub replaced: List<[Val; 2]>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Bounds {
+    pub issue: f64,
+    pub busiest: f64,
+    pub path: f64,
+    pub carried: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Reading {
+    pub parts: [[Bounds; 4]; 2],
+    pub models: u32,
+    pub instructions: u32,
+    pub constant_bytes: u32,
+    pub branches: u32,
+    pub stalls: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Trips {
+    pub is_loop: bool,
+    pub exact: u32,
+    pub most: u32,
+    pub vector_step: u32,
+}
+
 unsafe extern "C" {
+    pub fn uncast_judge(machine: Opaque) -> Opaque;
+    pub fn uncast_dispose_judge(judge: Opaque);
+    pub fn uncast_read(
+        judge: Opaque,
+        attributes: *const c_char,
+        analyses: Opaque,
+        change: &Change,
+        readings: &mut [Reading; 2],
+    ) -> bool;
+    pub fn uncast_trips(analyses: Opaque, block: Block, trips: &mut Trips);
+    pub fn uncast_features(machine: Opaque, processor: Opaque, append: Append, text: Opaque);
     pub fn uncast_vector_unit(machine: Opaque, processor: Opaque) -> VectorUnit;
     pub fn uncast_backend(machine: Opaque) -> Opaque;
     pub fn uncast_dispose_backend(backend: Opaque);

@@ -2,14 +2,18 @@
 #![allow(unsafe_code)]
 
 mod ffi;
+mod judge;
+#[cfg(test)]
+mod judge_tests;
 
 use std::ffi::{CString, c_void};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use llvm_sys::LLVMOpcode;
 use rustc_hash::FxHashMap;
 
-use crate::llvm::ffi::call;
+pub use self::judge::Estimate;
+use crate::llvm::ffi::{call, collect};
 use crate::llvm::{BINARY, CASTS, Function, INTRINSICS, OTHERS};
 use crate::term::{LaneCount, Op};
 
@@ -35,12 +39,22 @@ pub enum Measure {
     Throughput,
 }
 
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
+#[derive(Clone, Debug)]
 pub struct VectorUnit {
+    /// `x86-64` or `aarch64`.
+    pub architecture: &'static str,
     pub register_bits: u32,
     /// Whether its loads and stores can take interleaved data apart and put it together.
     pub folds_shuffles: bool,
+    /// One a line.
+    features: Arc<str>,
+}
+
+impl VectorUnit {
+    /// Whether the processor has a feature, by LLVM's name for it: `ssse3`, `sse4.1`, `avx2`, `dotprod`.
+    pub fn has(&self, feature: &str) -> bool {
+        self.features.lines().any(|line| line == feature)
+    }
 }
 
 /// What one iteration of a loop takes: its instructions, and two lower bounds on its cycles.
@@ -87,6 +101,9 @@ struct State {
     machine: Option<*mut c_void>,
     /// Null if it cannot compile.
     backend: Option<*mut c_void>,
+    /// Null if the compiler's options leave no back end to ask.
+    judge: Option<*mut c_void>,
+    vector_units: FxHashMap<u64, Option<VectorUnit>>,
     /// The attributes of each processor, and LLVM's description of it.
     processors: FxHashMap<u64, (CString, Option<*mut c_void>)>,
 }
@@ -145,10 +162,26 @@ impl Target {
         Some(question(*made.get_or_insert_with(|| call!(ffi::uncast_processor(machine, attributes.as_ptr())))))
     }
 
-    /// `None` if the processor has none, or if its loops cannot be priced.
+    /// `None` if the processor has none, or if its code cannot be judged.
     pub fn vector_unit(&self, processor: u64) -> Option<VectorUnit> {
+        if let Some(known) = self.state().vector_units.get(&processor) {
+            return known.clone();
+        }
         let machine = self.machine(&mut self.state())?;
-        self.ask(processor, |raw| call!(ffi::uncast_vector_unit(machine, raw))).filter(|unit| unit.register_bits >= 128)
+        let unit = self.ask(processor, |raw| {
+            let ffi::VectorUnit { register_bits, is_aarch64 } = call!(ffi::uncast_vector_unit(machine, raw));
+            (register_bits >= 128).then(|| {
+                let (_, features) = collect(|append, text| call!(ffi::uncast_features(machine, raw, append, text)));
+                VectorUnit {
+                    architecture: if is_aarch64 { "aarch64" } else { "x86-64" },
+                    register_bits,
+                    folds_shuffles: is_aarch64,
+                    features: String::from_utf8_lossy(&features).into(),
+                }
+            })
+        })?;
+        self.state().vector_units.insert(processor, unit.clone());
+        unit
     }
 
     /// Compiles `text`, a function with one loop, for a processor that has a [`Target::vector_unit`].
@@ -211,6 +244,7 @@ impl Drop for State {
     fn drop(&mut self) {
         self.processors.values().filter_map(|(_, raw)| *raw).for_each(|raw| call!(ffi::uncast_dispose_processor(raw)));
         self.backend.into_iter().for_each(|backend| call!(ffi::uncast_dispose_backend(backend)));
+        self.judge.into_iter().for_each(|judge| call!(ffi::uncast_dispose_judge(judge)));
         self.machine.into_iter().for_each(|machine| call!(ffi::uncast_dispose_machine(machine)));
     }
 }

@@ -150,6 +150,16 @@ void uncast_forget_facts(Analyses *analyses) {
   analyses->evolution.reset();
 }
 
+DominatorTree *uncast_dominators(Analyses *analyses) { return &analyses->tree; }
+
+LoopInfo *uncast_loops(Analyses *analyses) { return &analyses->loops; }
+
+ScalarEvolution *uncast_evolution(Analyses *analyses) {
+  if (!analyses->evolution)
+    analyses->evolution.emplace(analyses->function, analyses->tree, analyses->loops);
+  return &analyses->evolution->scalars;
+}
+
 bool uncast_is_in_loop(Analyses *analyses, BasicBlock *block) { return analyses->loops.getLoopFor(block); }
 
 // The vectorizer counts its main loop from zero. The loops that it leaves for the last iterations go on from there.
@@ -163,9 +173,7 @@ bool uncast_is_remainder_loop(Analyses *analyses, BasicBlock *block) {
 // Pointers with different bases have no difference. The base must be one value: equal minima of two pointers may still
 // point into different allocations.
 bool uncast_bytes_between(Analyses *analyses, LoadInst *from, LoadInst *to, int64_t *bytes) {
-  if (!analyses->evolution)
-    analyses->evolution.emplace(analyses->function, analyses->tree, analyses->loops);
-  ScalarEvolution &scalars = analyses->evolution->scalars;
+  ScalarEvolution &scalars = *uncast_evolution(analyses);
   const SCEV *start = scalars.getSCEV(from->getPointerOperand()), *end = scalars.getSCEV(to->getPointerOperand());
   if (!isa<SCEVUnknown>(scalars.getPointerBase(start)))
     return false;

@@ -82,4 +82,22 @@ void uncast_salvage_and_erase(Instruction *instruction) {
   salvageDebugInfo(*instruction);
   instruction->eraseFromParent();
 }
+
+bool uncast_is_removable(Instruction *instruction) { return wouldInstructionBeTriviallyDead(instruction); }
+
+// Users tend to come before their operands here, which lets a variable's location be salvaged through several.
+void uncast_erase_together(Instruction **first, size_t count, bool with_declarations) {
+  ArrayRef instructions(first, count);
+  for (Instruction *instruction : instructions)
+    salvageDebugInfo(*instruction);
+  for (Instruction *instruction : instructions) {
+    if (!instruction->use_empty())
+      instruction->replaceAllUsesWith(PoisonValue::get(instruction->getType()));
+    auto *call = dyn_cast<CallInst>(instruction);
+    Function *callee = call ? call->getCalledFunction() : nullptr;
+    instruction->eraseFromParent();
+    if (with_declarations && callee && callee->isIntrinsic() && callee->use_empty())
+      callee->eraseFromParent();
+  }
+}
 }

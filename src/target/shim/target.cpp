@@ -36,7 +36,7 @@ struct Processor {
 // `register_bits` is zero where loops are not priced by the back end.
 struct VectorUnit {
   unsigned register_bits;
-  bool folds_shuffles;
+  bool is_aarch64;
 };
 
 extern "C" {
@@ -77,6 +77,17 @@ VectorUnit uncast_vector_unit(TargetMachine *machine, Processor *processor) {
   bool is_asked = needed && machine->getSubtargetImpl(*processor->module.begin())->checkFeatures(needed);
   unsigned bits = processor->info->getRegisterBitWidth(TTI::RGK_FixedWidthVector).getFixedValue();
   return {is_asked ? bits : 0, triple.isAArch64()};
+}
+
+// Appends the name of each feature that the processor has, and a line break.
+void uncast_features(TargetMachine *machine, Processor *processor, void (*append)(void *, const char *, size_t),
+                     void *text) {
+  const TargetSubtargetInfo &subtarget = *machine->getSubtargetImpl(*processor->module.begin());
+  for (const SubtargetFeatureKV &feature : subtarget.getAllProcessorFeatures())
+    if (subtarget.hasFeature(feature.Value)) {
+      std::string line = std::string(feature.Key) + "\n";
+      append(text, line.data(), line.size());
+    }
 }
 
 // Negative if the target cannot price the instruction.
