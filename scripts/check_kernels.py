@@ -1,145 +1,203 @@
-"""Random loops over bytes and shorts must give the same results with the plugin as without optimization.
+"""Random kernels must give the same results with the plugin as without optimization.
 
-Their inputs lie between pages that cannot be read, so a load past what the C reads is a crash.
+Each file of kernels is built for the next processor of a list. AArch64 code runs under QEMU, and llvm-mca says whether
+it got slower. A kernel that fails or got slower is left in a file of its own, with the command that repeats it.
 """
 
 import argparse
-import ctypes
-import faulthandler
-import mmap
-import random
+import re
+import shlex
+import statistics
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+import assembly
+import kernels
 from programs import ROOT, run
 
-TYPES = {"uint8_t": 1, "int8_t": 1, "uint16_t": 2, "int16_t": 2, "uint32_t": 4}
 KERNELS_IN_A_FILE = 20
-ITERATIONS = 128
-EXTREME_BYTES = bytes([0, 0, 255, 255, 127, 128, 1, 254])
+PRELUDE = (ROOT / "tests/kernels/prelude.h").read_text()
+# A row of a small block, a short row, and a long one.
+RACED_COUNTS = ["8", "32", "1024"]
+# Equal code at another address moves a race by up to a tenth. A simulation does not move.
+LEAST_RACED_SPEED = 0.9
+LEAST_SIMULATED_SPEED = 0.97
+
+
+@dataclass(frozen=True)
+class Processor:
+    flags: list[str]
+    # For x86-64, what /proc/cpuinfo must list. For AArch64, what llvm-mca simulates.
+    feature: str = ""
+    model: str = ""
+
+    @property
+    def clang(self) -> list[str]:
+        target = ["--target=aarch64-linux-gnu"] if self.model else []
+        return ["clang-22", *target, "-fuse-ld=lld", "-Wno-everything", "-fPIC", "-ffp-contract=off"]
+
+    @property
+    def emulator(self) -> list[str]:
+        return ["qemu-aarch64", "-cpu", "max", "-L", "/usr/aarch64-linux-gnu"] if self.model else []
+
+
+PROCESSORS = {
+    "avx2": Processor(["-march=x86-64-v3"], "avx2"),
+    "dotprod": Processor(["-mcpu=neoverse-n1"], model="neoverse-n1"),
+    "sse2": Processor(["-march=x86-64"], "sse2"),
+    "avx-vnni": Processor(["-march=x86-64-v3", "-mavxvnni"], "avx_vnni"),
+    "neon": Processor(["-march=armv8-a"], model="neoverse-n1"),
+    "sse4": Processor(["-march=x86-64-v2"], "sse4_2"),
+    "avx512": Processor(["-march=x86-64-v4", "-mprefer-vector-width=512"], "avx512bw"),
+    "i8mm": Processor(["-march=armv8.6-a"], model="neoverse-v2"),
+    "avx512-vnni": Processor(["-march=icelake-server"], "avx512_vbmi2"),
+}
+# A prime number of them, so that each meets each processor.
+LEVELS = ["O3", "O2", "O3", "Os", "O3", "O2", "O3", "O1", "O2", "O3", "Os"]
 
 
 @dataclass
-class Kernel:
-    text: str
-    read_bytes: int
-    written_bytes: int
+class Result:
+    """Each entry is by the name of a kernel. A failure to compile has no name."""
+
+    changed: list[str] = field(default_factory=list)
+    wrong: dict[str, str] = field(default_factory=dict)
+    slower: dict[str, str] = field(default_factory=dict)
+    speeds: list[float] = field(default_factory=list)
 
 
-def expression(rng: random.Random, depth: int) -> str:
-    """An `int`. `@` and `#` stand for elements of the two inputs. Nothing in it can overflow as a signed number."""
-    if depth == 0:
-        return rng.choice(
-            ["@", "@", "#", "#", "@", "(k & 255)", "k", str(rng.choice([1, 2, 128, 255, rng.randrange(999)]))]
-        )
-    a, b, shift = expression(rng, depth - 1), expression(rng, rng.randrange(depth)), rng.randrange(1, 17)
-    low, high = rng.choice([(0, 255), (0, 255), (-128, 127), (-32768, 32767), (0, 65535), (0, 1023), (16, 235)])
-    return rng.choice(
-        [
-            f"add({a}, {b})",
-            f"add({a}, {b})",
-            f"add({a}, mul({b}, -1))",
-            f"add(mul({a}, {rng.randrange(-200, 200)}), mul({b}, {rng.randrange(40000) >> rng.randrange(12)}))",
-            f"(mul({a}, {b}) >> {shift})",
-            f"(add(add({a}, {b}), {rng.randrange(3)}) >> {rng.randrange(1, 3)})",
-            f"(add({a}, {1 << shift - 1}) >> {shift})",
-            f"({a} >> (k & {rng.choice([7, 15, 31])}))",
-            f"mul({a}, 1u << (k & {rng.choice([7, 15, 31])}))",
-            f"({a} {rng.choice('&|^')} {b})",
-            f"({rng.choice(list(TYPES)[:4])})({a})",
-            f"clamp({a}, {low}, {high})",
-            f"clip({a}, {rng.randrange(7)})",
-            f"distance({a}, {b})",
-            f"({a} {rng.choice(['<', '==', '>='])} {b} ? {expression(rng, 0)} : {rng.choice(['0', '-1', '#'])})",
-        ]
-    )
+def attempt(*command: str | Path) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
 
 
-def kernel(rng: random.Random, name: str) -> Kernel:
-    source, result = rng.choices(list(TYPES), weights=[8, 1, 3, 2, 1], k=2)
-    stride, channels = rng.choice([1, 1, 2, 2, 3, 4, 4, 6, 8, 16]), rng.choice([1, 1, 2, 3, 4, 4, 8])
-    shared, used, lines = expression(rng, rng.randrange(1, 4)), set(), []
-    for channel in range(channels):
-        text = rng.choice([shared] * 4 + [expression(rng, rng.randrange(3))])
-        while at := next((mark for mark in "@#" if mark in text), None):
-            used.add(offset := rng.choice([channel, channel + stride // 2, rng.randrange(stride)]) % stride)
-            text = text.replace(at, f"(int){'a' if at == '@' else 'b'}[{stride} * i + {offset} - FIRST]", 1)
-        lines.append(f"    out[{channels} * i + {channel}] = {text};\n".replace("FIRST", "{first}"))
-    first, last = min(used, default=0), max(used, default=0)
-    head = f"void {name}(const {source} *restrict a, const {source} *restrict b, {result} *restrict out, int k, long n)"
-    text = f"{head} {{\n  for (long i = 0; i < n; i++) {{\n{''.join(lines).format(first=first)}  }}\n}}\n"
-    read = stride * (ITERATIONS - 1) + last - first + 1
-    return Kernel(text, read * TYPES[source], channels * ITERATIONS * TYPES[result])
+@dataclass
+class Checker:
+    plugin: Path
+    processor: str
+    level: str
+    races: bool
+    work: Path
 
+    def harness(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
+        processor = PROCESSORS[self.processor]
+        program = self.work / ("harness-aarch64" if processor.model else "harness")
+        if not program.exists():
+            run(*processor.clang, "-O2", "-rdynamic", ROOT / "tests/kernels/harness.c", "-o", program)
+        return attempt(*processor.emulator, program, *arguments)
 
-PRELUDE = """#include <stdint.h>
-static int add(int a, int b) { return (unsigned)a + (unsigned)b; }
-static int mul(int a, int b) { return (unsigned)a * (unsigned)b; }
-static int clamp(int a, int low, int high) { return a < low ? low : a > high ? high : a; }
-static int clip(int a, int shift) { return (a & -(256 << shift)) == 0 ? a >> shift : a < 0 ? 0 : 255; }
-static int distance(int a, int b) { return a > b ? (unsigned)a - b : (unsigned)b - a; }
-"""
+    def fault(self, build: str, name: str) -> str | None:
+        done = self.harness("check", self.work / "traced.so", self.work / f"{build}.so", name)
+        cause = "crashes" if done.returncode < 0 else done.stderr.strip()
+        return f"{cause}, at {''.join(done.stdout.splitlines()[-1:])}" if done.returncode else None
 
-
-class Fenced:
-    """Memory between two pages that cannot be read."""
-
-    def __init__(self, pages: int) -> None:
-        self.map = mmap.mmap(-1, (pages + 2) * mmap.PAGESIZE)
-        self.start = ctypes.addressof(ctypes.c_char.from_buffer(self.map)) + mmap.PAGESIZE
-        self.end = self.start + pages * mmap.PAGESIZE
-        for fence in (self.start - mmap.PAGESIZE, self.end):
-            ctypes.CDLL(None).mprotect(ctypes.c_void_p(fence), mmap.PAGESIZE, 0)
-
-    def holding(self, data: bytes, at_end: bool) -> ctypes.c_void_p:
-        address = self.end - len(data) if at_end else self.start
-        ctypes.memmove(address, data, len(data))
-        return ctypes.c_void_p(address)
-
-
-def check(plugin: Path, seed: int, work: Path) -> tuple[int, int]:
-    """How many loops the plugin changed, and how many kernels then give other results."""
-    rng = random.Random(seed)
-    kernels = [kernel(rng, f"kernel{index}") for index in range(KERNELS_IN_A_FILE)]
-    source, plain, fast = (work / f"{seed}.{end}" for end in ("c", "plain.so", "fast.so"))
-    source.write_text(PRELUDE + "".join(each.text for each in kernels))
-    clang: list[str | Path] = ["clang-22", "-w", "-shared", "-fPIC", source]
-    run(*clang, "-o", plain)
-    flags = ["-O3", f"-fpass-plugin={plugin}", "-Rpass=uncast", *(["-march=native"] if seed % 2 else [])]
-    remarks = subprocess.run([*clang, *flags, "-o", fast], capture_output=True, text=True, check=True).stderr
-    if "panicked" in remarks:
-        sys.exit(f"seed {seed}: {remarks}")
-    libraries, inputs, wrong = [ctypes.CDLL(str(path)) for path in (plain, fast)], [Fenced(4), Fenced(4)], 0
-    for index, each in enumerate(kernels):
-        for trial in range(8):
-            choices = EXTREME_BYTES if trial % 4 < 2 else bytes(range(256))
-            a, b = (it.holding(bytes(rng.choices(choices, k=each.read_bytes)), trial % 2 == 0) for it in inputs)
-            k = rng.choice([rng.randrange(256), rng.randrange(-(2**31), 2**31)])
-            outputs = [ctypes.create_string_buffer(each.written_bytes) for _ in libraries]
-            for library, output in zip(libraries, outputs, strict=True):
-                library[f"kernel{index}"](a, b, output, k, ctypes.c_long(ITERATIONS))
-            if outputs[0].raw != outputs[1].raw:
-                print(f"seed {seed}: with k = {k}, the results differ for\n{each.text}", flush=True)
-                wrong += 1
+    def race(self, name: str) -> dict[str, float]:
+        """The speed at each count. One that seems slower gets more tries."""
+        best = dict.fromkeys(RACED_COUNTS, 0.0)
+        for _ in range(3):
+            done = self.harness("race", self.work / "plain.so", self.work / "plugged.so", name, *RACED_COUNTS)
+            best = {n: max(best[n], float(it)) for n, it in zip(RACED_COUNTS, done.stdout.split(), strict=True)}
+            if min(best.values()) >= LEAST_RACED_SPEED:
                 break
-    return remarks.count("proved a faster body"), wrong
+        return {f"n = {count}": speed for count, speed in best.items()}
+
+    def check(self, text: str) -> Result:
+        processor, source, result = PROCESSORS[self.processor], self.work / "kernels.c", Result()
+        source.write_text(text)
+        optimizing = [*processor.clang, *processor.flags, f"-{self.level}", "-falign-functions=64", *assembly.FLAGS]
+        plugin = [f"-fpass-plugin={self.plugin}", "-fverify-intermediate-code", "-Wbackend-plugin"]
+        functions = {}
+        for build, flags in {"plain": [], "plugged": plugin}.items():
+            output = self.work / f"{build}.s"
+            done = attempt(*optimizing, *flags, source, "-o", output)
+            if done.returncode or done.stderr:
+                return Result(wrong={"": f"the {build} build says: {done.stderr[:2000]}"})
+            run(*processor.clang, *processor.flags, "-shared", output, "-o", output.with_suffix(".so"))
+            functions[build] = assembly.functions(output.read_text())
+        run(*processor.clang, "-DTRACE", "-shared", source, "-o", self.work / "traced.so")
+        for name, before in functions["plain"].items():
+            after = functions["plugged"][name]
+            if before == after:
+                continue
+            result.changed.append(name)
+            if fault := self.fault("plugged", name):
+                if self.fault("plain", name):
+                    print(f"{name}, {self.processor}, -{self.level}: skipped, since it is wrong without the plugin too")
+                else:
+                    result.wrong[name] = fault
+                continue
+            if processor.model:
+                speeds, least = assembly.simulated_speeds(before, after, processor.model), LEAST_SIMULATED_SPEED
+            else:
+                speeds, least = self.race(name) if self.races else {}, LEAST_RACED_SPEED
+            result.speeds += speeds.values()
+            if min(speeds.values(), default=1) < least:
+                result.slower[name] = "; ".join(f"{speed:.2f} at {where}" for where, speed in speeds.items())
+        return result
+
+    def leave(self, path: Path, text: str, cause: str) -> None:
+        words = ["python3", __file__, "--file", path, "--processor", self.processor, "--level", self.level]
+        command = shlex.join(map(str, [*words, "--plugin", self.plugin, *(["--race"] if self.races else [])]))
+        flags = " ".join([*PROCESSORS[self.processor].flags, f"-{self.level}"])
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"// {cause.splitlines()[0]}\n// flags: {flags}\n// repeat: {command}\n\n{text}")
+        print(f"{path.stem} ({flags}): {cause}\n  {command}", flush=True)
+
+    def check_all(self, definitions: dict[str, str], folder: Path) -> Result:
+        """Checks the kernels as one file, and leaves those that fail or got slower in `folder`."""
+        whole = PRELUDE + "\n" + "\n".join(definitions.values())
+        result, alone = self.check(whole), {name: f"{PRELUDE}\n{text}" for name, text in definitions.items()}
+        for name, cause in result.wrong.items():
+            # A fault may need the other kernels, since they share a budget and a cache.
+            suspects = (it for it in ([name] if name else alone) if self.check(alone[it]).wrong)
+            culprit = next(suspects, None)
+            path = folder / f"wrong-{culprit or name or next(iter(alone))}.c"
+            self.leave(path, alone[culprit] if culprit else whole, cause)
+        for name, speeds in result.slower.items():
+            self.leave(folder / f"slower-{name}.c", alone[name], f"speed {speeds}")
+        return result
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", type=int, help=f"how many files of {KERNELS_IN_A_FILE} loops")
-    parser.add_argument("--first-seed", type=int, default=1)
+    what = parser.add_mutually_exclusive_group(required=True)
+    what.add_argument("files", type=int, nargs="?", help=f"how many files of {KERNELS_IN_A_FILE} kernels")
+    what.add_argument("--file", type=Path, help="check the kernels of this file instead")
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--family", action="append", choices=kernels.FAMILIES, help="only kernels of this kind")
+    parser.add_argument("--processor", action="append", choices=PROCESSORS, help="default: all that can run here")
+    parser.add_argument("--level", action="append", choices=sorted(set(LEVELS)))
+    parser.add_argument("--race", action="store_true", help="time the x86-64 kernels, and list those that got slower")
     parser.add_argument("--plugin", type=Path, default=ROOT / "target/release/libuncast_plugin.so")
+    parser.add_argument("--failures", type=Path, default=ROOT / "target/kernels", help="where to leave such kernels")
     options = parser.parse_args()
-    faulthandler.enable()
-    with tempfile.TemporaryDirectory() as folder:
-        seeds = range(options.first_seed, options.first_seed + options.files)
-        changed, wrong = map(sum, zip(*(check(options.plugin, seed, Path(folder)) for seed in seeds), strict=True))
-    print(f"{options.files * KERNELS_IN_A_FILE} loops, {changed} changed, {wrong} wrong")
-    return int(wrong > 0 or changed == 0)
+    features = {"", *re.findall(r"\w+", Path("/proc/cpuinfo").read_text())}
+    processors = options.processor or [name for name, it in PROCESSORS.items() if it.feature in features]
+    levels, families = options.level or LEVELS, options.family or list(kernels.FAMILIES)
+    results: list[tuple[bool, Result]] = []
+    with tempfile.TemporaryDirectory() as work:
+        for seed in range(options.first_seed, options.first_seed + (options.files or 1)):
+            processor, level = processors[seed % len(processors)], levels[seed % len(levels)]
+            checker = Checker(options.plugin.resolve(), processor, level, options.race, Path(work))
+            if options.file:
+                result = checker.check(options.file.read_text())
+                for name, cause in (result.wrong | result.slower).items():
+                    print(f"{name}: {cause}")
+            else:
+                seeds = range(seed * KERNELS_IN_A_FILE, (seed + 1) * KERNELS_IN_A_FILE)
+                definitions = dict(kernels.kernel(each, families) for each in seeds)
+                result = checker.check_all(definitions, options.failures.resolve())
+            results.append((bool(PROCESSORS[processor].model), result))
+    for is_simulated, what_is in ((False, "raced on x86-64"), (True, "simulated for AArch64")):
+        if speeds := [speed for kind, result in results if kind == is_simulated for speed in result.speeds]:
+            mean = statistics.geometric_mean(speeds)
+            print(f"speed of what changed, {what_is}: {mean:.2f}, from {min(speeds):.2f} to {max(speeds):.2f}")
+    changed, wrong, slower = (sum(len(getattr(it, of)) for _, it in results) for of in ("changed", "wrong", "slower"))
+    count = f"{options.files * KERNELS_IN_A_FILE} kernels, " if options.files else ""
+    print(f"{count}{changed} changed, {wrong} wrong, {slower} slower")
+    return int(wrong > 0 or (changed == 0 and not options.file))
 
 
 if __name__ == "__main__":
