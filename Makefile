@@ -12,7 +12,7 @@ endif
 
 BUILD_PACKAGES = g++ pkg-config libz3-dev llvm-$(LLVM)-dev libclang-$(LLVM)-dev
 TEST_PACKAGES = $(BUILD_PACKAGES) clang-22 clang-format-22 lld-22 llvm-22-tools z3 cvc5 csmith libcsmith-dev cmake \
-	graphviz chromium ccache python3 python3-venv
+	qemu-user libc6-dev-arm64-cross libgcc-12-dev-arm64-cross graphviz chromium ccache python3 python3-venv
 RELEASE = target/release
 VENV = target/venv
 
@@ -79,4 +79,4 @@ fuzz: test-packages
 test-programs: build test-packages
 	python3 scripts/check_programs.py
 	python3 scripts/check_csmith.py $(CSMITH_PROGRAMS)
-	python3 scripts/check_kernels.py 250
+	python3 scripts/check_kernels.py 250 --race
