@@ -12,6 +12,7 @@ use crate::term::{Op, Word};
 
 unsafe extern "C" {
     fn uncast_properties(owner: LLVMValueRef, append: Append, text: Opaque);
+    fn uncast_is_library_function(function: LLVMValueRef) -> bool;
     fn uncast_pointer_width(function: LLVMValueRef) -> u32;
     fn uncast_index_bytes(address: LLVMValueRef, position: u32, bytes: &mut u64, is_field: &mut bool) -> bool;
     fn uncast_access_bytes(access: LLVMValueRef) -> u64;
@@ -31,6 +32,14 @@ impl Property {
     /// The text without its arguments, such as `dereferenceable` or `!tbaa`.
     pub fn name(&self) -> &str {
         self.text.split(['(', '=', ' ']).next().unwrap_or_default()
+    }
+
+    /// Of an attribute on a value: zero for the result, and the parameters follow.
+    pub fn position(&self) -> Option<usize> {
+        match self.place.rsplit(' ').next()? {
+            "result" => Some(0),
+            word => word.parse().ok(),
+        }
     }
 }
 
@@ -89,6 +98,11 @@ impl Ty {
 }
 
 impl Function {
+    /// Whether LLVM knows what a function of this name does, as it does of `abs` or `strlen`.
+    pub(crate) fn is_of_library(self) -> bool {
+        call!(uncast_is_library_function(self.0.0))
+    }
+
     /// The width of `ptr`, unless its module's pointers have bits that are not part of the address.
     pub(crate) fn pointer_width(self) -> Option<u32> {
         Some(call!(uncast_pointer_width(self.0.0))).filter(|&width| width != 0)

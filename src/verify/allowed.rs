@@ -50,12 +50,20 @@ const KEPT_BY_COUNTEREXAMPLES: &[&str] = &["!tbaa", "inreg", "mustprogress", "no
 const NEVER_MODELLED: &[&str] =
     &["\"denormal-fp-math\"", "\"denormal-fp-math-f32\"", "bundles", "naked", "prologue", "returns_twice", "strictfp"];
 
+/// A value that breaks one of these is poison, which a `noundef` beside it turns into undefined behaviour.
+const MAKE_POISON: &[&str] = &["align", "nofpclass", "nonnull", "range"];
+
 pub const LOOP_MUST_PROGRESS: &str = "!llvm.loop.mustprogress";
 
 /// The properties of a function or an instruction that have a meaning.
 pub fn properties(owner: Val) -> Result<Vec<Property>> {
     let mut properties = owner.properties();
     properties.retain(|property| !HINTS.contains(&property.name()));
+    let beside_noundef = |property: &&Property| {
+        MAKE_POISON.contains(&property.name()) && property.position().is_some_and(|at| owner.attributes(at).noundef)
+    };
+    let noundef = |property: &Property| Property { place: property.place.clone(), text: "noundef".into() };
+    properties.extend(properties.iter().filter(beside_noundef).map(noundef).collect::<Vec<_>>());
     match properties.iter().find(|property| NEVER_MODELLED.contains(&property.name())) {
         Some(property) => unmodelled(describe(property, owner)),
         None => Ok(properties),
@@ -97,7 +105,7 @@ fn of_function(flow: &Flow) -> Result<Vec<Property>> {
 pub fn check_functions(flows: &[Flow; 2], goal: Goal) -> Result<()> {
     let kept = [of_function(&flows[0])?, of_function(&flows[1])?];
     for (side, flow) in flows.iter().enumerate() {
-        let of_other = flows[1 - side].function.0.properties();
+        let of_other = properties(flows[1 - side].function.0)?;
         if let Some(property) = kept[side].iter().find(|property| !of_other.contains(property)) {
             return unmodelled(format!("{}, which the other side lacks", describe(property, flow.function.0)));
         } else if goal == Goal::Refute {

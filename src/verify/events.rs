@@ -90,6 +90,7 @@ impl Walk<'_> {
     ) -> Result<Option<ValueId>> {
         let kind = Kind::Effect(self.pair.effects.index(signature));
         self.record(kind, it, operands);
+        self.has_shown_a_choice |= operands.iter().chain(&[self.state.reach]).any(|&id| self.pair.graph.is_chosen(id));
         let is_call = matches!(it.operation(), Some(Operation::Call(_)));
         let is_needed = it.users().next().is_some() || (is_call && it.attributes(0).noundef);
         let ty = match self.pair.type_of(it) {
@@ -140,8 +141,8 @@ impl Walk<'_> {
         }
         if self.pair.goal == Goal::Refute {
             properties.retain(|property| property.name() != "noreturn");
-            let has_body = it.callee().is_none_or(|callee| Function(callee).blocks().next().is_some());
-            if has_body || it.intrinsic() != 0 {
+            let is_known = |callee: Function| callee.blocks().next().is_some() || callee.is_of_library();
+            if it.callee().map(Function).is_none_or(is_known) || it.intrinsic() != 0 {
                 return unmodelled(format!("what `{}` does", it.print()));
             }
             allowed::check_refutable(&properties, it)?;

@@ -57,6 +57,7 @@ pub struct Memory {
     pub target_loads: Vec<(Val, ValueId)>,
     /// Whether `null` has been used so far, which does not point into the huge object.
     pub has_null: bool,
+    pub has_loads: bool,
 }
 
 impl Memory {
@@ -64,7 +65,7 @@ impl Memory {
         let address_width = function.pointer_width().filter(|width| (16..=64).contains(width));
         let provenance_bits = if goal == Goal::Prove { PROVENANCE_BITS } else { 0 };
         let (answers, footprints, target_loads, has_null) = Default::default();
-        Memory { address_width, provenance_bits, answers, footprints, target_loads, has_null }
+        Memory { address_width, provenance_bits, answers, footprints, target_loads, has_null, has_loads: false }
     }
 
     pub fn pointer_type(&self) -> Option<Type> {
@@ -248,6 +249,7 @@ impl Walk<'_> {
     pub fn access(&mut self, it: Val, access: Access) -> Result<Option<ValueId>> {
         let (properties, pointer) = (allowed::properties(it)?, self.well_defined(access.address)?);
         let address = self.address_in(pointer);
+        self.pair.memory.has_loads |= access.stored.is_none();
         if access.alignment > 1 {
             let low_bits = self.pair.graph.with_number(Op::And, address, access.alignment - 1);
             let is_aligned = self.pair.graph.with_number(Op::Eq, low_bits, 0);

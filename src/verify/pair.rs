@@ -159,6 +159,8 @@ impl Pair {
 
     pub fn check(&self, undef: UndefModel) -> Refinement {
         let [source, target] = [0, 1].map(|side| self.runs[side].side.clone());
+        // Each byte of memory can be undef by itself.
+        let undef = if self.memory.has_loads && self.goal == Goal::Prove { UndefModel::Partial } else { undef };
         let question = Question { values: &self.graph.values, source, target, undef };
         refines(&question, self.lanes.unwrap_or(1), Budget::units(super::ALLOWANCE), false)
     }

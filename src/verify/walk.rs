@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::events::{Event, Kind};
 use super::flow::Flow;
 use super::graph::Graph;
-use super::pair::Pair;
+use super::pair::{Goal, Pair};
 use super::{Result, allowed, unmodelled};
 use crate::fragment::{Condition, Value, ValueId};
 use crate::llvm::{Block, Operation, Val};
@@ -49,6 +49,8 @@ pub struct Walk<'a> {
     pub state: State,
     /// How often this function has computed each value so far.
     pub copies: FxHashMap<Value, usize>,
+    /// Whether an event so far depends on what a `freeze` or an operator on floats chooses.
+    pub has_shown_a_choice: bool,
     /// For each block, by rank, the states on the edges that have led to it.
     waiting: Vec<Vec<State>>,
 }
@@ -83,7 +85,8 @@ impl<'a> Walk<'a> {
         let (name, (side, events, executed)) = (flow.function.0.reference(), Default::default());
         let run = Run { name, side, events, unfinished: never, is_trapped: never, executed };
         let state = State { reach: always, values: vec![None; flow.slot_count()], counts: [(0, always)].into() };
-        Walk { pair, flow, run, state, copies: FxHashMap::default(), waiting: vec![Vec::new(); flow.blocks.len()] }
+        let waiting = vec![Vec::new(); flow.blocks.len()];
+        Walk { pair, flow, run, state, copies: FxHashMap::default(), has_shown_a_choice: false, waiting }
     }
 
     pub fn is_source(&self) -> bool {
@@ -215,11 +218,21 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
+    /// Whether undefined behaviour that depends on `cause` counts. What a call does is an unknown that both sides share,
+    /// which is right only if they have shown it the same. So in a proof the source must not reach undefined behaviour
+    /// by a choice that an earlier call may have seen: the target has made another, and the call might not return.
+    fn counts_as_undefined(&self, cause: ValueId) -> bool {
+        let may_evade = self.is_source() && self.pair.goal == Goal::Prove && self.has_shown_a_choice;
+        !(may_evade && self.pair.graph.is_chosen(cause))
+    }
+
     /// The behaviour is undefined if control gets here and `condition` is false or poison.
     pub fn require(&mut self, condition: ValueId) {
         let always = self.pair.graph.always;
         let value = self.pair.graph.choose(self.state.reach, condition, always);
-        self.run.side.conditions.extend((value != always).then_some(Condition { value, holds: true }));
+        if value != always && self.counts_as_undefined(value) {
+            self.run.side.conditions.push(Condition { value, holds: true });
+        }
     }
 
     /// The behaviour is undefined if control gets here and `id` is undef or poison. Returns its one value otherwise.
@@ -227,7 +240,8 @@ impl<'a> Walk<'a> {
         let graph = &mut self.pair.graph;
         let (settled, zero) = (graph.settled(id), graph.number(graph[id].ty, 0));
         let reached = graph.choose(self.state.reach, id, zero);
-        if settled != id && reached != zero && !self.run.side.defined.contains(&reached) {
+        let is_new = settled != id && reached != zero && !self.run.side.defined.contains(&reached);
+        if is_new && self.counts_as_undefined(reached) {
             self.run.side.defined.push(reached);
         }
         settled
@@ -246,8 +260,10 @@ impl<'a> Walk<'a> {
             let idle = if ty.width() == 1 { graph.number(ty, 0) } else { dividend };
             let dividend = graph.choose(reach, dividend, idle);
             let divisor = graph.choose(reach, divisor, one);
-            let division = Value::instruction(op, Flags::NONE, ty, &[dividend, divisor]);
-            self.run.side.executed.push(graph.push(division));
+            let division = graph.push(Value::instruction(op, Flags::NONE, ty, &[dividend, divisor]));
+            if self.counts_as_undefined(division) {
+                self.run.side.executed.push(division);
+            }
         }
     }
 }

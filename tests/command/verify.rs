@@ -141,6 +141,68 @@ fn what_is_not_modelled_is_unknown_and_named() {
 }
 
 #[test]
+fn noundef_may_not_be_added_beside_an_attribute_that_makes_poison() {
+    let is_valid = |[source, target]: [String; 2]| {
+        let module =
+            format!("{}\n{}\ndeclare void @take(...)", source.replace("@f", "@src"), target.replace("@f", "@tgt"));
+        Scratch::new().write("pair.ll", module).run("uncast verify pair.ll").status == Some(0)
+    };
+    for function in [
+        "define ? nonnull ptr @f(ptr noundef %p) { ret ptr %p }",
+        "define ? align 8 ptr @f(ptr noundef %p) { ret ptr %p }",
+        "define void @f(ptr noundef %p) { call void (...) @take(ptr ? nonnull %p) ret void }",
+        "define void @f() { call void (...) @take(x86_fp80 ? nofpclass(zero) 0xK00000000000000000000) ret void }",
+        "define void @f(i300 noundef ! %x) { ret void }",
+    ] {
+        let spelled = |noundef, range| function.replace('?', noundef).replace('!', range);
+        let (weak, strong) = (spelled("", ""), spelled("noundef", "range(i300 0, 7)"));
+        assert!(is_valid([strong.clone(), strong.clone()]) && !is_valid([weak, strong]), "{function}");
+    }
+}
+
+#[test]
+fn a_call_may_return_only_for_the_choice_that_the_target_shows_it() {
+    let target = "call void @use(i8 0); ret i8 42";
+    for trap in ["%q = udiv i8 1, %f", "%c = icmp ne i8 %f, 0; call void @llvm.assume(i1 %c)"] {
+        let source = format!("%g = freeze i8 poison; call void @use(i8 %g); %f = xor i8 %g, 1; {trap}; ret i8 0");
+        verdict("i8 @f()", &source, target, 3, "unknown");
+    }
+}
+
+#[test]
+fn a_load_may_be_undef_in_one_byte_only() {
+    let branching = |test: &str| {
+        format!(
+            "store i8 undef, ptr %p; %v = load i16, ptr %p; %c = {test}; br i1 %c, label %a, label %a; a:; ret void"
+        )
+    };
+    verdict(
+        "void @f(ptr noundef %p)",
+        &branching("icmp ugt i16 %v, 255"),
+        &branching("trunc i16 %v to i1"),
+        3,
+        "unknown",
+    );
+}
+
+#[test]
+fn a_function_of_the_library_is_not_taken_to_do_anything() {
+    let pair = |callee: &str| {
+        let function = |name: &str, result: &str| {
+            format!("define i32 @{name}() {{\n%r = call i32 @{callee}(i32 7)\nret i32 {result}\n}}\n")
+        };
+        format!("{}{}declare i32 @{callee}(i32)", function("src", "%r"), function("tgt", "7"))
+    };
+    Scratch::new().write("pair.ll", pair("abs")).ends("uncast verify pair.ll", 3, "@abs");
+    Scratch::new().write("pair.ll", pair("own")).ends("uncast verify pair.ll", 1, "invalid");
+}
+
+#[test]
+fn tail_is_a_promise_in_a_variadic_function() {
+    verdict("void @f(...)", "call void @use(i8 0); ret void", "tail call void @use(i8 0); ret void", 3, "unknown");
+}
+
+#[test]
 fn hints_and_promises_that_plainly_hold_may_differ() {
     let inferred = "i8 @f(i8 %x) local_unnamed_addr mustprogress nofree nounwind willreturn memory(none) noinline";
     verdict_of(["i8 @f(i8 %x)", "ret i8 %x"], [inferred, "ret i8 %x"], 0, "valid");

@@ -1,11 +1,15 @@
 // Everything that a function or an instruction says beside its operator and operands.
 
 #include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/IR/ConstantRange.h>
 #include <llvm/IR/GetElementPtrTypeIterator.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Operator.h>
+#include <llvm/TargetParser/Triple.h>
+
+#include "words.h"
 
 using namespace llvm;
 
@@ -22,11 +26,12 @@ struct Properties {
     lines += line + "\n";
   }
 
-  // Leaves out what `uncast_attributes` reports: `noundef`, and a range unless the call has one of its own.
+  // Leaves out what `uncast_attributes` reports: `noundef`, and a range that fits, unless the call has its own.
   void add(const Twine &owner, AttributeList list, AttributeList of_call = {}) {
     for (unsigned index : list.indexes())
       for (Attribute attribute : list.getAttributes(index)) {
         bool is_reported_range = attribute.hasAttribute(Attribute::Range) && !attribute.getRange().isEmptySet() &&
+                                 attribute.getRange().getBitWidth() <= 8 * sizeof(Words) &&
                                  !of_call.hasAttributeAtIndex(index, Attribute::Range);
         if (attribute.hasAttribute(Attribute::NoUndef) || is_reported_range)
           continue;
@@ -80,9 +85,10 @@ struct Properties {
     add_convention("the call", call.getCallingConv());
     if (call.hasOperandBundles())
       add("the call", "bundles");
-    // `tail` promises that the callee stays out of the caller's stack, which only holds such copies.
+    // `tail` promises that the callee stays out of the caller's stack, which says nothing if it cannot find a way in.
     auto is_copy = [](const Argument &argument) { return argument.hasPassPointeeByValueCopyAttr(); };
-    if (call.isMustTailCall() || (call.isTailCall() && any_of(call.getFunction()->args(), is_copy)))
+    const Function *caller = call.getFunction();
+    if (call.isMustTailCall() || (call.isTailCall() && (caller->isVarArg() || any_of(caller->args(), is_copy))))
       add("the call", "tail");
     if (const Function *callee = call.getCalledFunction()) {
       add("the callee", callee->getAttributes(), call.getAttributes());
@@ -126,6 +132,12 @@ void uncast_properties(Value *owner, Append append, void *text) {
   else
     properties.add_instruction(*cast<Instruction>(owner));
   append(text, properties.lines.data(), properties.lines.size());
+}
+
+// Whether it has the name of a function whose meaning LLVM knows on some target.
+bool uncast_is_library_function(Function *function) {
+  LibFunc known;
+  return TargetLibraryInfoImpl(Triple(function->getParent()->getTargetTriple())).getLibFunc(function->getName(), known);
 }
 
 // Zero if offsets do not cover the whole of a pointer.
