@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::exact;
-use crate::term::{Algebra, Basic, Concrete, Ieee, Int, MAX_WIDTH, Relation, Unary, Word, mask, sign_bit};
+use crate::term::{Algebra, Basic, Concrete, Ieee, Int, MAX_WIDTH, Op, Relation, Unary, Word, mask, meaning, sign_bit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Term(u32);
@@ -244,6 +244,23 @@ impl Dag {
         self.resize(count, width, false)
     }
 
+    /// Whether a product overflows, without the exact product, which may be wider than any term.
+    fn factor_is_too_large(&mut self, a: Term, b: Term, signed: bool) -> Term {
+        let width = self.width(a);
+        // A constant divisor folds away.
+        let (a, b) = if self.constant(a).is_some() { (b, a) } else { (a, b) };
+        let [x, y] = [a, b].map(|term| if signed { meaning::value(self, Op::Abs, width, &[term]) } else { term });
+        let limits = if signed { [sign_bit(width), mask(width - 1)] } else { [mask(width); 2] };
+        let [if_negative, otherwise] = limits.map(|limit| {
+            let limit = self.int(Int::new(limit, width));
+            let most = self.basic(Basic::UDiv, limit, y);
+            self.relate(Relation::Ult, most, x)
+        });
+        let signs = self.xor(a, b);
+        let is_negative = self.is_negative(signs);
+        self.choose(is_negative, if_negative, otherwise)
+    }
+
     fn on_one_bit(&mut self, op: Basic, a: Term, b: Term) -> Term {
         let not_b = self.not(b);
         match op {
@@ -385,6 +402,9 @@ impl Algebra for Dag {
 
     fn product_overflows(&mut self, a: Term, b: Term, signed: bool) -> Term {
         let width = self.width(a);
+        if 2 * width > MAX_WIDTH {
+            return self.factor_is_too_large(a, b, signed);
+        }
         let [a, b] = [a, b].map(|term| self.resize(term, 2 * width, signed));
         let exact = self.basic(Basic::Mul, a, b);
         let low = self.extract(exact, 0, width);

@@ -206,3 +206,24 @@ fn narrowing_keeps_every_value() {
         }
     }
 }
+
+#[test]
+fn a_product_overflows_alike_at_every_width() {
+    let mut rng = Rng::with_seed(13);
+    for _ in 0..fuzz_cases() {
+        let (width, signed, mut dag) = (rng.u32(100..=crate::MAX_WIDTH), rng.bool(), Dag::default());
+        // Factors whose lengths add up to about the width are at the edge of an overflow.
+        let short = rng.u32(1..width);
+        let numbers = [short, width - short + rng.u32(..2)]
+            .map(|bits| Concrete.resize(random_int(&mut rng, bits), width, signed));
+        let a = dag.fresh("a", width);
+        let b = if rng.bool() { dag.fresh("b", width) } else { dag.int(numbers[1]) };
+        let overflows = dag.product_overflows(a, b, signed);
+        let values = dag.evaluate(&dag.reachable(&[overflows]), |term| numbers[usize::from(term != a)]);
+        assert_eq!(
+            values[overflows.index()],
+            Concrete.product_overflows(numbers[0], numbers[1], signed),
+            "{numbers:?}"
+        );
+    }
+}
