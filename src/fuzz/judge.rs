@@ -2,6 +2,7 @@
 
 use super::interpreter::{Behaviour, Choice, End, Program, Role};
 use crate::smt::UndefModel;
+use crate::term::MAX_WIDTH;
 
 /// A function is run on this many inputs, or on fewer if they take [`WORK_PER_FUNCTION`].
 const MAX_INPUTS: u64 = 64;
@@ -14,8 +15,8 @@ const MAX_RUNS_PER_INPUT: usize = 32;
 
 /// Describes what is wrong with `optimized`, if the runs show anything. Both are functions as LLVM prints them.
 pub fn fault(original: &str, optimized: &str, is_big_endian: bool, undef: UndefModel, seed: u64) -> Option<String> {
-    // The interpreter's numbers have 128 bits, and a `bitcast` of a long vector has more.
-    let is_too_wide = |word: &str| word.strip_prefix('i').and_then(|width| width.parse().ok()) > Some(u128::BITS);
+    // The interpreter's numbers are as wide as those of fragments, and a `bitcast` of a long vector is wider.
+    let is_too_wide = |word: &str| word.strip_prefix('i').and_then(|width| width.parse().ok()) > Some(MAX_WIDTH);
     if optimized.split(|c: char| !c.is_alphanumeric()).any(is_too_wide) {
         return None;
     }

@@ -187,7 +187,7 @@ impl Writer {
         let tested = self.expression(ty, 1);
         let tested = if self.one_in(4) { self.operate(tested, 0) } else { tested };
         let (mut phis, labels) = (self.new_phis(), ["case", "case", "join"].map(|label| self.name(label)));
-        let cases: BTreeSet<i128> = (0..self.rng.usize(1..=4)).map(|_| self.number(ty)).collect();
+        let cases: BTreeSet<_> = (0..self.rng.usize(1..=4)).map(|_| self.number(ty)).collect();
         let targets: Vec<String> = (0..=cases.len()).map(|_| self.pick(&labels)).collect();
         let [arms @ .., join] = &labels;
         let direct = targets.iter().filter(|&target| target == join).count();

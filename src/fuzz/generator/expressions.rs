@@ -1,5 +1,7 @@
 //! Code without branches in which each lane is computed by itself.
 
+use ethnum::I256;
+
 use super::{IrType, Operand, Writer};
 use crate::term::{Flags, Op, Signature};
 
@@ -7,22 +9,22 @@ const PREDICATES: [&str; 10] = ["eq", "ne", "ult", "ule", "ugt", "uge", "slt", "
 
 impl Writer {
     /// A number of the type's width, as LLVM spells it. Most are small or lie at the edge of the narrow type.
-    pub(super) fn number(&mut self, ty: IrType) -> i128 {
-        let (narrow, any) = (1 << self.setting.narrow, self.rng.i128(..));
-        let number = match self.rng.u8(..8) {
-            0..3 => self.pick(&[0, 1, 1, 2, 3, -1]),
-            3..6 => self.pick(&[narrow - 1, narrow - 1, narrow, narrow / 2, narrow / 2 - 1, -narrow / 2]),
-            6 => (1 << (ty.width - 1)) - self.rng.i128(0..=1),
-            _ => any,
+    pub(super) fn number(&mut self, ty: IrType) -> I256 {
+        let (narrow, any) = (1i128 << self.setting.narrow, self.rng.i128(..));
+        let number: I256 = match self.rng.u8(..8) {
+            0..3 => self.pick(&[0, 1, 1, 2, 3, -1]).into(),
+            3..6 => self.pick(&[narrow - 1, narrow - 1, narrow, narrow / 2, narrow / 2 - 1, -narrow / 2]).into(),
+            6 => (I256::ONE << (ty.width - 1)).wrapping_sub(self.rng.i128(0..=1).into()),
+            _ => I256::from_words(any.reverse_bits(), any),
         };
-        number << (128 - ty.width) >> (128 - ty.width)
+        number << (I256::BITS - ty.width) >> (I256::BITS - ty.width)
     }
 
     /// The least and the greatest number of a range that fits the narrow type, or just fails to.
     pub(super) fn small_range(&mut self, ty: IrType) -> (i128, i128) {
         let half = 1 << (self.setting.narrow.min(ty.width - 1).max(1) - 1);
         let (low, high) = self.pick(&[(0, 2 * half - 1), (-half, half - 1), (-half, half - 1), (0, half)]);
-        (low, high + i128::from(self.one_in(8) && high + 1 < 1 << (ty.width - 1)))
+        (low, high + i128::from(self.one_in(8) && (ty.width >= i128::BITS || high + 1 < 1 << (ty.width - 1))))
     }
 
     pub(super) fn splat(&self, ty: IrType, number: i128) -> Operand {

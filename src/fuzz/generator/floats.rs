@@ -1,7 +1,7 @@
 //! Code that turns integers into floats, computes with them, and turns them back.
 
 use super::{IrType, Operand, Writer};
-use crate::term::{Format, Op};
+use crate::term::{Format, MAX_CONVERTED_WIDTH, Op};
 
 const PREDICATES: [&str; 14] =
     ["oeq", "one", "olt", "ole", "ogt", "oge", "ord", "ueq", "une", "ult", "ule", "ugt", "uge", "uno"];
@@ -31,6 +31,7 @@ impl Writer {
         let (bits, depth) = (self.format(), self.rng.u32(..3));
         let value = self.float(bits, depth);
         let ty = if self.rng.bool() { self.narrow() } else { self.wide() };
+        let ty = IrType { width: ty.width.min(MAX_CONVERTED_WIDTH), ..ty };
         match self.rng.u8(..8) {
             0 | 1 => self.compare_floats(&value),
             2 => self.emit(bits, &format!("bitcast {value} to {bits}")),
@@ -67,7 +68,7 @@ impl Writer {
 
     fn float_constant(&mut self, bits: IrType) -> Float {
         let special = [0.0, -0.0, 0.5, 1.0, -1.0, 2.0, 0.25, 3.0, f64::INFINITY, f64::NAN];
-        let whole = self.number(IrType { width: self.setting.wide.min(11), lanes: 0 }) as f64;
+        let whole = self.number(IrType { width: self.setting.wide.min(11), lanes: 0 }).as_f64();
         let value = if self.rng.bool() { self.pick(&special) } else { whole + self.pick(&[0.0, 0.0, 0.0, 0.5]) };
         let (format, text) = (Format::of(bits.width), format!("0x{:016X}", value.to_bits()));
         Float(Operand {
@@ -106,7 +107,8 @@ impl Writer {
                 let value = self.emit_float(narrower, &format!("bitcast {source} to {}", type_name(narrower)));
                 return self.reformat(value, bits);
             }
-            let width = self.pick(&[self.setting.narrow, self.setting.narrow, self.setting.wide, 1]);
+            let width =
+                self.pick(&[self.setting.narrow, self.setting.narrow, self.setting.wide, 1]).min(MAX_CONVERTED_WIDTH);
             let (source, name) = (self.leaf(IrType { width, ..bits }), self.pick(&["sitofp", "uitofp", "uitofp nneg"]));
             return self.emit_float(bits, &format!("{name} {source} to {ty}"));
         };

@@ -1,7 +1,7 @@
 //! What a vectorizer leaves: shuffles that split interleaved data and join it again, and bitcasts.
 
 use super::{IrType, Operand, Writer};
-use crate::term::Op;
+use crate::term::{MAX_WIDTH, Op};
 
 impl Writer {
     /// Splits a vector into parts, works on them, and mostly joins them again.
@@ -10,8 +10,7 @@ impl Writer {
         let whole =
             IrType { width: self.pick(&[self.narrow(), self.narrow(), self.wide()]).width, lanes: stride * lanes };
         let packed = IrType { width: whole.width * stride, lanes };
-        // The interpreter's numbers have 128 bits.
-        let can_pack = packed.width <= 128;
+        let can_pack = packed.width <= MAX_WIDTH;
         let source = if can_pack && self.one_in(4) {
             let packed = self.expression(packed, 1);
             self.bitcast(&packed, whole)
@@ -51,7 +50,7 @@ impl Writer {
 
     /// Reads single lanes of a vector, writes them, reduces them, or packs their tests into a mask.
     pub(super) fn single_lanes(&mut self) -> Operand {
-        let ty = IrType { width: self.setting.narrow, lanes: self.pick(&[2, 2, 4]) };
+        let ty = IrType { width: self.setting.narrow.min(MAX_WIDTH / 4), lanes: self.pick(&[2, 2, 4]) };
         let (lane, whole) = (IrType { lanes: 0, ..ty }, IrType { width: ty.width * ty.lanes, lanes: 0 });
         let source = if self.rng.bool() { whole } else { ty };
         let vector = self.leaf(source);
@@ -74,7 +73,7 @@ impl Writer {
         }
         let (lane, bits) = (IrType { lanes: 0, ..vector.ty }, vector.ty.width * vector.ty.lanes);
         match self.rng.u8(..3) {
-            0 if bits <= 128 => self.bitcast(&vector, IrType { width: bits, lanes: 0 }),
+            0 if bits <= MAX_WIDTH => self.bitcast(&vector, IrType { width: bits, lanes: 0 }),
             1 => {
                 let op = self.pick(&["add", "and", "or", "xor", "umin", "umax", "smin", "smax", "mul"]);
                 self.emit(lane, &format!("call {lane} @llvm.vector.reduce.{op}.{}({vector})", vector.ty.mangled()))

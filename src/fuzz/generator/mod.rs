@@ -15,6 +15,7 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 
 use super::IrType;
+use crate::term::MAX_WIDTH;
 
 /// With more parameters, the judge's few runs would cover too little of a function's inputs.
 const MAX_PARAMETERS: usize = 4;
@@ -36,6 +37,11 @@ const WIDTHS: [[u32; 3]; 12] = [
     [8, 64, 72],
 ];
 
+/// One module in so many has any widths up to the limit instead.
+const MODULES_PER_WIDE_ONE: u64 = 5;
+/// The edges of the narrow type are computed in 128 bits.
+const MAX_NARROW: u32 = 126;
+
 /// What the functions of a module have in common.
 #[derive(Clone, Copy)]
 pub struct Setting {
@@ -47,9 +53,18 @@ pub struct Setting {
     pub triple: &'static str,
 }
 
+/// The limit itself, and the widths around the ends of machine words, are likelier than others.
+fn any_widths(rng: &mut Rng) -> [u32; 3] {
+    let edges = [64, 65, 127, 128, 129, MAX_WIDTH - 1, MAX_WIDTH, MAX_WIDTH];
+    let wide = if rng.bool() { edges[rng.usize(..edges.len())] } else { rng.u32(3..=MAX_WIDTH) };
+    [rng.u32(2..wide.min(MAX_NARROW + 1)), wide, rng.u32(2..=MAX_WIDTH)]
+}
+
 impl Setting {
     pub fn random(rng: &mut Rng) -> Setting {
+        let is_wide = rng.get_seed().is_multiple_of(MODULES_PER_WIDE_ONE);
         let ([narrow, wide, third], is_big_endian) = (WIDTHS[rng.usize(..WIDTHS.len())], rng.bool());
+        let [narrow, wide, third] = if is_wide { any_widths(rng) } else { [narrow, wide, third] };
         let triple = match (narrow == 8 && rng.bool(), is_big_endian) {
             (false, _) => "",
             (true, false) => "x86_64-unknown-linux-gnu",
@@ -203,7 +218,12 @@ impl Writer {
     fn attributes(&mut self, ty: IrType) -> String {
         let mut text = String::from(if self.one_in(3) { "noundef " } else { "" });
         if ty.width > 1 && self.one_in(5) {
-            let (low, high) = if self.rng.bool() { self.small_range(ty) } else { (self.number(ty), self.number(ty)) };
+            let (low, high) = if self.rng.bool() {
+                let (low, high) = self.small_range(ty);
+                (low.into(), high.into())
+            } else {
+                (self.number(ty), self.number(ty))
+            };
             text.extend((low != high).then(|| format!("range(i{} {low}, {high}) ", ty.width)));
         }
         text
@@ -231,7 +251,7 @@ impl Writer {
     /// A value from outside that differs each time that it is read.
     fn input(&mut self, ty: IrType) -> Operand {
         let read = if self.one_in(3) {
-            self.declarations.push("@port = external global [64 x i64]".into());
+            self.declarations.push("@port = external global [256 x i64]".into());
             format!("load volatile {ty}, ptr @port")
         } else {
             format!("call {}", self.input_call(ty))

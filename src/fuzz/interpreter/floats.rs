@@ -1,11 +1,11 @@
 //! The results that an operator on floats may give, as the LangRef lists them.
 
 use super::Lane;
-use crate::term::{Flags, Format, Op};
+use crate::term::{Flags, Format, Op, Word};
 
 /// `plain` is the result without a choice. `None` unless it and the operands are single numbers.
 pub fn results(op: Op, flags: Flags, (plain, width): (&Lane, u32), operands: &[(&Lane, u32)]) -> Option<Lane> {
-    let bits = |lane: &Lane| if let Lane::One(bits) = *lane { Some(bits as u64) } else { None };
+    let bits = |lane: &Lane| if let Lane::One(bits) = *lane { Some(bits.to::<u64>()) } else { None };
     let (format, mut all) = (Format::of(width), vec![bits(plain)?]);
     let operands =
         operands.iter().filter(|_| op != Op::Select).map(|&(lane, width)| Some((bits(lane)?, Format::of(width))));
@@ -27,14 +27,14 @@ pub fn results(op: Op, flags: Flags, (plain, width): (&Lane, u32), operands: &[(
             all.extend([0, format.sign()].map(|sign| sign | format.infinity() | payload));
         }
     }
-    Some(Lane::of(all.into_iter().map(u128::from).collect(), width))
+    Some(Lane::of(all.into_iter().map(Word::from).collect(), width))
 }
 
 /// Whether the lane can be a float that `nnan` or `ninf` rules out.
 pub fn may_break_flags(lane: &Lane, flags: Flags, width: u32) -> bool {
     let (no_nan, no_infinity) = (flags.contains(Flags::NNAN), flags.contains(Flags::NINF));
-    let breaks = |&bits: &u128| {
-        let value = Format::of(width).value(bits as u64);
+    let breaks = |bits: &Word| {
+        let value = Format::of(width).value(bits.to());
         (no_nan && value.is_nan()) || (no_infinity && value.is_infinite())
     };
     (no_nan || no_infinity)

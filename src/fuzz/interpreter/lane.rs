@@ -11,9 +11,9 @@ use smallvec::SmallVec;
 
 use super::End;
 use super::floats::may_break_flags;
-use super::number::{Native, Number, mask};
+use crate::sample::random_int;
 use crate::term::meaning::{self, Outcome};
-use crate::term::{Flags, Op};
+use crate::term::{Algebra, Concrete, Flags, Int, Op, Word, mask};
 
 /// Enough for an undef byte, or for two undef operands of four bits.
 const MAX_COMBINATIONS: u128 = 256;
@@ -24,20 +24,20 @@ const SAMPLES: usize = 4;
 pub enum Lane {
     /// Some read gives poison. What the other reads give then makes no difference.
     Poison,
-    One(u128),
+    One(Word),
     /// At least two numbers but not all, in ascending order.
-    Several(Rc<[u128]>),
+    Several(Rc<[Word]>),
     /// Every number of the width.
     Undef,
 }
 
 impl Lane {
-    pub fn of(mut numbers: Vec<u128>, width: u32) -> Lane {
+    pub fn of(mut numbers: Vec<Word>, width: u32) -> Lane {
         numbers.sort_unstable();
         numbers.dedup();
         match numbers[..] {
             [number] => Lane::One(number),
-            _ if numbers.len() as u128 > mask(width) => Lane::Undef,
+            _ if Word::from(numbers.len()) > mask(width) => Lane::Undef,
             _ => Lane::Several(numbers.into()),
         }
     }
@@ -47,23 +47,27 @@ impl Lane {
         match self {
             Lane::Poison | Lane::One(_) => 1,
             Lane::Several(numbers) => numbers.len() as u128,
-            Lane::Undef => mask(width).saturating_add(1),
+            Lane::Undef => 2u128.saturating_pow(width),
         }
     }
 
     /// `index` must be below [`Lane::count`].
-    pub fn nth(&self, index: u128) -> u128 {
+    pub fn nth(&self, index: u128) -> Word {
         match self {
-            Lane::Poison => 0,
+            Lane::Poison => Word::ZERO,
             Lane::One(number) => *number,
             Lane::Several(numbers) => numbers[index as usize],
-            Lane::Undef => index,
+            Lane::Undef => Word::from(index),
         }
+    }
+
+    fn any(&self, width: u32, rng: &mut Rng) -> Word {
+        if *self == Lane::Undef { random_int(rng, width).word } else { self.nth(rng.u128(..self.count(width))) }
     }
 
     /// One of its numbers, or poison if it is that.
     pub fn sample(&self, width: u32, rng: &mut Rng) -> Lane {
-        if *self == Lane::Poison { Lane::Poison } else { Lane::One(self.nth(rng.u128(..self.count(width)))) }
+        if *self == Lane::Poison { Lane::Poison } else { Lane::One(self.any(width, rng)) }
     }
 
     pub fn union(&self, other: &Lane, width: u32) -> Lane {
@@ -103,7 +107,7 @@ impl Calculator {
             (Op::Select, Lane::Poison) => return Ok(Lane::Poison),
             (Op::Select, condition) => {
                 let chosen = match *condition {
-                    Lane::One(condition) => operands[2 - condition as usize].0.clone(),
+                    Lane::One(condition) => operands[2 - condition.to::<usize>()].0.clone(),
                     _ => operands[1].0.union(operands[2].0, width),
                 };
                 return Ok(if may_break_flags(&chosen, flags, width) { Lane::Poison } else { chosen });
@@ -124,7 +128,7 @@ impl Calculator {
             return self.estimate(op, flags, width, operands);
         }
         let results = (0..combinations as u32).map(|index| self.combination(op, flags, width, operands, index));
-        let results: Vec<Option<u128>> = results.collect::<Result<_, End>>()?;
+        let results: Vec<Option<Word>> = results.collect::<Result<_, End>>()?;
         Ok(results.into_iter().collect::<Option<_>>().map_or(Lane::Poison, |numbers| Lane::of(numbers, width)))
     }
 
@@ -136,26 +140,26 @@ impl Calculator {
         width: u32,
         operands: &[(&Lane, u32)],
         mut index: u32,
-    ) -> Result<Option<u128>, End> {
+    ) -> Result<Option<Word>, End> {
         self.work += 1;
-        let bit = |is_set: bool| Number::new(is_set.into(), 1);
+        let bit = |is_set: bool| Concrete.truth(is_set);
         let mut args = [Outcome { value: bit(false), poison: bit(false) }; 3];
         for (arg, &(lane, width)) in args.iter_mut().zip(operands) {
             let count = lane.count(width) as u32;
-            let value = Number { bits: lane.nth((index % count).into()), width };
+            let value = Int { word: lane.nth((index % count).into()), width };
             (*arg, index) = (Outcome { value, poison: bit(matches!(lane, Lane::Poison)) }, index / count);
         }
         let args = &args[..operands.len()];
-        if meaning::is_undefined(&mut Native, op, args).bits == 1 {
+        if meaning::is_undefined(&mut Concrete, op, args).is_true() {
             return Err(End::Undefined);
         }
-        let result = meaning::apply(&mut Native, op, flags, width, args);
-        Ok((result.poison.bits == 0).then_some(result.value.bits))
+        let result = meaning::apply(&mut Concrete, op, flags, width, args);
+        Ok((!result.poison.is_true()).then_some(result.value.word))
     }
 
     fn estimate(&mut self, op: Op, flags: Flags, width: u32, operands: &[(&Lane, u32)]) -> Result<Lane, End> {
         if self.overestimates {
-            let is_in_range = |amount: &Lane| matches!(*amount, Lane::One(amount) if amount < u128::from(width));
+            let is_in_range = |amount: &Lane| matches!(*amount, Lane::One(amount) if amount < Word::from(width));
             let may_be_poison =
                 flags != Flags::NONE || op.saturating().is_some() || (op.is_shift() && !is_in_range(operands[1].0));
             return if op.is_division() {
@@ -166,7 +170,7 @@ impl Calculator {
         }
         let mut sample = |&(lane, width): &(&Lane, u32)| match lane {
             Lane::Poison => Lane::Poison,
-            _ => Lane::of((0..SAMPLES).map(|_| lane.nth(self.rng.u128(..lane.count(width)))).collect(), width),
+            _ => Lane::of((0..SAMPLES).map(|_| lane.any(width, &mut self.rng)).collect(), width),
         };
         let samples: SmallVec<[Lane; 3]> = operands.iter().map(&mut sample).collect();
         let sampled: SmallVec<[_; 3]> = samples.iter().zip(operands).map(|(lane, &(_, width))| (lane, width)).collect();
@@ -178,9 +182,9 @@ impl Calculator {
         let mut apply = |op, width, operands: &[(&Lane, u32)]| {
             self.apply(op, Flags::NONE, width, operands).expect("only a division is undefined")
         };
-        let low = apply(Op::LShr, width, &[(lane, width), (&Lane::One(from.into()), width)]);
+        let low = apply(Op::LShr, width, &[(lane, width), (&Lane::One(Word::from(from)), width)]);
         let field = apply(Op::Trunc, count, &[(&low, width)]);
         let extended = apply(Op::ZExt, result_width, &[(&field, count)]);
-        apply(Op::Shl, result_width, &[(&extended, result_width), (&Lane::One(to.into()), result_width)])
+        apply(Op::Shl, result_width, &[(&extended, result_width), (&Lane::One(Word::from(to)), result_width)])
     }
 }

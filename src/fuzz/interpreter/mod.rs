@@ -5,7 +5,6 @@
 
 mod floats;
 mod lane;
-mod number;
 mod program;
 mod read;
 
@@ -13,12 +12,11 @@ use fastrand::Rng;
 use smallvec::{SmallVec, smallvec};
 
 use super::IrType;
-use crate::sample::random_float;
+use crate::sample::{random_float, random_int};
 use crate::smt::UndefModel;
-use crate::term::{Flags, Format, Op};
+use crate::term::{Flags, Format, Op, Word, mask, sign_bit};
 use lane::Calculator;
 pub use lane::Lane;
-use number::{Number, mask};
 use program::{Action, Attributes, Instruction, Label, Register};
 pub use program::{Lanes, Program};
 
@@ -80,20 +78,20 @@ impl World {
         let mut steady = self.rng.clone();
         let (rng, width) = (if self.is_steady { &mut steady } else { &mut self.rng }, ty.width);
         let lane = |_| {
-            let (any, bits) = (rng.u128(..), rng.u32(1..=width));
-            let number = mask(width)
-                & match (rng.u8(..8), attributes.range) {
-                    (0..7, Some((low, high))) => low.wrapping_add(any % (high.wrapping_sub(low) & mask(width))),
-                    (0, _) => rng.i128(-2..=2) as u128,
-                    (1 | 2, _) => (1u128 << (bits - 1)).wrapping_sub(any & 1),
-                    (3 | 5, _) if Format::WIDTHS.contains(&width) => random_float(rng, Format::of(width)).into(),
-                    (3 | 4, _) => Number::new(any, bits).signed() as u128,
-                    _ => any,
-                };
+            let any = random_int(rng, width).word;
+            let number = match (rng.u8(..8), attributes.range) {
+                (0..7, Some((low, high))) => {
+                    low.wrapping_add(any % (high.wrapping_sub(low) & mask(width))) & mask(width)
+                }
+                (0 | 1, _) if Format::WIDTHS.contains(&width) => Word::from(random_float(rng, Format::of(width))),
+                _ => any,
+            };
             match rng.u8(..4) {
                 _ if attributes.noundef || rng.u8(..8) >= self.ill_defined => Lane::One(number),
                 0 => Lane::Poison,
-                1 if self.undef == UndefModel::Partial => Lane::of(vec![number, number ^ 1 << (bits - 1)], width),
+                1 if self.undef == UndefModel::Partial => {
+                    Lane::of(vec![number, number ^ sign_bit(rng.u32(1..=width))], width)
+                }
                 _ => Lane::Undef,
             }
         };
@@ -171,7 +169,7 @@ impl Machine<'_> {
     }
 
     /// The number in a scalar whose being undef or poison is undefined behaviour.
-    fn defined(&self, register: Register) -> Result<u128, End> {
+    fn defined(&self, register: Register) -> Result<Word, End> {
         if let Lane::One(number) = self.values[register][0] { Ok(number) } else { Err(End::Undefined) }
     }
 
@@ -180,7 +178,7 @@ impl Machine<'_> {
         if let Some((low, high)) = attributes.range {
             let width = self.ty(register).width;
             let is_inside =
-                |number: u128| number.wrapping_sub(low) & mask(width) < high.wrapping_sub(low) & mask(width);
+                |number: Word| number.wrapping_sub(low) & mask(width) < high.wrapping_sub(low) & mask(width);
             for lane in &mut lanes {
                 if *lane == Lane::Undef || !(0..lane.count(width)).all(|index| is_inside(lane.nth(index))) {
                     *lane = Lane::Poison;
@@ -216,7 +214,7 @@ impl Machine<'_> {
             self.events.push(all_lanes(self));
         }
         Ok(match (&instruction.action, ty) {
-            (Action::Assume, _) if self.defined(operands[0])? == 0 => return Err(End::Undefined),
+            (Action::Assume, _) if self.defined(operands[0])?.is_zero() => return Err(End::Undefined),
             (_, None) => Lanes::new(),
             (Action::Compute(Op::Freeze, _), Some(ty)) => {
                 all_lanes(self).into_iter().map(|lane| self.freeze(lane, ty.width)).collect()
@@ -297,7 +295,7 @@ impl Machine<'_> {
         if self.is_big_endian {
             lanes.reverse();
         }
-        let mut result: Lanes = smallvec![Lane::One(0); to.lane_count()];
+        let mut result: Lanes = smallvec![Lane::One(Word::ZERO); to.lane_count()];
         let mut bit = 0;
         while let Some(lane) = lanes.get((bit / from.width) as usize) {
             let (offset, place) = (bit % from.width, bit % to.width);

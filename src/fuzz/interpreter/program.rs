@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{IrType, Lane};
-use crate::term::{Flags, Op};
+use crate::term::{Flags, Op, Word};
 
 /// The lanes of a vector, or the one lane of a scalar.
 pub type Lanes = SmallVec<[Lane; 2]>;
@@ -18,7 +18,7 @@ pub type Label = usize;
 pub struct Attributes {
     pub noundef: bool,
     /// A number outside this half-open range, which may wrap, becomes poison.
-    pub range: Option<(u128, u128)>,
+    pub range: Option<(Word, Word)>,
 }
 
 pub enum Action {
@@ -40,7 +40,7 @@ pub enum Action {
     /// Goes to the first of the block's successors, or leaves the function if there is none.
     Jump,
     /// Goes to the successor after the first whose case equals the condition, or else to the first.
-    Switch(Vec<u128>),
+    Switch(Vec<Word>),
     /// Ends an `invoke` by going to either successor.
     MayUnwind,
 }

@@ -6,10 +6,9 @@
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::number::mask;
 use super::program::{Action, Attributes, Block, Instruction, Label, Lanes, Program, Register};
 use super::{IrType, Lane};
-use crate::term::{Flags, Format, Op};
+use crate::term::{Flags, Format, Int, Op, Word};
 
 const FLAGS: [(&str, Flags); 9] = [
     ("nuw", Flags::NUW),
@@ -122,21 +121,22 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn number(&mut self, width: u32) -> u128 {
-        match self.next() {
+    fn number(&mut self, width: u32) -> Word {
+        let bits: u64 = match self.next() {
             "true" => 1,
             "false" | "zeroinitializer" => 0,
-            word if let Some(bits) = word.strip_prefix("0xH") => u128::from_str_radix(bits, 16).expect("a half"),
+            word if let Some(bits) = word.strip_prefix("0xH") => u64::from_str_radix(bits, 16).expect("a half"),
             word if let Some(bits) = word.strip_prefix("0x") => {
                 match u64::from_str_radix(bits, 16).expect("a double") {
-                    bits if width == 64 => bits.into(),
-                    bits if f64::from_bits(bits).is_nan() => (bits >> 63 << 31 | bits << 4 >> 33).into(),
+                    bits if width == 64 => bits,
+                    bits if f64::from_bits(bits).is_nan() => bits >> 63 << 31 | bits << 4 >> 33,
                     bits => (f64::from_bits(bits) as f32).to_bits().into(),
                 }
             }
-            word if word.contains('.') => Format::of(width).bits(word.parse().expect("a float")).into(),
-            word => word.parse::<i128>().unwrap_or_else(|_| panic!("`{word}` is not a number")) as u128 & mask(width),
-        }
+            word if word.contains('.') => Format::of(width).bits(word.parse().expect("a float")),
+            word => return Int::parse(word, width).unwrap_or_else(|| panic!("`{word}` is not a number")).word,
+        };
+        Word::from(bits)
     }
 
     fn constant(&mut self, ty: IrType) -> Lanes {
@@ -189,7 +189,10 @@ impl<'a> Reader<'a> {
     /// The numbers of a typed constant, with `None` for poison.
     fn indices(&mut self) -> Vec<Option<usize>> {
         let ty = self.ty();
-        self.constant(ty).iter().map(|lane| if let Lane::One(at) = *lane { Some(at as usize) } else { None }).collect()
+        self.constant(ty)
+            .iter()
+            .map(|lane| if let Lane::One(at) = *lane { Some(at.saturating_to()) } else { None })
+            .collect()
     }
 
     fn attributes(&mut self) -> Attributes {
@@ -283,7 +286,7 @@ impl<'a> Reader<'a> {
             "ret" => Action::Return,
             "invoke" => Action::MayUnwind,
             "switch" => Action::Switch(cases),
-            "br" if has_operand => Action::Switch(vec![0]),
+            "br" if has_operand => Action::Switch(vec![Word::ZERO]),
             _ => Action::Jump,
         };
         let block = &mut self.program.blocks[self.block];
@@ -316,7 +319,7 @@ impl<'a> Reader<'a> {
         } else if op.is_overflow() {
             return (Action::WithOverflow(Op::named(&words[0][1..]).expect("add, sub or mul"), op), operands, ty);
         }
-        let is_set = |flag: Register| self.program.registers[flag].1[0] == Lane::One(1);
+        let is_set = |flag: Register| self.program.registers[flag].1[0] == Lane::One(Word::ONE);
         let flags = if operands.drain(op.arity()..).any(is_set) { Flags::EDGE_IS_POISON } else { flags };
         (Action::Compute(op, flags), operands, ty)
     }
@@ -365,7 +368,7 @@ impl<'a> Reader<'a> {
                 (Action::Shuffle(mask.collect()), smallvec![first, scalar], ty)
             }
             "extractvalue" => {
-                let field = self.number(1) as usize;
+                let field = self.number(1).to::<usize>();
                 let mask = (0..lanes).map(|lane| Some(field * lanes + lane)).collect();
                 (Action::Shuffle(mask), smallvec![first], IrType { width: [ty.width, 1][field], ..ty })
             }
