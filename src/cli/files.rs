@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::fs;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::sync::RwLock;
 
@@ -78,11 +78,16 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
             fs::OpenOptions::new().append(true).open(path)?;
         }
         let (path, _writing) = (resolved(path)?, WRITING.read());
+        // What replaces a file is private until it is complete, and has that file's group and permissions.
         let mut file = tempfile::Builder::new()
-            .permissions(fs::Permissions::from_mode(0o666))
+            .permissions(fs::Permissions::from_mode(if old.is_some() { 0o600 } else { 0o666 }))
             .tempfile_in(path.parent().unwrap_or(&path))?;
         file.write_all(bytes)?;
-        old.map_or(Ok(()), |old| file.as_file().set_permissions(old.permissions()))?;
+        if let Some(old) = old {
+            // Another group must not get the rights of the old one.
+            let lost = if fchown(&file, None, Some(old.gid())).is_ok() { 0 } else { 0o070 };
+            file.as_file().set_permissions(fs::Permissions::from_mode(old.mode() & !lost))?;
+        }
         file.persist(path).map(drop).map_err(|failure| failure.error)
     };
     attempt().with_context(|| {
@@ -99,6 +104,9 @@ pub fn is_same(a: &Path, b: &Path) -> bool {
     resolved(a).is_ok_and(|a| resolved(b).is_ok_and(|b| a == b))
 }
 
+/// The path without links and `..`, if at least its folder exists.
 fn resolved(path: &Path) -> io::Result<PathBuf> {
-    fs::canonicalize(path).or_else(|_| std::path::absolute(path))
+    let path = std::path::absolute(path)?;
+    let in_folder = || Some(fs::canonicalize(path.parent()?).ok()?.join(path.file_name()?));
+    Ok(fs::canonicalize(&path).ok().or_else(in_folder).unwrap_or(path))
 }

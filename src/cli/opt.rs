@@ -1,6 +1,6 @@
 //! `uncast opt`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
 
@@ -105,15 +105,24 @@ impl Opt {
         self.emit.map_or(is_named_so, |emit| emit == Emit::Bitcode)
     }
 
-    pub fn run(self) -> Result<Status> {
-        for extra in [&self.report, &self.cache].into_iter().flatten() {
-            let clash = [&self.input, &self.output].into_iter().find(|main| files::is_same(extra, main));
-            ensure!(
-                clash.is_none() || (extra == "-" && self.output != *extra),
-                "{} cannot hold both a module and something else",
-                extra.display()
-            );
+    /// Only the output may take the place of another file, and only that of the input.
+    fn check_files_differ(&self) -> Result<()> {
+        let mut named = vec![("the output", &self.output)];
+        named.extend(self.report.iter().map(|path| ("the report", path)));
+        named.extend(self.cache.iter().map(|path| ("the cache", path)));
+        let written = named.len();
+        named.extend(self.search.rule_files().iter().map(|path| ("rules", path)).filter(|it| it.1 != "-"));
+        for (at, (role, path)) in named.iter().enumerate().take(written) {
+            let input = Some(("the input", &self.input)).filter(|_| at > 0 && self.input != Path::new("-"));
+            if let Some((other, _)) = named[at + 1..].iter().chain(&input).find(|it| files::is_same(path, it.1)) {
+                bail!("{} cannot hold both {role} and {other}", path.display());
+            }
         }
+        Ok(())
+    }
+
+    pub fn run(self) -> Result<Status> {
+        self.check_files_differ()?;
         let optimizer = self.search.optimizer()?;
         let module = files::read_module(&self.input)?;
         let (all, target) = (module.functions(), self.target(&module)?);

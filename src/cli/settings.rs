@@ -63,6 +63,10 @@ impl Search {
         (self.effort.is_none() && !self.greedy).then(|| self.rules.optimizer(Effort::Full))
     }
 
+    pub fn rule_files(&self) -> &[PathBuf] {
+        &self.rules.rules
+    }
+
     pub fn effort(&self) -> Effort {
         match self.effort {
             Some(EffortName::Fast) | None => Effort::Fast,

@@ -58,6 +58,33 @@ fn newer_bitcode_is_refused_with_both_versions() {
 }
 
 #[test]
+fn no_file_of_a_run_takes_the_place_of_another() {
+    let scratch = Scratch::new();
+    scratch.ok("cp examples/brightness.ll in.ll; cp examples/my.rules .; ln -s . here; uncast opt in.ll --cache cache");
+    let sums = scratch.ok("cksum in.ll my.rules cache").out;
+    for (options, roles) in [
+        ("--report cache --cache here/cache", "the report and the cache"),
+        ("--report new --cache here/new", "the report and the cache"),
+        ("--report in.ll", "the report and the input"),
+        ("--report -", "the output and the report"),
+        ("-o cache --cache cache", "the output and the cache"),
+        ("-o my.rules --rules my.rules", "the output and rules"),
+    ] {
+        scratch.ends(&format!("uncast opt in.ll {options}"), 2, &format!("cannot hold both {roles}"));
+    }
+    assert_eq!(scratch.ok("cksum in.ll my.rules cache").out, sums);
+}
+
+#[test]
+fn a_private_output_is_private_while_it_is_written() {
+    let scratch = Scratch::new();
+    // The signal for too large a file ends the process in the middle of its write.
+    scratch.ok("umask 022; touch out.ll; chmod 640 out.ll; (ulimit -c 0 -f 0; uncast opt examples/brightness.ll -o out.ll) || true");
+    assert_eq!(scratch.ok("stat -c %a .tmp*").out, "600\n");
+    assert_eq!(scratch.ok("uncast opt examples/brightness.ll -o out.ll; stat -c %a out.ll").out, "640\n");
+}
+
+#[test]
 fn a_failed_run_leaves_the_output_as_it_was() {
     let scratch = Scratch::new();
     scratch.write("bad.ll", "not IR").write("out.ll", "precious").ends("uncast opt bad.ll -o out.ll", 2, "bad.ll");
