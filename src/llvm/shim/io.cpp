@@ -12,8 +12,10 @@
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/IRReader/IRReader.h>
+#include <llvm/MC/TargetRegistry.h>
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/SourceMgr.h>
+#include <llvm/Support/TargetSelect.h>
 #include <llvm/Support/raw_ostream.h>
 #include <llvm/TargetParser/Triple.h>
 
@@ -46,6 +48,20 @@ std::optional<std::string> infer_layout(StringRef triple, StringRef layout) {
   if (triple.empty() || !layout.empty())
     return std::nullopt;
   return any_version::data_layout(Triple(triple));
+}
+
+// A summary says which functions refer to a symbol that is local to the module's assembly, so that no other module
+// imports them. LLVM finds those symbols with the target's assembler, and takes for granted that it is registered.
+void prepare_to_read_assembly(const Module &module) {
+  InitializeAllTargetInfos();
+  InitializeAllTargets();
+  InitializeAllTargetMCs();
+  InitializeAllAsmParsers();
+  Triple triple(module.getTargetTriple());
+  std::string error;
+  const Target *target = TargetRegistry::lookupTarget("", triple, error);
+  if (!target || !target->hasMCAsmParser())
+    report_fatal_error("its summary for link-time optimization needs an assembler for `" + Twine(triple.str()) + "`");
 }
 } // namespace
 
@@ -127,6 +143,8 @@ void uncast_write(Module *module, bool bitcode, const LinkData *link, Append app
     return module->print(out, nullptr);
   std::optional<ModuleSummaryIndex> summary;
   if (link->has_summary) {
+    if (!module->getModuleInlineAsm().empty())
+      prepare_to_read_assembly(*module);
     ProfileSummaryInfo profile(*module);
     summary.emplace(buildModuleSummaryIndex(*module, /*GetBFICallback=*/nullptr, &profile));
   }
