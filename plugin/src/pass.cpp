@@ -100,9 +100,15 @@ extern "C" {
 
 void uncast_register(PassBuilder &builder) {
   builder.registerPipelineParsingCallback(parse);
-  // From LLVM 20 on, the callback is also told the phase of link-time optimization.
-  builder.registerOptimizerLastEPCallback(
-      [](ModulePassManager &passes, OptimizationLevel level, auto...) { append(passes, level); });
+  // A compiler adds its sanitizers at the last extension point too, but only after it has loaded the plugins. The pass
+  // must follow them, or it would change what they see, and DataFlowSanitizer leaves no mark by which to tell that it
+  // is to come. So the pass joins that point only while the pipeline is being built.
+  // From LLVM 20 on, these callbacks are also told the phase of link-time optimization.
+  builder.registerOptimizerEarlyEPCallback([&builder, has_joined = false](auto &&...) mutable {
+    if (!std::exchange(has_joined, true))
+      builder.registerOptimizerLastEPCallback(
+          [](ModulePassManager &passes, OptimizationLevel level, auto...) { append(passes, level); });
+  });
   builder.registerFullLinkTimeOptimizationLastEPCallback(append);
 }
 
