@@ -382,6 +382,12 @@ impl Function {
             .then(|| text(call!(ffi::slice(LLVMGetStringAttributeValue(found, &mut size), size as usize))))
     }
 
+    /// Whether it has an attribute such as `noinline`. False for one that this LLVM does not know.
+    pub fn has_attribute(self, name: &str) -> bool {
+        let kind = call!(LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()));
+        kind != 0 && !call!(LLVMGetEnumAttributeAtIndex(self.0.0, llvm_sys::LLVMAttributeFunctionIndex, kind)).is_null()
+    }
+
     pub fn is_for_size(self) -> bool {
         call!(ffi::uncast_is_for_size(self.0.0))
     }

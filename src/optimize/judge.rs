@@ -61,17 +61,15 @@ impl<'a> Judge<'a> {
         self.outcome.improvement.as_ref().map_or(self.before, |best| best.after)
     }
 
-    /// Whether `rewrite` is better than the best so far: it costs less, and it does not raise the price that is
-    /// meant as a limit. This is the one place that decides it.
+    /// Whether `rewrite` is better than the best so far: it costs less, and every limit admits it.
+    /// This is the one place that decides it.
     pub fn is_gain(&mut self, rewrite: &Rewrite) -> bool {
         let Judge { fragment, optimizer, .. } = *self;
         let cost = Cost::of(fragment, rewrite, optimizer.model());
         if cost >= self.best() || (!optimizer.breaks_ties && cost.without_ties() == self.before.without_ties()) {
             return false;
         }
-        let is_refused = optimizer.limit.as_deref().is_some_and(|limit| {
-            Cost::of(fragment, rewrite, limit).price > Cost::of(fragment, &Rewrite::identity(fragment), limit).price
-        });
+        let is_refused = optimizer.limits.iter().any(|limit| !limit.admits(fragment, rewrite));
         self.outcome.refused |= is_refused;
         !is_refused
     }

@@ -53,7 +53,7 @@ pub struct Outcome {
     /// Proposals that a counterexample stopped, and that the solver could not decide.
     pub refuted: usize,
     pub unknown: usize,
-    /// Whether a proposal was cheaper, but raised the price that is meant as a limit.
+    /// Whether a proposal was cheaper, but a [`Limit`] refused it.
     pub refused: bool,
     /// An estimate of the time taken, in tenths of a microsecond, that is the same in every run.
     pub work: u64,
@@ -67,6 +67,14 @@ impl Outcome {
     }
 }
 
+/// A condition that each rewrite must meet, beside being cheaper and proved.
+pub(crate) trait Limit: Send + Sync {
+    fn admits(&self, fragment: &Fragment, rewrite: &Rewrite) -> bool;
+
+    /// Tells the limit from others in the keys of a cache.
+    fn name_in_cache(&self) -> String;
+}
+
 /// Finds cheaper code for fragments, and proves it. The result depends on nothing but the fragment and
 /// the optimizer's settings.
 #[derive(Clone)]
@@ -76,8 +84,7 @@ pub struct Optimizer {
     /// Whether fewer casts or bits are a gain where the price and the number of instructions stay the same.
     breaks_ties: bool,
     model: Arc<dyn CostModel>,
-    /// A second model, whose price no rewrite may raise.
-    limit: Option<Arc<dyn CostModel>>,
+    limits: Vec<Arc<dyn Limit>>,
     /// The shipped rules are read only if someone asks for their names or text.
     rules: Arc<OnceLock<Rules>>,
     matcher: Arc<OnceLock<Matcher>>,
@@ -87,7 +94,7 @@ impl Optimizer {
     /// With the shipped rules, counting instructions.
     pub fn new(effort: Effort) -> Optimizer {
         let (model, (rules, matcher)) = (Arc::new(InstructionCount), Default::default());
-        Optimizer { effort, tuning: effort.tuning(), breaks_ties: true, model, limit: None, rules, matcher }
+        Optimizer { effort, tuning: effort.tuning(), breaks_ties: true, model, limits: Vec::new(), rules, matcher }
     }
 
     /// Uses `rules` in place of the shipped ones.
@@ -114,8 +121,9 @@ impl Optimizer {
         self
     }
 
-    pub(crate) fn with_limit(self, limit: impl CostModel + 'static) -> Optimizer {
-        Optimizer { limit: Some(Arc::new(limit)), ..self }
+    pub(crate) fn with_limit(mut self, limit: impl Limit + 'static) -> Optimizer {
+        self.limits.push(Arc::new(limit));
+        self
     }
 
     /// What to search with once the budget of this effort is spent, if anything.
@@ -129,8 +137,8 @@ impl Optimizer {
 
     /// All that an outcome depends on, beside the fragment and the rules.
     pub(crate) fn settings(&self) -> String {
-        let limit = self.limit.as_ref().map(|limit| limit.name_in_cache());
-        format!("{:?}", (self.tuning, self.breaks_ties, self.model.name_in_cache(), limit))
+        let limits: Vec<String> = self.limits.iter().map(|limit| limit.name_in_cache()).collect();
+        format!("{:?}", (self.tuning, self.breaks_ties, self.model.name_in_cache(), limits))
     }
 
     /// For code that InstCombine has been over, which has its own choice among equally long forms.

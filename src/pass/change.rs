@@ -1,5 +1,6 @@
 //! Fragments and changes, described so that they outlive the IR.
 
+use super::leeway::Leeway;
 use super::sites;
 use super::state::FunctionState;
 use super::vector_loops::Faster;
@@ -45,7 +46,7 @@ impl Named {
 
 /// Calls `found` with each straight-line fragment of one root, and the IR that it stands for.
 pub fn harvest(function: Function, effort: Effort, mut found: impl FnMut(Fragment, &[Option<Val>])) {
-    sites::find(&FunctionState::new(function, 0), effort.tuning().reach, |site| {
+    sites::find(&FunctionState::new(function, 0, Leeway::ALL), effort.tuning().reach, |site| {
         if site.fragment().is_plain() && !site.fragment().crosses_lanes() {
             found((**site.fragment()).clone(), &site.values().iter().copied().map(Some).collect::<Vec<_>>());
         }

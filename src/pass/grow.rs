@@ -55,7 +55,7 @@ impl<'a> Grower<'a> {
 
     /// The fragment of `roots`, if it has to do with a cast. Instructions that did not fit go to `cut`.
     pub fn roots(&self, roots: &[Val], cut: &mut Vec<Val>) -> Option<Site> {
-        let mut growth = Growth::default();
+        let mut growth = Growth { is_for_integers: !self.state.leeway.floats, ..Growth::default() };
         growth.outline.roots = roots.into();
         self.grow(&mut growth, roots, cut);
         // Code that several roots share may rest on the facts of none of them.
@@ -163,6 +163,9 @@ impl<'a> Grower<'a> {
     pub fn lift(&self, growth: Growth) -> Option<Site> {
         let (outline, analyses) = (growth.has_cast.then_some(&growth.outline)?, &self.state.analyses);
         let mut site = lift(analyses, &self.guards, outline)?;
+        if !site.fragment().values.iter().all(|value| self.state.leeway.admits(value.ty)) {
+            return None;
+        }
         let lifted: SmallVec<[Val; 16]> =
             site.values().iter().copied().filter(|&it| outline.members.contains(it)).collect();
         let is_inside = |value: Val, user: Val| {

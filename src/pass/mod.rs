@@ -5,12 +5,15 @@ mod change;
 mod crossings;
 mod grow;
 pub mod host;
+mod leeway;
+mod machine_gain;
 mod phis;
 mod prices;
 mod rounds;
 mod selection;
 mod sites;
 mod state;
+mod timing;
 mod vector_loops;
 
 pub use change::{Change, Named, harvest};

@@ -4,7 +4,9 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use rustc_hash::FxHashMap;
 
-use crate::extract::{CostModel, Instruction};
+use crate::extract::{Cost, CostModel, Instruction};
+use crate::fragment::{Fragment, Rewrite};
+use crate::optimize::Limit;
 use crate::target::{Measure, Priced, Target};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -76,5 +78,15 @@ impl CostModel for TargetPrices {
 
     fn name_in_cache(&self) -> String {
         format!("{:?}", self.target.measure)
+    }
+}
+
+impl Limit for TargetPrices {
+    fn admits(&self, fragment: &Fragment, rewrite: &Rewrite) -> bool {
+        Cost::of(fragment, rewrite, self).price <= Cost::of(fragment, &Rewrite::identity(fragment), self).price
+    }
+
+    fn name_in_cache(&self) -> String {
+        CostModel::name_in_cache(self)
     }
 }

@@ -11,10 +11,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::budget::{Accounts, priority};
 use super::change::Change;
 use super::crossings::is_seed;
+use super::leeway::{Leeway, may_change};
+use super::machine_gain::MachineGain;
 use super::prices::{Objective, TargetPrices};
 use super::selection::Selection;
 use super::sites;
 use super::state::{FunctionState, connected};
+use super::timing::ConstantTime;
 use super::vector_loops::{self, VectorLoops};
 use crate::bridge::{Site, Splicer};
 use crate::llvm::Function;
@@ -32,7 +35,7 @@ pub struct Statistics {
     pub refuted: usize,
     /// Distinct proposals that the solver could not decide.
     pub unknown: usize,
-    /// Distinct fragments that stay because the target prices their cheaper form higher.
+    /// Distinct fragments that stay because the target prices their cheaper form higher, or might branch in it.
     pub refused_by_target: usize,
     pub distinct_fragments: usize,
     /// Distinct fragments that were searched less or not at all, because the budget was spent.
@@ -63,15 +66,21 @@ impl Pass {
         Pass::with(if target.is_named() { optimizer.with_limit(limit) } else { optimizer }, target)
     }
 
-    /// `target` must have the objective's measure.
+    /// For code that will be compiled. `target` must have the objective's measure.
     pub fn lowering(objective: Objective, optimizer: Optimizer, target: Target) -> Pass {
-        if objective == Objective::Instructions || !target.is_named() {
-            return Pass::new(optimizer, target);
-        }
         let target = Arc::new(target);
-        let (optimizer, limit) =
-            (optimizer.with_cost_model(TargetPrices::new(target.clone())), TargetPrices::as_limit(target.clone()));
-        Pass::with(if objective == Objective::Throughput { optimizer.with_limit(limit) } else { optimizer }, target)
+        if !target.is_named() {
+            return Pass::with(optimizer, target);
+        }
+        let (prices, limit) = (TargetPrices::new(target.clone()), TargetPrices::as_limit(target.clone()));
+        let gain = MachineGain::new(target.clone());
+        let optimizer = match objective {
+            Objective::Instructions => optimizer.with_limit(limit),
+            Objective::Latency => optimizer.with_cost_model(prices),
+            Objective::Size => optimizer.with_cost_model(prices).with_limit(gain),
+            Objective::Throughput => optimizer.with_cost_model(prices).with_limit(limit).with_limit(gain),
+        };
+        Pass::with(optimizer.with_limit(ConstantTime::new(target.clone())), target)
     }
 
     fn with(optimizer: Optimizer, target: Arc<Target>) -> Pass {
@@ -104,9 +113,9 @@ impl Pass {
         }
     }
 
-    /// `optnone` functions and those that neither cast nor read or write single lanes never change.
+    /// A function that neither casts nor reads or writes single lanes has nothing to change.
     pub fn is_for(function: Function) -> bool {
-        !function.is_optnone() && function.instructions().any(|it| it.is_any_cast() || is_seed(it))
+        may_change(function) && function.instructions().any(|it| it.is_any_cast() || is_seed(it))
     }
 
     /// Returns the functions that changed.
@@ -115,7 +124,9 @@ impl Pass {
         self.budget.open(&sizes);
         self.fallback.iter_mut().for_each(|(budget, _)| budget.open(&sizes));
         let is_wanted = |&(_, &function): &(usize, &Function)| self.proved < self.max_changes && Pass::is_for(function);
-        let start = |(account, &function)| (account, FunctionState::new(function, self.target.processor(function)));
+        let start = |(account, &function)| {
+            (account, FunctionState::new(function, self.target.processor(function), Leeway::of(function, &self.target)))
+        };
         let mut open: Vec<_> = functions.iter().enumerate().filter(is_wanted).map(start).collect();
         let mut changed = FxHashSet::default();
         if self.target.measure == Measure::Throughput {

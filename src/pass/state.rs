@@ -2,12 +2,14 @@
 
 use rustc_hash::FxHashSet;
 
+use super::leeway::Leeway;
 use crate::llvm::{Analyses, Block, Function, Val};
 
 pub struct FunctionState {
     pub analyses: Analyses,
     /// Whose prices apply, or zero.
     pub processor: u64,
+    pub leeway: Leeway,
     /// The instructions that earlier changes made, and the users of what they replaced. A change can expose a fold
     /// that has no cast in it, so these count as casts.
     pub touched: FxHashSet<Val>,
@@ -20,9 +22,9 @@ pub struct FunctionState {
 }
 
 impl FunctionState {
-    pub fn new(function: Function, processor: u64) -> FunctionState {
+    pub fn new(function: Function, processor: u64, leeway: Leeway) -> FunctionState {
         let (touched, split, skipped) = Default::default();
-        FunctionState { analyses: Analyses::new(function), processor, touched, split, unsettled: None, skipped }
+        FunctionState { analyses: Analyses::new(function), processor, leeway, touched, split, unsettled: None, skipped }
     }
 
     pub fn is_reachable(&self, instruction: Val) -> bool {

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::leeway::may_get_vector_code;
 use super::state::FunctionState;
 use crate::bridge::{Splicer, VectorSite};
 use crate::llvm::{Analyses, Block, Function, Val};
@@ -78,7 +79,7 @@ impl VectorLoops {
         mut is_wanted: impl FnMut(&VectorSite, &Faster) -> bool,
     ) -> bool {
         let blocks: Vec<Block> = find(function).collect();
-        if blocks.is_empty() {
+        if blocks.is_empty() || !may_get_vector_code(function, target) {
             return false;
         }
         let (analyses, processor, mut has_changed) = (Analyses::new(function), target.processor(function), false);

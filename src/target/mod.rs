@@ -132,6 +132,10 @@ impl Target {
         self.is_named().then(|| *state.machine.get_or_insert_with(make)).filter(|machine| !machine.is_null())
     }
 
+    pub fn triple(&self) -> &str {
+        self.triple.to_str().expect("made from a string")
+    }
+
     pub fn is_named(&self) -> bool {
         !self.triple.is_empty()
     }

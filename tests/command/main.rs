@@ -4,6 +4,7 @@ mod bad_input;
 mod cache;
 mod discover;
 mod docs;
+mod harm;
 mod ir_files;
 mod opt;
 mod plugin;
