@@ -4,6 +4,8 @@ LLVM ?= 22
 FUZZ_CASES ?= 1000000
 FUZZ_SEED ?= 0
 CSMITH_PROGRAMS ?= 1000
+# Such as `--only webp --keep target/programs`.
+BENCH_FLAGS ?=
 
 # Left to itself, cargo takes the newest LLVM that is installed.
 ifneq ($(LLVM),22)
@@ -16,7 +18,7 @@ TEST_PACKAGES = $(BUILD_PACKAGES) clang-22 clang-format-22 lld-22 llvm-22-tools 
 RELEASE = target/release
 VENV = target/venv
 
-.PHONY: build demo install test test-llvm-19 lint prove replay bench fuzz test-programs test-packages
+.PHONY: build demo install test test-llvm-19 lint prove replay bench bench-details fuzz test-programs test-packages
 
 build:
 	@sh scripts/packages.sh $(BUILD_PACKAGES)
@@ -68,6 +70,9 @@ replay: build test-packages
 	python3 scripts/replay.py
 
 bench: build test-packages
+	python3 scripts/race_programs.py $(BENCH_FLAGS)
+
+bench-details: build test-packages
 	python3 scripts/bench.py
 	python3 scripts/race.py
 	cargo bench -q --bench evaluator

@@ -1,5 +1,5 @@
-// Small loops over bytes and shorts, written as portable C usually is. `make bench` races them with and without the
-// plugin. Each reads from `a` and `b`, writes to `out`, and takes a parameter `k` from 1 to 255.
+// Small loops over bytes and shorts, written as portable C usually is. `make bench-details` races them with and
+// without the plugin. Each reads from `a` and `b`, writes to `out`, and takes a parameter `k` from 1 to 255.
 
 #include <stdint.h>
 

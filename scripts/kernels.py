@@ -150,7 +150,18 @@ class Writer:
         rng, x, y = self.rng, a(), b()
         low, high = (x & 15) - number(rng.choice([0, 8])), ((x & 255) >> 4) - number(rng.choice([0, 8]))
         test = f"{x} {rng.choice(['<', '==', '!=', '>='])} {rng.choice([y, y, Int('k') & 255, number(0)])}"
-        usual = [x, x * y, x * y, x * x, abs(x - y), abs(x - y), (x - y) * (x - y), x - y, abs(x), Int(f"({test})", 0, 1)]
+        usual = [
+            x,
+            x * y,
+            x * y,
+            x * x,
+            abs(x - y),
+            abs(x - y),
+            (x - y) * (x - y),
+            x - y,
+            abs(x),
+            Int(f"({test})", 0, 1),
+        ]
         rare = [low * y, low * y + high * b(), x * y + a() * b(), (x * y) >> rng.randrange(1, 16)]
         rare += [x * number(rng.randrange(-300, 300)), Int(f"({test} ? {x} : 0)", min(x.low, 0), x.high)]
         return rng.choice([*usual, *rare, *(self._expression([a, b], depth) for depth in (1, 2, 3))])
@@ -166,14 +177,14 @@ class Writer:
                 addend = f"(unsigned){term}" if kind in ("uint16_t", "uint8_t") else term
                 return f"{kind} {name} = {start};", f"{name} {rng.choice('+++++-')}= {addend};"
             case "extreme":
-                choose, start = rng.choice([("max", start), ("max", term.low), ("min", term.high)])
+                choose, start = rng.choice([("max", start), ("max", str(term.low)), ("min", str(term.high))])
                 return f"int {name} = {start};", f"{name} = {choose}({name}, {term});"
             case "bits":
                 operator = rng.choice("|&^")
                 return f"int {name} = {-1 if operator == '&' else start};", f"{name} {operator}= {term};"
             case _:
                 test = f"{term} {rng.choice(['>', '==', '!='])} {rng.choice([0, 0, term.high - 1, 200])}"
-                start, step = rng.choice([(0, f"{name} |= {test};"), (1, f"if ({test}) {name} = 0;")])
+                start, step = rng.choice([("0", f"{name} |= {test};"), ("1", f"if ({test}) {name} = 0;")])
                 return f"int {name} = {start};", step
 
     def pixels(self) -> list[str]:

@@ -66,14 +66,18 @@ def run(*command: str | Path) -> bytes:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
 
 
-def fetch(work: Path, recipes: list[Recipe] = RECIPES) -> list[Program]:
-    """Cargo downloads the crates."""
+def download(work: Path, versions: dict[str, str]) -> dict[str, Path]:
+    """The folder of each crate. Cargo downloads them."""
     manifest = work / "Cargo.toml"
-    wanted = [f'{crate} = "={version}"' for _, crate, version, _, _ in recipes]
+    wanted = [f'{crate} = "={version}"' for crate, version in versions.items()]
     heading = ["[package]", 'name = "programs"', 'edition = "2021"', "[workspace]", "[lib]", 'path = "none.rs"']
     manifest.write_text("\n".join([*heading, "[dependencies]", *wanted]))
     packages = json.loads(run("cargo", "metadata", "-q", "--format-version=1", "--manifest-path", manifest))["packages"]
-    folders = {package["name"]: Path(package["manifest_path"]).parent for package in packages}
+    return {package["name"]: Path(package["manifest_path"]).parent for package in packages}
+
+
+def fetch(work: Path, recipes: list[Recipe] = RECIPES) -> list[Program]:
+    folders = download(work, {crate: version for _, crate, version, _, _ in recipes})
     return [
         Program(
             name,
