@@ -93,8 +93,12 @@ impl<'a> Placement<'a> {
                 None => true,
             })
         };
-        let phis = 0..if rewrite.relation.is_some() { fragment.phis.len() } else { 0 };
-        ((0..needs.len()).all(is_served) && phis.into_iter().all(can_merge)).then_some(placement)
+        ((0..needs.len()).all(is_served) && placement.new_phis().all(can_merge)).then_some(placement)
+    }
+
+    /// The indexes of the fragment's phis that get a successor.
+    pub(super) fn new_phis(&self) -> std::ops::Range<usize> {
+        0..if self.proved.rewrite().relation.is_some() { self.proved.fragment().phis.len() } else { 0 }
     }
 
     /// The instruction that a value is, or stands just before. `None` for what is at hand everywhere.

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::lift::Use;
-use super::{Placement, Site, VectorSite};
+use super::{Placement, Site, Staged, VectorSite};
 use crate::fragment::{Def, ValueId};
 use crate::llvm::{Analyses, Editor, Val};
 use crate::smt::Proved;
@@ -68,6 +68,30 @@ impl<'a> Splicer<'a> {
         std::mem::take(&mut self.accepted).iter().flat_map(|placement| self.build(placement)).collect()
     }
 
+    /// Stages the changes instead, to be priced. They must be discarded, since a branch is not staged faithfully.
+    pub fn rehearse(mut self) -> Staged {
+        let mut staged = Staged::default();
+        for placement in std::mem::take(&mut self.accepted) {
+            let (built, made) = self.make(&placement);
+            staged
+                .added
+                .extend(made.iter().flat_map(|new| new.operands().filter(|it| it.is_pair())).chain(made.clone()));
+            for (&used, result) in placement.site.uses.iter().zip(&placement.proved.rewrite().results) {
+                let old = match used {
+                    Use::Replaces(old) => old,
+                    Use::Branch(branch) => branch.operands().next().expect("a branch tests a value"),
+                    Use::Edge(_) => continue,
+                };
+                let new = self.current(built[result.index()].expect("a result is placed"));
+                if old != new && old.is_instruction() && old.ty() == new.ty() && !self.successors.contains_key(&old) {
+                    self.successors.insert(old, new);
+                    staged.replaced.push((old, new));
+                }
+            }
+        }
+        staged
+    }
+
     fn current(&self, mut value: Val) -> Val {
         while let Some(&successor) = self.successors.get(&value) {
             value = successor;
@@ -75,7 +99,8 @@ impl<'a> Splicer<'a> {
         value
     }
 
-    fn build(&mut self, placement: &Placement) -> Vec<Val> {
+    /// Puts the new code in place, unused. Returns what each value of the rewrite is, and the new instructions.
+    fn make(&self, placement: &Placement) -> (Vec<Option<Val>>, Vec<Val>) {
         let (site, fragment, rewrite) = (placement.site, placement.proved.fragment(), placement.proved.rewrite());
         let old_phi = |index: usize| site.values()[fragment.phis[index].value.index()];
         let (like, mut made) = (site.values()[fragment.roots[0].value.index()].ty(), Vec::new());
@@ -94,16 +119,22 @@ impl<'a> Splicer<'a> {
             });
             made.extend(built[built.len() - 1].filter(|value| value.is_instruction()));
         }
-        let built = |id: ValueId| built[id.index()].expect("a result is placed");
-        let phis = 0..if rewrite.relation.is_some() { fragment.phis.len() } else { 0 };
-        for index in phis.clone() {
+        let placed = |id: ValueId| built[id.index()].expect("a result is placed");
+        for index in placement.new_phis() {
             let result_from = |from| {
                 let is_edge = |&root: &usize| matches!(site.uses[root], Use::Edge(block) if block == from);
-                built(rewrite.results[fragment.phis[index].edges.clone().find(is_edge).expect("every edge is a root")])
+                placed(rewrite.results[fragment.phis[index].edges.clone().find(is_edge).expect("every edge is a root")])
             };
-            self.editor.connect(built(fragment.new_phi(index)), old_phi(index), result_from);
-            self.unused.push(old_phi(index));
+            self.editor.connect(placed(fragment.new_phi(index)), old_phi(index), result_from);
         }
+        (built, made)
+    }
+
+    fn build(&mut self, placement: &Placement) -> Vec<Val> {
+        let (site, fragment, rewrite) = (placement.site, placement.proved.fragment(), placement.proved.rewrite());
+        let (built, made) = self.make(placement);
+        let built = |id: ValueId| built[id.index()].expect("a result is placed");
+        self.unused.extend(placement.new_phis().map(|index| site.values()[fragment.phis[index].value.index()]));
         for (&used, &result) in site.uses.iter().zip(&rewrite.results) {
             match used {
                 Use::Replaces(old) => self.replace(old, built(result), &made),
@@ -114,7 +145,7 @@ impl<'a> Splicer<'a> {
                 Use::Branch(_) | Use::Edge(_) => {}
             }
         }
-        for index in phis {
+        for index in placement.new_phis() {
             let phi = built(fragment.new_phi(index));
             if let Some(only) = rewrite.merged(fragment, index) {
                 self.replace(phi, built(only), &made);

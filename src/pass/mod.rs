@@ -14,6 +14,7 @@ mod selection;
 mod sites;
 mod state;
 mod timing;
+mod vector_changes;
 mod vector_loops;
 
 pub use change::{Change, Named, harvest};

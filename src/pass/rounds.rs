@@ -18,6 +18,7 @@ use super::selection::Selection;
 use super::sites;
 use super::state::{FunctionState, connected};
 use super::timing::ConstantTime;
+use super::vector_changes;
 use super::vector_loops::{self, VectorLoops};
 use crate::bridge::{Site, Splicer};
 use crate::llvm::Function;
@@ -201,7 +202,8 @@ impl Pass {
     fn apply(&mut self, state: &mut FunctionState, sites: &[(Site, usize)]) -> bool {
         let (mut selection, mut splicer) = (Selection::new(&state.analyses), Splicer::new(&state.analyses));
         let [mut split, mut changed, mut touched, mut postponed] = [const { Vec::new() }; 4];
-        for (site, index) in sites {
+        let held_back = vector_changes::held_back(state, &self.target, &self.searches, sites);
+        for (position, (site, index)) in sites.iter().enumerate() {
             let (fragment, outcome, anchor) = (site.fragment(), self.searches.outcome(*index), site.anchor());
             if self.proved == self.max_changes {
                 break;
@@ -215,7 +217,9 @@ impl Pass {
                 split.extend(operands.filter(|value| !state.split.contains(value)));
             } else if let Some(improvement) = &outcome.improvement {
                 let proved = &improvement.proved;
-                if !splicer.splice(proved, site, |placement| selection.choose(proved, site, placement)) {
+                if held_back.contains(&position)
+                    || !splicer.splice(proved, site, |placement| selection.choose(proved, site, placement))
+                {
                     postponed.push(anchor);
                     continue;
                 }

@@ -13,5 +13,6 @@ mod real_ir;
 mod release;
 mod simplify;
 mod support;
+mod vector_changes;
 mod vector_loops;
 mod verify;
