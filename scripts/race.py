@@ -3,17 +3,17 @@
 import math
 import re
 import statistics
-import subprocess
 import tempfile
 from pathlib import Path
 
+import assembly
 from programs import ROOT, run
 
 KERNELS = ROOT / "benches/kernels.c"
 PLUGIN = f"-fpass-plugin={ROOT / 'target/release/libuncast_plugin.so'}"
 X86 = ["clang-22", "-O3", "-march=x86-64-v3", "-falign-loops=64", "-shared", "-fPIC"]
-ARM_PROCESSOR = "-mcpu=neoverse-n1"
-ARM = ["clang-22", "-O3", "--target=aarch64-linux-gnu", ARM_PROCESSOR, "-ffreestanding", "-fno-discard-value-names"]
+ARM_PROCESSOR = "neoverse-n1"
+ARM = ["clang-22", "-O3", "--target=aarch64-linux-gnu", f"-mcpu={ARM_PROCESSOR}", "-ffreestanding"]
 
 
 def predictions(remarks: str) -> dict[str, float]:
@@ -24,27 +24,12 @@ def predictions(remarks: str) -> dict[str, float]:
     return {name: float(before) / float(after) for name, after, before in found}
 
 
-def vector_loops(assembly: str) -> dict[str, str]:
-    """The text of each function's main vector loop."""
-    functions = re.findall(r"^(\w+):.*?// @\1\n(.*?)^\.Lfunc_end", assembly, re.MULTILINE | re.DOTALL)
-    loop = re.compile(r"^(\.LBB\w+): +// %vector\.body\d*\n(?:[^.].*\n)*?\t[\w.]+\t.*\1\n", re.MULTILINE)
-    return {name: found[0] for name, text in functions if (found := loop.search(text))}
-
-
-def simulated_cycles(loop: str) -> int:
-    command = ["llvm-mca-22", "-mtriple=aarch64", ARM_PROCESSOR, "--all-views=false", "--summary-view"]
-    summary = subprocess.run(command, input=loop, capture_output=True, text=True, check=True).stdout
-    return int(summary.split("Total Cycles:")[1].split()[0])
-
-
-def simulated_speedups(*source: str | Path) -> dict[str, float]:
-    plain, plugged = (vector_loops(run(*ARM, *more, *source, "-S", "-o", "-").decode()) for more in ([], [PLUGIN]))
-    same = {name: 1.0 for name in plain}
-    return same | {
-        name: simulated_cycles(plain[name]) / simulated_cycles(plugged[name])
-        for name in plain
-        if plain[name] != plugged[name]
-    }
+def simulated_speedups(source: Path) -> dict[str, float]:
+    """Of each kernel's main vector loop."""
+    builds = (run(*ARM, *assembly.FLAGS, *more, source, "-o", "-").decode() for more in ([], [PLUGIN]))
+    plain, plugged = map(assembly.functions, builds)
+    speeds = {name: assembly.simulated_speeds(plain[name], plugged[name], ARM_PROCESSOR) for name in plain}
+    return {name: parts.get("vector.body", 1.0) for name, parts in speeds.items()}
 
 
 def race(work: Path) -> None:
