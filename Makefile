@@ -13,24 +13,42 @@ export LLVM_CONFIG ?= llvm-config-$(LLVM)
 endif
 
 BUILD_PACKAGES = g++ pkg-config libz3-dev llvm-$(LLVM)-dev libclang-$(LLVM)-dev
+RUN_PACKAGES = clang-$(LLVM) lld-$(LLVM) llvm-$(LLVM)
 TEST_PACKAGES = $(BUILD_PACKAGES) clang-22 clang-format-22 lld-22 llvm-22-tools z3 cvc5 csmith libcsmith-dev cmake \
-	qemu-user libc6-dev-arm64-cross libgcc-12-dev-arm64-cross graphviz chromium ccache python3 python3-venv
+	qemu-user libc6-dev-arm64-cross libgcc-12-dev-arm64-cross autoconf automake dpkg-dev meson ninja-build \
+	graphviz chromium ccache python3 python3-venv
 RELEASE = target/release
+DEB = target/deb
+PROGRAMS = uncast uncast-cc uncast-cxx uncast-ld-shim uncast-plugin uncast-rustc
 VENV = target/venv
 
-.PHONY: build demo install test test-llvm-19 lint prove replay bench bench-details fuzz test-programs test-packages
+.PHONY: build demo install files deb test test-llvm-19 lint prove replay bench bench-details fuzz test-programs test-packages
 
 build:
 	@sh scripts/packages.sh $(BUILD_PACKAGES)
 	cargo build --release --workspace --locked
+	ln -sf uncast-cxx $(RELEASE)/uncast-c++
 
 demo: build
 	$(RELEASE)/uncast opt examples/brightness.ll
 
 install: build
-	install -Dm755 $(RELEASE)/uncast "$(DESTDIR)$(PREFIX)/bin/uncast"
-	install -Dm755 $(RELEASE)/libuncast_plugin.so "$(DESTDIR)$(PREFIX)/lib/libuncast_plugin.so"
+	@sh scripts/packages.sh $(RUN_PACKAGES)
+	$(MAKE) files
+
+# The programs find each other by being in one folder.
+files:
+	install -d "$(DESTDIR)$(PREFIX)/bin" "$(DESTDIR)$(PREFIX)/lib"
+	install -m755 $(PROGRAMS:%=$(RELEASE)/%) "$(DESTDIR)$(PREFIX)/bin"
+	ln -sf uncast-cxx "$(DESTDIR)$(PREFIX)/bin/uncast-c++"
+	ln -sf ../bin/uncast-plugin "$(DESTDIR)$(PREFIX)/lib/libuncast_plugin.so"
 	$(RELEASE)/uncast manual "$(DESTDIR)$(PREFIX)/share"
+
+deb: build
+	@sh scripts/packages.sh dpkg-dev
+	rm -rf "$(DEB)/debian"
+	$(MAKE) files DESTDIR="$(DEB)/debian/uncast" PREFIX=/usr
+	sh scripts/deb.sh "$(DEB)" $(LLVM)
 
 test-packages:
 	@sh scripts/packages.sh $(TEST_PACKAGES)
@@ -53,7 +71,7 @@ test-llvm-19: export CARGO_TARGET_DIR = target/llvm-19
 test-llvm-19: test-packages
 	@sh scripts/packages.sh llvm-19-dev clang-19 lld-19
 	cargo build --workspace --locked
-	cargo test --locked --test command -- plugin:: ir_files:: real_ir:: vector_loops:: verify::
+	cargo test --locked --test command -- plugin:: builds:: cargo:: ir_files:: real_ir:: vector_loops:: verify::
 
 lint: test-packages $(VENV)/ready
 	cargo fmt --all --check

@@ -37,7 +37,7 @@ mod text {
 }
 
 fn main() {
-    println!("cargo::rerun-if-changed=build.rs\ncargo::rustc-check-cfg=cfg(no_samesign)");
+    println!("cargo::rerun-if-changed=build.rs\ncargo::rustc-check-cfg=cfg(no_samesign, first_interface)");
     let out = PathBuf::from(std::env::var_os("OUT_DIR").expect("set by Cargo"));
     compile_rules(&out.join("shipped_matcher.rs"));
     if let Err(error) = pkg_config::Config::new().cargo_metadata(false).probe("z3") {
@@ -69,7 +69,7 @@ mod llvm {
     const VERSIONS: std::ops::RangeInclusive<u32> = 19..=22;
 
     /// The folders of C++, which make one library.
-    const SHIMS: [&str; 2] = ["src/llvm/shim", "src/target/shim"];
+    const SHIMS: [&str; 3] = ["src/llvm/shim", "src/target/shim", "src/plugin/shim"];
 
     struct Llvm {
         version: String,
@@ -125,14 +125,26 @@ mod llvm {
         build.cpp(true).std("c++17").debug(false).define("NDEBUG", None);
         build.flags(["-isystem", &headers, rtti, "-fno-exceptions", "-fvisibility=hidden"]);
         compile_shim(build, &version, out);
-        println!("cargo::metadata=headers={headers}\ncargo::metadata=rtti={rtti}\ncargo::metadata=version={major}");
+        link_program_as_plugin();
         println!("cargo::rustc-env=UNCAST_LLVM_VERSION={major}\ncargo::rustc-env=UNCAST_LLVM_TOOLS={tools}");
         if major < 20 {
             println!("cargo::rustc-cfg=no_samesign");
         }
+        if major < 22 {
+            println!("cargo::rustc-cfg=first_interface");
+        }
         println!("cargo::rustc-link-search=native={libraries}");
         for library in link_flags.split_whitespace().filter_map(|flag| flag.strip_prefix("-l")) {
             println!("cargo::rustc-link-lib=dylib={library}");
+        }
+    }
+
+    /// `uncast-plugin` is a program to cargo, and a shared library to the linker.
+    fn link_program_as_plugin() {
+        let exports = std::path::absolute("src/bin/uncast-plugin.map").expect("the package's folder exists");
+        let exports = format!("--version-script={}", exports.display());
+        for flag in ["-shared", "-Wl,--entry=uncast_plugin_start", "-Xlinker", &exports] {
+            println!("cargo::rustc-link-arg-bin=uncast-plugin={flag}");
         }
     }
 

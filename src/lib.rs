@@ -41,6 +41,9 @@ mod machine;
 mod optimize;
 #[cfg(feature = "llvm")]
 mod pass;
+#[cfg(feature = "llvm")]
+#[doc(hidden)]
+pub mod plugin;
 mod rules;
 mod sample;
 mod saturate;
@@ -56,10 +59,6 @@ mod text;
 mod vector;
 #[cfg(feature = "llvm")]
 mod verify;
-
-#[cfg(feature = "llvm")]
-#[doc(hidden)]
-pub use pass::host;
 
 pub use compose::{Builder, FragmentError};
 pub use extract::{CostModel, Instruction, InstructionCount};

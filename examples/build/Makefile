@@ -1,4 +1,4 @@
-CC = clang-22
-CFLAGS = -O2 -fpass-plugin=$(PLUGIN) -Rpass=uncast
+CFLAGS = -O2
 
-main: main.o
+demo: demo.o fade.o
+	$(CXX) $(CFLAGS) $^ -o $@

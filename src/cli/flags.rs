@@ -1,22 +1,20 @@
 //! `uncast flags`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use regex::Regex;
+use uncast_wrappers::{Installation, Options, compile_flags, link_flag, never_unused, option_flags};
 
 use super::{Status, files};
-use crate::host::Options;
 use crate::llvm::LLVM_VERSION;
-
-const PLUGIN: &str = "libuncast_plugin.so";
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Tool {
     /// For CFLAGS and CXXFLAGS
     Clang,
-    /// For LDFLAGS, to run the pass in link-time optimization too
+    /// For LDFLAGS, where the link does not get the flags for clang
     Lld,
     /// For RUSTFLAGS
     Cargo,
@@ -25,6 +23,8 @@ enum Tool {
 }
 
 /// Print the flags that make a build use the plugin
+///
+/// Most builds need no flags: set CC=uncast-cc, CXX=uncast-c++ or RUSTC_WRAPPER=uncast-rustc.
 #[derive(clap::Args)]
 pub struct Flags {
     /// What the flags are for
@@ -61,34 +61,16 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// Builds also give these flags to the assembler and to links, which must not stumble over them under `-Werror`.
-fn clang_flags(plugin: &str, options: Vec<String>) -> Vec<String> {
-    // `-fplugin` loads the library before clang reads `-mllvm`, and makes ccache notice a new one.
-    let mut flags = vec![format!("-fplugin={plugin}"), format!("-fpass-plugin={plugin}")];
-    if !options.is_empty() {
-        flags.push("--start-no-unused-arguments".into());
-        flags.extend(options.iter().map(|option| format!("-Xclang=-mllvm -Xclang={option}")));
-        flags.push("--end-no-unused-arguments".into());
-    }
-    flags
-}
-
 impl Flags {
-    fn plugin(&self) -> Result<String> {
-        let command = std::env::current_exe()?;
-        let places = match &self.plugin {
-            Some(path) => vec![path.clone()],
-            None => vec![command.with_file_name(PLUGIN), command.with_file_name("../lib").join(PLUGIN)],
-        };
-        let Some(found) = places.iter().find(|path| path.is_file()) else {
-            bail!("cannot find {}; `make install` installs it, and --plugin names it", places[0].display());
-        };
-        let path = found.canonicalize()?.into_os_string();
+    fn plugin(&self, installation: &Installation) -> Result<String> {
+        let Some(path) = &self.plugin else { return installation.plugin() };
+        ensure!(path.is_file(), "cannot find {}", path.display());
+        let path = std::path::absolute(path)?.into_os_string();
         path.into_string().map_err(|path| anyhow!("the plugin's path {} is not UTF-8", path.display()))
     }
 
-    /// The program that will load the plugin, or whose linker will. A plugin fits one major version of LLVM only.
-    fn compiler(&self) -> Result<String> {
+    /// Checks the program that will load the plugin, or whose linker will. A plugin fits one major version of LLVM only.
+    fn check_compiler(&self) -> Result<()> {
         let (name, label) = if self.tool == Tool::Opt { ("opt", "LLVM version") } else { ("clang", "clang version") };
         let from_environment = || variable("CC").filter(|_| matches!(self.tool, Tool::Clang | Tool::Lld));
         let compiler = self.compiler.clone().or_else(from_environment).unwrap_or_else(|| {
@@ -101,40 +83,67 @@ impl Flags {
             "`{compiler}` has LLVM {found}, and the plugin was built for LLVM {LLVM_VERSION}; use {name}-{LLVM_VERSION}{}",
             or_rebuild(found)
         );
-        Ok(compiler)
+        Ok(())
+    }
+
+    /// rustc keeps the bitcode of its objects, and `uncast-ld-shim` makes those again that the pass changes.
+    fn for_cargo(&self, plugin: &str, linker: &str) -> Result<Vec<String>> {
+        let rustc = variable("RUSTC").unwrap_or_else(|| "rustc".into());
+        let found = version(&shlex::try_quote(&rustc)?, "-vV", "LLVM version")?;
+        ensure!(
+            found <= LLVM_VERSION,
+            "`{rustc}` has LLVM {found}, whose bitcode LLVM {LLVM_VERSION} cannot read; use an older Rust{}",
+            or_rebuild(found)
+        );
+        let mut flags = vec!["-Csave-temps".into()];
+        flags.extend(self.compiler.iter().map(|compiler| format!("-Clinker={compiler}")));
+        flags.push(format!("-Clinker={linker}"));
+        if self.plugin.is_some() {
+            flags.push(format!("-Clink-arg=-Wl,--load-pass-plugin={plugin}"));
+        }
+        // Cargo builds everything again when its flags change.
+        flags.push(format!("--cfg={}", Options::with([]).fingerprint(&[Path::new(plugin)])));
+        Ok(flags)
+    }
+
+    fn for_clang(&self, plugin: &str, linker: &str) -> Vec<String> {
+        let mut flags = [compile_flags(plugin).into(), option_flags(&self.options), vec![link_flag(linker)]].concat();
+        // ccache sees neither the environment's options nor the contents of rule files.
+        let options = Options::with(self.options.iter().map(String::as_str));
+        if !options.is_empty() {
+            flags.extend(["-Xclang=-mllvm".into(), format!("-Xclang={}", options.cache_key(plugin))]);
+        }
+        never_unused(flags)
     }
 
     pub fn run(self) -> Result<Status> {
         ensure!(
             self.options.is_empty() || matches!(self.tool, Tool::Clang | Tool::Opt),
-            "the linker takes the options of the pass only from the variable UNCAST_OPTIONS"
+            "the linker takes the options of the pass from the flags for clang, or from the variable UNCAST_OPTIONS"
         );
-        Options::parse(&self.options.join(";")).map_err(|message| anyhow!(message))?;
-        let (plugin, compiler) = (self.plugin()?, self.compiler()?);
-        let options = self.options.iter().flat_map(|list| list.split(';')).map(|it| format!("-uncast-option={it}"));
-        let link = ["-fuse-ld=lld".into(), format!("-Wl,--load-pass-plugin={plugin}")];
+        crate::pass::host::Options::parse(&self.options.join(";")).map_err(|message| anyhow!(message))?;
+        let installation = Installation::find(uncast_wrappers::llvm!())?;
+        let plugin = self.plugin(&installation)?;
+        if self.tool != Tool::Cargo {
+            self.check_compiler()?;
+        }
         let flags: Vec<String> = match self.tool {
-            Tool::Clang => clang_flags(&plugin, options.collect()),
-            Tool::Lld => link.into(),
-            Tool::Opt => [format!("-load-pass-plugin={plugin}")].into_iter().chain(options).collect(),
-            Tool::Cargo => {
-                let rustc = variable("RUSTC").unwrap_or_else(|| "rustc".into());
-                let found = version(&shlex::try_quote(&rustc)?, "-vV", "LLVM version")?;
-                ensure!(
-                    found <= LLVM_VERSION,
-                    "`{rustc}` has LLVM {found}, whose bitcode the linker of LLVM {LLVM_VERSION} cannot read; \
-                     use an older Rust{}",
-                    or_rebuild(found)
-                );
-                let own = ["-Clinker-plugin-lto".into(), format!("-Clinker={compiler}")];
-                own.into_iter().chain(link.map(|flag| format!("-Clink-arg={flag}"))).collect()
+            Tool::Clang => self.for_clang(&plugin, &installation.linker()?),
+            Tool::Lld => {
+                let load = format!("-Wl,--load-pass-plugin={plugin}");
+                vec!["-fuse-ld=lld".into(), link_flag(&installation.linker()?), load]
             }
+            Tool::Opt => {
+                let options = self.options.iter().flat_map(|list| list.split(';'));
+                let options = options.map(|option| format!("-uncast-option={option}"));
+                [format!("-load-pass-plugin={plugin}")].into_iter().chain(options).collect()
+            }
+            Tool::Cargo => self.for_cargo(&plugin, &installation.linker()?)?,
         };
         // Shells, make, cargo and `-Wl,` each split and quote in their own way, so no spelling suits them all.
         let is_plain = |letter: char| letter.is_alphanumeric() || "/._-+=@:".contains(letter);
-        let mut words = [&*plugin].into_iter().chain(self.options.iter().flat_map(|list| list.split(';')));
-        if let Some(word) = words.find(|word| !word.chars().all(is_plain)) {
-            bail!("`{word}` has a space or a sign that builds would misread in a list of flags");
+        if let Some(flag) = flags.iter().find(|flag| !flag.replacen("-Wl,", "", 1).chars().all(is_plain)) {
+            bail!("`{flag}` has a space or a sign that builds would misread in a list of flags");
         }
         files::print(flags.join(" ") + "\n").map(|()| Status::Done)
     }

@@ -103,7 +103,6 @@ pub static INTRINSICS: LazyLock<Vec<(u32, Op)>> = LazyLock::new(|| {
 pub struct Decoded {
     pub op: Op,
     pub flags: Flags,
-    pub width: u32,
     pub args: SmallVec<[Val; 3]>,
     /// A `range` attribute on a call's result.
     pub range: Option<Promise>,
@@ -119,8 +118,7 @@ impl Val {
     pub fn decode_any(self) -> Option<Decoded> {
         let (opcode, ty) = (self.opcode()?, self.ty().lifted()?);
         let width = ty.width();
-        let plain =
-            |op| Some(Decoded { op, flags: self.flags(op), width, args: self.operands().collect(), range: None });
+        let plain = |op| Some(Decoded { op, flags: self.flags(op), args: self.operands().collect(), range: None });
         let compared = |op, swapped: bool| {
             let mut decoded = plain(op)?;
             decoded.args.rotate_left(swapped.into());
@@ -146,10 +144,10 @@ impl Val {
                 }
                 plain(Op::Repack)?
             }
-            Opcode::LLVMCall => self.decode_call(width).filter(|call| !call.op.is_overflow())?,
+            Opcode::LLVMCall => self.decode_call().filter(|call| !call.op.is_overflow())?,
             Opcode::LLVMExtractValue => {
                 let pair = self.operands().next()?;
-                let test = pair.decode_call(width).filter(|call| call.op.is_overflow())?;
+                let test = pair.decode_call().filter(|call| call.op.is_overflow())?;
                 let wraps = |op: &Op| [false, true].iter().any(|&signed| op.overflow(signed) == Some(test.op));
                 let is_bit = call!(*LLVMGetIndices(self.0)) == 1;
                 let op = if is_bit { test.op } else { [Op::Add, Op::Sub, Op::Mul].into_iter().find(wraps)? };
@@ -208,7 +206,7 @@ impl Val {
     }
 
     /// A call whose attributes could make it poison in other ways is not modelled.
-    fn decode_call(self, width: u32) -> Option<Decoded> {
+    fn decode_call(self) -> Option<Decoded> {
         let id = Some(self.intrinsic()).filter(|&id| id != 0)?;
         let op = INTRINSICS.iter().find(|known| known.0 == id)?.1;
         let (mut args, result): (SmallVec<[Val; 3]>, _) = (self.operands().collect(), self.attributes(0));
@@ -220,7 +218,7 @@ impl Val {
         let edge_is_poison = args.get(op.arity()).is_some_and(|flag| flag.number() != Some(Word::ZERO));
         args.truncate(op.arity());
         let flags = if edge_is_poison { Flags::EDGE_IS_POISON } else { Flags::NONE };
-        Some(Decoded { op, flags, width, args, range: result.range })
+        Some(Decoded { op, flags, args, range: result.range })
     }
 
     fn flags(self, op: Op) -> Flags {
@@ -251,6 +249,6 @@ impl Val {
 
     /// Whether it is a `with.overflow` call.
     pub fn is_pair(self) -> bool {
-        self.decode_call(1).is_some_and(|call| call.op.is_overflow())
+        self.decode_call().is_some_and(|call| call.op.is_overflow())
     }
 }

@@ -90,7 +90,6 @@ unsafe extern "C" {
     pub fn uncast_is_approximate(instruction: Value) -> bool;
     pub fn uncast_returns(instruction: Value) -> bool;
     pub fn uncast_may_write(instruction: Value) -> bool;
-    pub fn uncast_is_noreturn(function: Value) -> bool;
     pub fn uncast_is_optnone(function: Value) -> bool;
     pub fn uncast_is_for_size(function: Value) -> bool;
     pub fn uncast_first_place(block: Block) -> Value;

@@ -396,10 +396,6 @@ impl Function {
         call!(ffi::uncast_is_optnone(self.0.0))
     }
 
-    pub fn is_noreturn(self) -> bool {
-        call!(ffi::uncast_is_noreturn(self.0.0))
-    }
-
     /// Runs LLVM's verifier.
     pub fn verify(self) -> Result<(), String> {
         let (is_valid, message) =

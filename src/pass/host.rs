@@ -1,4 +1,4 @@
-//! The pass as it runs inside a compiler, one function at a time. `plugin/` registers it.
+//! The pass as it runs inside a compiler, one function at a time. `crate::plugin` registers it.
 
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};

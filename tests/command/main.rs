@@ -1,7 +1,9 @@
 //! The `uncast` command and the plugin, as users run them.
 
 mod bad_input;
+mod builds;
 mod cache;
+mod cargo;
 mod discover;
 mod docs;
 mod harm;

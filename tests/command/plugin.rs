@@ -1,6 +1,6 @@
-//! The plugin in `opt` and `clang`, and the recipes for builds.
+//! The plugin in `opt` and `clang`, and the flags that load it.
 
-use crate::support::{LLVM, Scratch};
+use crate::support::Scratch;
 
 const OPT: &str = "opt -load-pass-plugin=$PLUGIN -S";
 const CLANG: &str = "clang -O2 -fpass-plugin=$PLUGIN";
@@ -131,21 +131,6 @@ fn ccache_sees_the_options_and_a_new_plugin() {
         scratch.ok(&format!("{settings}; {change}; {compile}; ccache --print-stats | grep ^cache_miss | cut -f2")).out
     };
     assert_eq!(["true", "touch plugin.so", "echo >> plugin.so"].map(misses), ["1\n", "1\n", "2\n"]);
-}
-
-#[test]
-fn a_cargo_project_is_optimized_at_link_time() {
-    let scratch = Scratch::new();
-    // This Rust has LLVM 22, whose bitcode an older linker cannot read.
-    if LLVM != "22" {
-        scratch.ends("uncast flags cargo", 2, "use an older Rust");
-        return;
-    }
-    let flags = "$(uncast flags cargo) -Clink-arg=-Wl,--opt-remarks-filename,$PWD/remarks";
-    scratch.ok("cargo new -q --vcs none demo; cp examples/build/either.rs demo/src/main.rs");
-    let cargo = "cargo run -q --release --manifest-path demo/Cargo.toml --target-dir target";
-    assert_eq!(scratch.ok(&format!("RUSTFLAGS=\"{flags}\" {cargo}")).out, "4294967241\n");
-    scratch.ok("grep -A3 'Pass: *uncast' remarks* | grep -q 'Function:.*either'");
 }
 
 #[test]

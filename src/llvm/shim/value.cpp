@@ -115,8 +115,6 @@ bool uncast_returns(Instruction *instruction) { return instruction->willReturn()
 
 bool uncast_may_write(Instruction *instruction) { return instruction->mayHaveSideEffects(); }
 
-bool uncast_is_noreturn(Function *function) { return function->doesNotReturn(); }
-
 bool uncast_is_for_size(Function *function) { return function->hasOptSize(); }
 
 bool uncast_is_optnone(Function *function) { return function->hasOptNone(); }

@@ -1,0 +1,2 @@
+bin_PROGRAMS = demo
+demo_SOURCES = demo.cpp fade.c

@@ -1,0 +1,6 @@
+AC_INIT([demo], [1])
+AM_INIT_AUTOMAKE([foreign])
+AC_PROG_CC
+AC_PROG_CXX
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
