@@ -1,5 +1,6 @@
 //! `uncast simplify`
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
@@ -7,12 +8,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::settings::Search;
-use super::snippet::{Snippet, unquoted};
+use super::snippet::{Snippet, plain, unquoted};
 use super::{Status, files};
 use crate::fragment::{Fragment, Rewrite, ValueId};
-use crate::llvm::Module;
+use crate::llvm::{Function, Module, Val};
 use crate::optimize::{Effort, Optimizer, Origin};
-use crate::pass::{Named, Pass};
+use crate::pass::{Named, Pass, far_from_casts};
 use crate::target::{Measure, Target};
 use crate::text::{parse_expression, show_expression};
 
@@ -64,6 +65,22 @@ fn steps(optimizer: &Optimizer, fragment: &Fragment, origin: Origin) -> String {
     }
 }
 
+/// The code of `function` that the pass does not look at, with the reason for each part.
+fn unsearched(function: Function) -> Vec<(Vec<Val>, &'static str)> {
+    let casts = || function.instructions().filter(|it| it.is_any_cast());
+    let mut parts = if function.is_optnone() {
+        vec![(casts().collect(), "attribute: the function is `optnone`, as clang makes it at -O0")]
+    } else {
+        vec![(casts().filter(|it| it.decode_any().is_none()).collect(), "limit: uncast does not handle this type")]
+    };
+    parts.push((
+        far_from_casts(function),
+        "no cast: in IR, rules apply only near casts of integers and floats; an s-expression needs no cast",
+    ));
+    parts.retain(|(code, _)| !code.is_empty());
+    parts
+}
+
 impl Simplify {
     pub fn run(self) -> Result<Status> {
         let extension = self.egraph.as_deref().map(|path| path.extension().unwrap_or_default());
@@ -75,7 +92,7 @@ impl Simplify {
         let is_text =
             !Path::new(&self.input).exists() && (self.input.trim_start().starts_with('(') || self.input.contains('%'));
         let text = if is_text { self.input.clone() } else { files::read_text(Path::new(&self.input))? };
-        let text = &text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        let text = &plain(&text);
         ensure!(!text.trim().is_empty(), "there is nothing to simplify in {}", self.input);
         let first = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with(';'));
         let answer = |optimizer: &Arc<Optimizer>| match first {
@@ -123,9 +140,13 @@ impl Simplify {
         let module = whole
             .map_or_else(|| Module::parse("the snippet", snippet.module.as_bytes()), Ok)
             .map_err(|message| anyhow!(message))?;
+        let describe = |&(line, letter): &(usize, char)| {
+            format!("\nline {line} has `{letter}` (U+{:04X}), which is no character of LLVM IR", u32::from(letter))
+        };
+        let foreign: String = snippet.foreign_characters.iter().map(describe).collect();
         ensure!(
             !module.functions().is_empty(),
-            "no line is an integer instruction of LLVM IR, and an expression starts with `(`"
+            "no line is an integer instruction of LLVM IR, and an expression starts with `(`{foreign}"
         );
         let span = |function: &str, named: &Named| {
             let (lines, printer) = (snippet.lines.get(function.parse::<usize>().ok()?)?, named.printer());
@@ -146,8 +167,11 @@ impl Simplify {
             let draw = || optimizer.draw(&named.fragment, &named.rewrite, |id| unquoted(&named.printer().name(id)));
             drawing = drawing.take().or_else(|| self.egraph.is_some().then(draw));
         };
-        let (mut unchanged, mut searched) = (Vec::new(), Vec::new());
+        let (mut unchanged, mut searched, mut skipped) = (Vec::new(), Vec::new(), Vec::new());
         for function in module.functions() {
+            skipped.extend(unsearched(function).into_iter().map(|(code, reason)| {
+                (code.into_iter().map(|it| it.print().trim().to_string()).collect::<Vec<_>>(), reason)
+            }));
             pass.changes = Some(Vec::new());
             pass.run(&[function]);
             let mut changes = pass.changes.take().unwrap_or_default();
@@ -164,6 +188,9 @@ impl Simplify {
                     report += &(steps(optimizer, fragment, change.origin) + "\n");
                     draw(part);
                 }
+            }
+            if function.is_optnone() {
+                continue;
             }
             unchanged.extend(Named::sites(function, Effort::Full).into_iter().map(|site| (function.0.name(), site)));
             if self.why {
@@ -185,8 +212,17 @@ impl Simplify {
                 report += &(block("because of", &reasons) + "\n");
             }
         }
+        if self.why {
+            for (code, reason) in &skipped {
+                report +=
+                    &format!("not searched\n{}{}\n", block("stays", code), block("because of", &[reason.to_string()]));
+            }
+        } else if count == 0 {
+            let reasons: BTreeSet<&str> = skipped.iter().map(|&(_, reason)| reason).collect();
+            report.extend(reasons.iter().map(|reason| format!("some code was not searched; {reason}\n")));
+        }
         if !snippet.unused_lines.is_empty() {
-            report += &format!("unused lines: {}\n", ranges(&snippet.unused_lines));
+            report += &format!("unused lines: {}{foreign}\n", ranges(&snippet.unused_lines));
         }
         report += &match count {
             0 => "Nothing to fold.".into(),

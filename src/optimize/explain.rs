@@ -3,10 +3,14 @@
 use super::{Optimizer, Outcome};
 use crate::extract::Cost;
 use crate::fragment::{Fragment, Rewrite, ValueId};
+use crate::sample::{Point, Sampler, evaluate};
 use crate::saturate::{Stop, Trace};
+use crate::smt::{Verdict, prove};
 
 /// More conditions than this bury the one that matters.
 const MAX_CONDITIONS_SHOWN: usize = 5;
+/// Enough to find where a wrong rule fails, unless it fails so seldom that only the solver can.
+const POINTS: usize = 200;
 
 impl Optimizer {
     /// The cost of the best that the rules find, proved or not.
@@ -37,6 +41,31 @@ impl Optimizer {
         used.into_iter().map(|index| &*rules[index].name).collect()
     }
 
+    /// Inputs on which the best that the rules find is another number than the original, in words.
+    fn wrong_value(&self, fragment: &Fragment, name: impl Fn(ValueId) -> String) -> Option<String> {
+        if fragment.crosses_lanes() {
+            return None;
+        }
+        let (graph, _) = self.saturated(fragment, Some(&mut Trace::default()));
+        let rewrite = self.cheapest(&graph, &[])?.0.without_flags(fragment);
+        let describe = |point: Point| {
+            let run = evaluate(fragment.values.iter().chain(&rewrite.values), &point);
+            let (old, new) = (run.get(fragment.roots[0].value)?, run.get(rewrite.results[0])?);
+            if old == new || !rewrite.fails_at(fragment, &point) {
+                return None;
+            }
+            let inputs = fragment.cone(fragment.root_values()).iter().filter(|&id| fragment[id].is_input());
+            let inputs = inputs.map(|id| Some(format!("{} = {}", name(id), run.get(id)?)));
+            Some(format!("gives {new} instead of {old} for {}", inputs.collect::<Option<Vec<_>>>()?.join(", ")))
+        };
+        let mut sampler = Sampler::new(fragment);
+        if let Some(text) = (0..POINTS).find_map(|_| describe(sampler.point())) {
+            return Some(text);
+        }
+        let Verdict::Invalid(found) = prove(fragment, &rewrite, self.tuning.proof) else { return None };
+        describe(found?.point()?)
+    }
+
     /// Why `outcome` has no improvement, a sentence for each cause. `name` calls a value by its name.
     pub(crate) fn obstacles(
         &self,
@@ -47,7 +76,14 @@ impl Optimizer {
         let (mut reasons, mut trace) = (Vec::new(), Trace::default());
         let cost = |fragment: &Fragment| Cost::of(fragment, &Rewrite::identity(fragment), self.model());
         let (best, stop) = self.reachable(fragment, &mut trace);
-        if outcome.refuted > 0 {
+        if best < cost(fragment)
+            && let Some(wrong) = self.wrong_value(fragment, &name)
+        {
+            let rules = self.rules_used(fragment).join("`, `");
+            reasons.push(format!(
+                "wrong value: the cheaper form from `{rules}` {wrong}; check the rules with `uncast prove`"
+            ));
+        } else if outcome.refuted > 0 {
             reasons.push(
                 "proof: the cheaper form is poison or undefined where the original is not, or differs under undef"
                     .into(),

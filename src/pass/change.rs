@@ -1,8 +1,9 @@
 //! Fragments and changes, described so that they outlive the IR.
 
+use super::crossings::is_seed;
 use super::leeway::Leeway;
 use super::sites;
-use super::state::FunctionState;
+use super::state::{FunctionState, connected};
 use super::vector_loops::Faster;
 use crate::bridge::{Site, VectorSite};
 use crate::extract::Cost;
@@ -51,6 +52,12 @@ pub fn harvest(function: Function, effort: Effort, mut found: impl FnMut(Fragmen
             found((**site.fragment()).clone(), &site.values().iter().copied().map(Some).collect::<Vec<_>>());
         }
     });
+}
+
+/// The arithmetic that no fragment holds, because no cast is near.
+pub fn far_from_casts(function: Function) -> Vec<Val> {
+    let near = connected(function.instructions().filter(|&it| it.is_any_cast() || is_seed(it)).collect());
+    function.instructions().filter(|it| !near.contains(it) && it.decode_any().is_some()).collect()
 }
 
 pub struct Change {

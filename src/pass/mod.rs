@@ -17,6 +17,6 @@ mod timing;
 mod vector_changes;
 mod vector_loops;
 
-pub use change::{Change, Named, harvest};
+pub use change::{Change, Named, far_from_casts, harvest};
 pub use prices::Objective;
 pub use rounds::{Pass, Statistics};

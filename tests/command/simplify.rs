@@ -92,3 +92,61 @@ fn an_assumption_holds_in_its_own_block() {
         assert_eq!(shown.contains("; %z is i32 %x"), holds, "{text}{shown}");
     }
 }
+
+#[test]
+fn code_that_is_not_searched_has_a_reason() {
+    let scratch = Scratch::new();
+    let halves = "%n = xor i8 %m, -1\n%a = and i8 %x, %m\n%b = and i8 %x, %n\n%r = or i8 %a, %b\n";
+    let casts = "%w = zext i8 %y to i16\n%v = zext i16 %w to i32\n";
+    for (text, reason) in [
+        (halves.into(), "no cast: "),
+        (format!("{halves}%w = zext i8 %y to i16"), "no cast: "),
+        (format!("define i32 @f(i8 %y) noinline optnone {{\n{casts}ret i32 %v\n}}"), "is `optnone`"),
+        ("define i512 @f(i8 %y) {\n%w = zext i8 %y to i512\nret i512 %w\n}".into(), "does not handle this type"),
+    ] {
+        for flags in ["", "--why --rules examples/my.rules"] {
+            scratch.write("text", &text).ends(&format!("uncast simplify text {flags}"), 0, reason);
+        }
+    }
+    let shown = scratch.write("text", format!("{casts}%r = mul i32 %v, %z")).ok("uncast simplify --why text").out;
+    assert!(!shown.contains("not searched"), "{shown}");
+}
+
+#[test]
+fn pasted_lines_with_overflow_fold() {
+    for text in [
+        "%a = zext i8 %x to i32\n%p = tail call { i32, i1 } @llvm.uadd.with.overflow.i32(i32 %a, i32 7) #2\n\
+         %o = extractvalue {i32,i1} %p, 1",
+        "%a = zext <2 x i8> %x to <2 x i32>\n\
+         %p = call { <2 x i32>, <2 x i1> } @llvm.umul.with.overflow.v2i32(<2 x i32> %a, <2 x i32> %a)\n\
+         %o = extractvalue { <2 x i32>, <2 x i1> } %p, 1",
+    ] {
+        Scratch::new().write("text", text).ends("uncast simplify text", 0, "1 fragment improves. 0 lines");
+    }
+}
+
+#[test]
+fn text_from_a_web_page_reads_as_it_looks_or_names_the_character() {
+    let (scratch, text) = (Scratch::new(), "  %a = zext i8 %x to i16\n  %b = zext i16 %a to i32\n");
+    let clean = scratch.write("text", text).ends("uncast simplify text", 0, "1 fragment improves").out;
+    for space in ["\u{a0}", "\u{202f}", "\u{3000}", "\u{200b} "] {
+        assert_eq!(scratch.write("text", text.replace(' ', space)).ok("uncast simplify text").out, clean);
+    }
+    let minus = "%c = add i32 %b, \u{2212}1";
+    scratch.write("text", format!("{text}{minus}")).ends("uncast simplify text", 0, "line 3 has `\u{2212}` (U+2212)");
+    scratch.write("text", minus).ends("uncast simplify text", 2, "line 1 has `\u{2212}`");
+}
+
+#[test]
+fn why_tells_a_wrong_value_from_poison() {
+    let scratch = Scratch::new();
+    let why = |rule: &str, expression: &str| {
+        scratch.write("own.rules", rule).ok(&format!("uncast simplify --why --rules own.rules '{expression}'")).out
+    };
+    let often = why("(bad (sub (zext ?w ?x) ?y) => ?y)", "(sub (zext 32 x:8) y:32)");
+    assert!(often.contains("wrong value: the cheaper form from `bad` gives") && !often.contains("poison"), "{often}");
+    let once = why("(bad (eq (mul ?x ?c) ?d) => (ne ?x ?x))", "(zext 32 (eq (mul x:32 x:32) 1522756))");
+    assert!(once.contains("gives 0 instead of 1 for x:32 = "), "{once}");
+    let poison = why("(own (select ?c ?x 0) => (and (sext (width ?x) ?c) ?x))", "(select c:1 x:1 0)");
+    assert!(!poison.contains("wrong value"), "{poison}");
+}

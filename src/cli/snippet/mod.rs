@@ -9,6 +9,7 @@ mod lines;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::LazyLock;
 
+use llvm_sys::LLVMOpcode;
 use regex::{Captures, Regex};
 
 use self::lines::{Line, Version};
@@ -24,7 +25,9 @@ fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a valid pattern")
 }
 
-static TOKEN: LazyLock<Regex> = LazyLock::new(|| regex(&format!("({NAME})|({TYPE})")));
+/// A name or a type. The type in braces is the result of a `with.overflow` intrinsic.
+static TOKEN: LazyLock<Regex> =
+    LazyLock::new(|| regex(&format!(r"({NAME})|(\{{\s*(?:{TYPE})\s*,\s*(?:{TYPE})\s*\}}|{TYPE})")));
 static DEFINITION: LazyLock<Regex> = LazyLock::new(|| regex(&format!(r"^({NAME})\s*=")));
 static FUNCTION_BOUNDARY: LazyLock<Regex> = LazyLock::new(|| regex(r"^(?:define\b|declare\b|ret\b|\}|--$|@@|diff\b)"));
 static BLOCK_BOUNDARY: LazyLock<Regex> = LazyLock::new(|| regex(r"^(?:br|switch)\b|\binvoke\b|:$"));
@@ -33,12 +36,15 @@ static ASSUMPTION: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// The instructions of a text, as functions `@0`, `@1` and so on.
+#[derive(Default)]
 pub struct Snippet {
     pub module: String,
     /// For each function, the line that defines each name.
     pub lines: Vec<HashMap<String, usize>>,
     /// The numbers of the lines that hold something other than a comment, an integer instruction or an assumption.
     pub unused_lines: Vec<usize>,
+    /// Those of them that define a value and have a character that is no part of IR, such as a typographic minus.
+    pub foreign_characters: BTreeSet<(usize, char)>,
 }
 
 struct Instruction {
@@ -60,6 +66,13 @@ pub fn unquoted(text: &str) -> String {
     QUOTED.replace_all(text, "%$1").into()
 }
 
+/// `text` with plain line ends and spaces, and without the invisible characters that web pages and editors add.
+pub fn plain(text: &str) -> String {
+    static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| regex(r"\p{Format}"));
+    static SPACE: LazyLock<Regex> = LazyLock::new(|| regex(r"\p{Space_Separator}"));
+    SPACE.replace_all(&INVISIBLE.replace_all(text, ""), " ").replace("\r\n", "\n").replace('\r', "\n")
+}
+
 fn parameters(operands: &[(String, String)]) -> String {
     operands.iter().map(|(name, ty)| format!("{ty} {name}")).collect::<Vec<_>>().join(", ")
 }
@@ -77,7 +90,7 @@ impl Instruction {
         for token in TOKEN.captures_iter(code).skip(1) {
             match token.get(1).map(|name| quoted(name.as_str())) {
                 Some(name) if operands.iter().all(|known| known.0 != name) => {
-                    operands.push((name, ty.split_whitespace().collect::<Vec<_>>().join(" ")));
+                    operands.push((name, ty.into()));
                 }
                 Some(_) => {}
                 None => ty = token.get(2)?.as_str(),
@@ -87,8 +100,15 @@ impl Instruction {
         let code = TOKEN.replace_all(code, requote).into_owned();
         let alone = format!("define void @f({}) {{\n{code}\nret void\n}}", parameters(&operands));
         let module = Module::parse("", alone.as_bytes()).ok()?;
-        let parsed = module.functions().first()?.instructions().next()?;
-        parsed.decode_any().map(|_| Instruction { result: Some((name, parsed.ty().print())), code, operands })
+        let function = *module.functions().first()?;
+        let parsed = function.instructions().next()?;
+        let is_field = parsed.opcode() == Some(LLVMOpcode::LLVMExtractValue);
+        if parsed.decode_any().is_none() && !parsed.is_pair() && !is_field {
+            return None;
+        }
+        // Types are compared as text, so they get LLVM's spelling.
+        operands.iter_mut().zip(function.parameters()).for_each(|((_, ty), parameter)| *ty = parameter.ty().print());
+        Some(Instruction { result: Some((name, parsed.ty().print())), code, operands })
     }
 }
 
@@ -161,9 +181,8 @@ impl Group {
 
 impl Snippet {
     pub fn read(text: &str) -> Snippet {
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        let mut snippet =
-            Snippet { module: "declare void @use(...)\n".into(), lines: Vec::new(), unused_lines: Vec::new() };
+        let text = plain(text);
+        let mut snippet = Snippet { module: "declare void @use(...)\n".into(), ..Snippet::default() };
         let (mut lines, mut unused) = (Vec::new(), BTreeSet::new());
         for (position, text) in (1..).zip(text.lines()) {
             match Line::read(text) {
@@ -211,6 +230,10 @@ impl Snippet {
                 continue;
             }
             unused.insert((*position, number));
+            if !is_cut_off && DEFINITION.is_match(code) {
+                let foreign = TOKEN.replace_all(code, "").chars().find(|letter| !letter.is_ascii());
+                self.foreign_characters.extend(foreign.map(|letter| (number, letter)));
+            }
             group.escaping.extend(TOKEN.captures_iter(code).filter_map(|token| Some(quoted(token.get(1)?.as_str()))));
             group.runs.push(Vec::new());
             // An assumption need not hold in the next block of the listing.
