@@ -146,6 +146,33 @@ mod tests {
     }
 
     #[test]
+    fn memory_is_seen_through_overlapping_pointers() {
+        let objects = |old: &str, new: &str| {
+            let function =
+                |body: &str| format!("define i8 @f(ptr %p, ptr %q) {{\nentry:\n{}\n}}", body.replace('|', "\n"));
+            (0..8).any(|seed| fault(&function(old), &function(new), false, UndefModel::Partial, seed).is_some())
+        };
+        let (load, store) = ("%r = load i8, ptr %p, align 1", "store i8 1, ptr %q, align 1");
+        let stored_offset =
+            |flags| format!("%a = getelementptr {flags} i8, ptr %p, i64 30|store ptr %a, ptr %q, align 1|ret i8 0");
+        for (vague, precise) in [
+            ("%w = load i16, ptr %p, align 1|%r = trunc i16 %w to i8|ret i8 %r", &*format!("{load}|ret i8 %r")),
+            ("%r = load i16, ptr %p, align 2|ret i8 0", "%r = load i16, ptr %p, align 1|ret i8 0"),
+            (&format!("{load}|store i8 %r, ptr %p, align 1|ret i8 0"), "ret i8 0"),
+            (&stored_offset("inbounds"), &stored_offset("")),
+        ] {
+            assert!(!objects(vague, precise), "{vague} may become {precise}");
+            assert!(objects(precise, vague), "{precise} must not become {vague}");
+        }
+        for event in [store, "call void (...) @observe(i8 0)"] {
+            assert!(objects(&format!("{load}|{event}|ret i8 %r"), &format!("{event}|{load}|ret i8 %r")), "{event}");
+        }
+        let round_trip =
+            "%n = ptrtoint ptr %p to i64|%a = inttoptr i64 %n to ptr|store ptr %a, ptr %q, align 1|ret i8 0";
+        assert!(objects(round_trip, "store ptr %p, ptr %q, align 1|ret i8 0"));
+    }
+
+    #[test]
     fn a_debug_record_must_follow_its_value() {
         let (value, record) = ("%r = add i4 %x, 1", "#dbg_value(i4 %r, !1, !DIExpression(), !2)");
         let (late, early) = (format!("{value}|{record}|ret i4 %r"), format!("{record}|{value}|ret i4 %r"));

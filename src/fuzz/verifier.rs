@@ -35,9 +35,29 @@ const EDITS: &[[&str; 2]] = &[
     ["= fptosi ", "= fptoui "],
     ["= fadd ", "= fadd nnan "],
     ["fcmp olt ", "fcmp ult "],
+    [", align 1", ", align 2"],
+    ["getelementptr i8", "getelementptr inbounds i8"],
+    ["getelementptr nusw", "getelementptr nuw"],
+    ["ptr %m1,", "ptr %m0,"],
+    [", i64 1\n", ", i64 2\n"],
+    ["  store ", "  ; store "],
 ];
 
+/// The function with one of its accesses a few lines further up.
+fn reordered(function: &str, rng: &mut Rng) -> Option<String> {
+    let mut lines: Vec<&str> = function.split('\n').collect();
+    let accesses = (0..lines.len()).filter(|&at| lines[at].contains(", align "));
+    let at = rng.choice(accesses.collect::<Vec<_>>())?;
+    lines[at.saturating_sub(rng.usize(1..6))..=at].rotate_right(1);
+    Some(lines.join("\n"))
+}
+
 fn edited(function: &str, rng: &mut Rng) -> Option<String> {
+    if rng.u8(..3) == 0
+        && let Some(reordered) = reordered(function, rng)
+    {
+        return Some(reordered);
+    }
     let places = EDITS.iter().flat_map(|&[old, new]| function.match_indices(old).map(move |(at, _)| (at, old, new)));
     let (at, old, new) = rng.choice(places.collect::<Vec<_>>())?;
     Some([&function[..at], new, &function[at + old.len()..]].concat())

@@ -90,7 +90,7 @@ pub(super) const FAST_MATH: [(LLVMFastMathFlags, Flags); 3] = [
     (llvm_sys::LLVMFastMathNoSignedZeros, Flags::NSZ),
 ];
 
-fn lookup(name: &str) -> u32 {
+pub(super) fn lookup(name: &str) -> u32 {
     call!(LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len()))
 }
 
@@ -147,11 +147,8 @@ impl Val {
             Opcode::LLVMCall => self.decode_call().filter(|call| !call.op.is_overflow())?,
             Opcode::LLVMExtractValue => {
                 let pair = self.operands().next()?;
-                let test = pair.decode_call().filter(|call| call.op.is_overflow())?;
-                let wraps = |op: &Op| [false, true].iter().any(|&signed| op.overflow(signed) == Some(test.op));
-                let is_bit = call!(*LLVMGetIndices(self.0)) == 1;
-                let op = if is_bit { test.op } else { [Op::Add, Op::Sub, Op::Mul].into_iter().find(wraps)? };
-                Decoded { op, ..test }
+                let op = pair.pair_operators()?[call!(*LLVMGetIndices(self.0)) as usize];
+                Decoded { op, ..pair.decode_call()? }
             }
             _ => plain(BINARY.iter().chain(&CASTS).chain(&OTHERS).find(|known| known.0 == opcode)?.1)?,
         };
@@ -221,7 +218,7 @@ impl Val {
         Some(Decoded { op, flags, args, range: result.range })
     }
 
-    fn flags(self, op: Op) -> Flags {
+    pub(super) fn flags(self, op: Op) -> Flags {
         let is_set = |flag: &Flags| {
             0 != call!(match *flag {
                 Flags::NUW => LLVMGetNUW(self.0),
@@ -249,6 +246,13 @@ impl Val {
 
     /// Whether it is a `with.overflow` call.
     pub fn is_pair(self) -> bool {
-        self.decode_call().is_some_and(|call| call.op.is_overflow())
+        self.pair_operators().is_some()
+    }
+
+    /// The operators that give the two fields of a `with.overflow` call.
+    pub fn pair_operators(self) -> Option<[Op; 2]> {
+        let test = self.decode_call().filter(|call| call.op.is_overflow())?.op;
+        let wraps = |op: &Op| [false, true].iter().any(|&signed| op.overflow(signed) == Some(test));
+        Some([[Op::Add, Op::Sub, Op::Mul].into_iter().find(wraps)?, test])
     }
 }

@@ -10,11 +10,13 @@ mod folder_tests;
 mod ir;
 mod lanes;
 mod module;
+mod objects;
 mod operation;
 
 pub use analyses::Analyses;
 pub use decode::{BINARY, CASTS, Decoded, INTRINSICS, OTHERS};
 pub use edit::Editor;
-pub use ir::{Attributes, Block, DebugLocation, Function, Val};
+pub use ir::{Block, DebugLocation, Function, Ty, Val};
 pub use module::{LLVM_VERSION, Module, exit_at_once};
+pub use objects::Transfer;
 pub use operation::{Access, Offset, Operation, Property};

@@ -1,14 +1,16 @@
 //! Reads the instructions that a fragment cannot hold: branches, calls, and operations on pointers and memory.
 
+use std::sync::LazyLock;
+
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMValueRef;
 use llvm_sys::{LLVMOpcode as Opcode, LLVMTypeKind};
 
-use super::decode::PREDICATES;
+use super::decode::{PREDICATES, lookup};
 use super::ffi::{self, Append, Opaque, call};
 use super::ir::{Block, Function, Ty, Val};
 use crate::fragment::Lane;
-use crate::term::{Op, Word};
+use crate::term::{Flags, Op, Word};
 
 unsafe extern "C" {
     fn uncast_properties(owner: LLVMValueRef, append: Append, text: Opaque);
@@ -32,6 +34,11 @@ impl Property {
     /// The text without its arguments, such as `dereferenceable` or `!tbaa`.
     pub fn name(&self) -> &str {
         self.text.split(['(', '=', ' ']).next().unwrap_or_default()
+    }
+
+    /// The number in `align 8` or `dereferenceable(8)`.
+    pub fn number(&self) -> Option<u64> {
+        self.text[self.name().len()..].trim_matches([' ', '(', ')']).parse().ok()
     }
 
     /// Of an attribute on a value: zero for the result, and the parameters follow.
@@ -82,9 +89,18 @@ pub enum Operation {
     },
     PointerToInteger(Val),
     IntegerToPointer(Val),
-    ComparePointers(Op, [Val; 2]),
-    /// A `select` or a `freeze` that gives a pointer.
-    OnPointers(Op),
+    ComparePointers(Op, Flags, [Val; 2]),
+    /// A call of `llvm.ptrmask`, with the pointer and the mask.
+    MaskPointer(Val, Val),
+    /// A `select` or a `freeze` that gives a pointer or an aggregate.
+    OnFields(Op),
+    Alloca,
+    ExtractValue,
+    InsertValue,
+    /// An `extractelement` or an `insertelement`.
+    AtLane(Op),
+    /// A `bitcast`.
+    Reinterpret(Val),
 }
 
 impl Ty {
@@ -158,7 +174,9 @@ impl Val {
             let bytes = Some(call!(uncast_access_bytes(self.0))).filter(|&bytes| bytes != 0);
             Operation::Access(Access { address, stored, alignment: call!(uncast_access_alignment(self.0)), bytes })
         };
+        static MASK: LazyLock<u32> = LazyLock::new(|| lookup("llvm.ptrmask"));
         let gives_pointer = self.ty().is_plain_pointer();
+        let gives_fields = gives_pointer || self.ty().members().is_some();
         Some(match self.opcode()? {
             Opcode::LLVMRet => Operation::Return(operands.first().copied()),
             Opcode::LLVMUnreachable => Operation::Unreachable,
@@ -170,6 +188,9 @@ impl Val {
                 Operation::Switch { value: operands[0], cases, default: successor(0) }
             }
             Opcode::LLVMPHI => Operation::Phi,
+            Opcode::LLVMCall if gives_pointer && self.intrinsic() == *MASK => {
+                Operation::MaskPointer(operands[0], operands[1])
+            }
             Opcode::LLVMCall => Operation::Call(Val(call!(LLVMGetCalledValue(self.0)))),
             Opcode::LLVMLoad => access(operands[0], None),
             Opcode::LLVMStore => access(operands[1], Some(operands[0])),
@@ -182,15 +203,24 @@ impl Val {
                 let offsets = operands[1..].iter().enumerate().map(offset).collect::<Option<_>>()?;
                 Operation::Address { base: operands[0], offsets }
             }
-            Opcode::LLVMPtrToInt if operands[0].ty().is_plain_pointer() => Operation::PointerToInteger(operands[0]),
+            Opcode::LLVMPtrToInt | Opcode::LLVMPtrToAddr if operands[0].ty().is_plain_pointer() => {
+                Operation::PointerToInteger(operands[0])
+            }
             Opcode::LLVMIntToPtr if gives_pointer => Operation::IntegerToPointer(operands[0]),
             Opcode::LLVMICmp if operands[0].ty().is_plain_pointer() => {
                 let predicate = call!(LLVMGetICmpPredicate(self.0));
                 let &(_, op, swapped) = PREDICATES.iter().find(|known| known.0 == predicate)?;
-                Operation::ComparePointers(op, [operands[usize::from(swapped)], operands[usize::from(!swapped)]])
+                let compared = [operands[usize::from(swapped)], operands[usize::from(!swapped)]];
+                Operation::ComparePointers(op, self.flags(op), compared)
             }
-            Opcode::LLVMSelect if gives_pointer => Operation::OnPointers(Op::Select),
-            Opcode::LLVMFreeze if gives_pointer => Operation::OnPointers(Op::Freeze),
+            Opcode::LLVMSelect if gives_fields => Operation::OnFields(Op::Select),
+            Opcode::LLVMFreeze if gives_fields => Operation::OnFields(Op::Freeze),
+            Opcode::LLVMAlloca if gives_pointer => Operation::Alloca,
+            Opcode::LLVMExtractValue => Operation::ExtractValue,
+            Opcode::LLVMInsertValue => Operation::InsertValue,
+            Opcode::LLVMExtractElement => Operation::AtLane(Op::ExtractElement),
+            Opcode::LLVMInsertElement => Operation::AtLane(Op::InsertElement),
+            Opcode::LLVMBitCast => Operation::Reinterpret(operands[0]),
             _ => return None,
         })
     }

@@ -348,6 +348,12 @@ impl Encoder<'_> {
                 (self.operands(id, lane)?[0].value, never)
             }
             Def::Inst(inst) if inst.op == Op::Freeze => (self.freeze(id, inst.args[0], lane)?, never),
+            Def::Inst(inst)
+                if matches!(inst.op, Op::ExtractElement | Op::InsertElement)
+                    && !self.question.values[inst.args[inst.args.len() - 1].index()].is_constant() =>
+            {
+                return self.at_variable_index(id, lane);
+            }
             _ if let Some(crossing) = value.crossing(lane, |operand| &self.question.values[operand.index()]) => {
                 // LLVM may let each lane of a shuffle read an undef anew. `opt` does not count on it in the source.
                 let reads_anew =
@@ -370,6 +376,28 @@ impl Encoder<'_> {
             }
         };
         Some(Outcome { value: number, poison })
+    }
+
+    /// An `extractelement` or an `insertelement`. An index past the end gives poison.
+    fn at_variable_index(&mut self, id: ValueId, lane: usize) -> Option<Read> {
+        let value = &self.question.values[id.index()];
+        let (count, last) =
+            (self.question.values[value.operands()[0].index()].ty.lane_count(), value.operands().len() - 1);
+        let index = self.operand(id, last, 0)?;
+        let width = self.dag.width(index.value).max(u32::BITS);
+        let place = self.dag.resize(index.value, width, false);
+        let mut result = Outcome { value: self.dag.small(0, value.width()), poison: self.dag.truth(true) };
+        for at in 0..count {
+            let read = match value.op() {
+                Some(Op::ExtractElement) => self.operand(id, 0, at)?,
+                _ if at == lane => self.operand(id, 1, 0)?,
+                _ => self.operand(id, 0, lane)?,
+            };
+            let is_here = self.dag.is(place, at as i64);
+            result.value = self.dag.choose(is_here, read.value, result.value);
+            result.poison = self.dag.choose(is_here, read.poison, result.poison);
+        }
+        Some(Outcome { poison: self.dag.or(index.poison, result.poison), ..result })
     }
 
     fn freeze(&mut self, id: ValueId, operand: ValueId, lane: usize) -> Option<Term> {

@@ -100,7 +100,10 @@ impl Question<'_> {
         let reads_twice = |from: ValueId| {
             let mut paths = vec![0u32; self.values.len()];
             paths[from.index()] = 1;
-            for index in (0..=from.index()).rev() {
+            // A settled read stands for no read of the code, or for one that is required to be well defined.
+            let is_read =
+                |&index: &usize| self.values[index].inst().is_none_or(|it| (it.op, it.flags) != (Op::Freeze, SETTLED));
+            for index in (0..=from.index()).rev().filter(is_read) {
                 // Each lane of a shuffle is a read of its own.
                 let reads =
                     paths[index].saturating_mul(if self.values[index].op() == Some(Op::ShuffleVector) { 2 } else { 1 });

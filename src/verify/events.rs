@@ -1,4 +1,4 @@
-//! Calls, stores and returns: what the world can see of a function.
+//! Calls, returns and some accesses: what the world can see of a function.
 //!
 //! An event is known by its kind and by how many events came before it. So the two sides need the same sequence of
 //! events on each input, but not the same blocks: one call behind a phi matches a call in each arm.
@@ -7,8 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::graph::MayBe;
 use super::pair::{Claim, Goal, Pair};
+use super::uses::Uses;
 use super::walk::Walk;
-use super::{Result, allowed, unmodelled};
+use super::{Result, allowed, fields, unmodelled};
 use crate::fragment::ValueId;
 use crate::llvm::{Function, Operation, Property, Val};
 use crate::term::Type;
@@ -53,7 +54,7 @@ impl Signature {
 #[derive(Default)]
 pub struct Effects {
     signatures: Vec<Signature>,
-    results: FxHashMap<(usize, Kind), ValueId>,
+    results: FxHashMap<(usize, Kind), Vec<ValueId>>,
     returns: FxHashMap<(usize, Kind), ValueId>,
 }
 
@@ -79,7 +80,7 @@ impl Walk<'_> {
         }
     }
 
-    /// Adds the event of a call or an access. Returns its result if `it` needs one: an unknown that both sides share.
+    /// Adds the event of a call or an access. Returns the fields of its result: unknowns that both sides share.
     /// Unless it `surely_returns`, it may end the program, so undefined behaviour after it excuses nothing before it.
     pub fn effect(
         &mut self,
@@ -87,54 +88,61 @@ impl Walk<'_> {
         signature: Signature,
         operands: &[ValueId],
         surely_returns: bool,
-    ) -> Result<Option<ValueId>> {
+    ) -> Result<Vec<ValueId>> {
         let kind = Kind::Effect(self.pair.effects.index(signature));
         self.record(kind, it, operands);
         self.has_shown_a_choice |= operands.iter().chain(&[self.state.reach]).any(|&id| self.pair.graph.is_chosen(id));
         let is_call = matches!(it.operation(), Some(Operation::Call(_)));
         let is_needed = it.users().next().is_some() || (is_call && it.attributes(0).noundef);
-        let ty = match self.pair.type_of(it) {
-            Err(reason) if is_needed => return Err(reason),
-            ty => ty.ok(),
-        };
-        let Pair { graph, effects, inputs, .. } = &mut *self.pair;
-        let (mut results, mut returns) = (Vec::new(), Vec::new());
+        let (pair, mut results, mut returns) = (&mut *self.pair, Vec::new(), Vec::new());
         for (&count, &guard) in &self.state.counts {
-            let mut result = |ty| {
-                inputs.push((it, graph.input(ty, MayBe::PoisonOrUndef)));
-                inputs[inputs.len() - 1].1
+            let fields = match pair.effects.results.get(&(count, kind)).cloned() {
+                Some(fields) if !fields.is_empty() => fields,
+                _ => pair
+                    .any_fields(it, MayBe::PoisonOrUndef, None)
+                    .or_else(|why| if is_needed { Err(why) } else { Ok(Vec::new()) })?,
             };
-            results.extend(ty.map(|ty| (guard, *effects.results.entry((count, kind)).or_insert_with(|| result(ty)))));
+            pair.effects.results.insert((count, kind), fields.clone());
+            results.push((guard, fields));
             if !surely_returns {
-                let bit = || graph.input(Type::scalar(1), MayBe::Nothing);
-                returns.push((guard, *effects.returns.entry((count, kind)).or_insert_with(bit)));
+                let bit = || pair.graph.input(Type::scalar(1), MayBe::Nothing);
+                returns.push((guard, *pair.effects.returns.entry((count, kind)).or_insert_with(bit)));
             }
         }
         if !surely_returns {
-            let returns = graph.first(&returns);
-            self.state.reach = graph.and(self.state.reach, returns);
+            let returns = pair.graph.first(&returns);
+            self.state.reach = pair.graph.and(self.state.reach, returns);
         }
         self.state.counts = self.state.counts.iter().map(|(count, &guard)| (count + 1, guard)).collect();
-        Ok(ty.map(|_| graph.first(&results)))
+        let field =
+            |at: usize| pair.graph.first(&results.iter().map(|(guard, all)| (*guard, all[at])).collect::<Vec<_>>());
+        Ok((0..results[0].1.len()).map(field).collect())
     }
 
-    pub fn call(&mut self, it: Val, callee: Val) -> Result<Option<ValueId>> {
-        let mut properties = allowed::properties(it)?;
+    pub fn call(&mut self, it: Val, callee: Val) -> Result<Vec<ValueId>> {
+        let mut properties = allowed::properties(it, self.pair.goal)?;
         let has = |name: &str| properties.iter().any(|property| property.name() == name);
         let never_returns = has("noreturn");
         if has("convergent") {
             return unmodelled(format!("the convergent `{}`", it.print()));
         }
+        // `tail` promises that the callee stays out of the allocas.
+        let is_lent =
+            |(origin, uses): (&Val, &Uses)| uses.escapes && origin.is_instruction() && origin.object().is_some();
+        if it.is_tail_call() && self.flow.uses.iter().any(is_lent) {
+            properties.push(Property { place: "the call".into(), text: "tail".into() });
+        }
         let known = Some(callee).filter(|callee| callee.is_constant() || callee.is_inline_assembly());
         let (mut signature, mut operands) = (Signature::new(it, known, properties.clone()), Vec::new());
         for (index, operand) in it.operands().enumerate() {
             let attributes = it.attributes(index + 1);
-            let is_named = operand.is_global() || (operand.is_constant() && self.pair.type_of(operand).is_err());
+            let is_named = (operand.is_global() && self.pair.goal == Goal::Match)
+                || (operand.is_constant() && self.pair.field_types(operand).is_err());
             let is_named = is_named && (operand.is_well_defined() || !attributes.noundef) && attributes.range.is_none();
             signature.constants.push(is_named.then_some(operand));
-            // A named operand is part of the kind. A placeholder keeps the positions of the others.
-            let id = if is_named { self.pair.graph.never } else { self.operand(operand)? };
-            operands.push(self.attributed(id, attributes));
+            // A named operand is part of the kind. Placeholders keep the positions of the others.
+            let placeholders = vec![self.pair.graph.never; fields::types(operand.ty()).len()];
+            operands.extend(if is_named { placeholders } else { self.argument(it, index)? });
         }
         if known.is_none() {
             operands.push(self.well_defined(callee)?);
@@ -151,13 +159,13 @@ impl Walk<'_> {
         if never_returns && self.pair.goal == Goal::Refute {
             self.state.reach = self.pair.graph.never;
         }
-        Ok(result.map(|id| self.attributed(id, it.attributes(0))))
+        self.attributed(result, it.ty(), it, 0)
     }
 }
 
 impl Pair {
-    /// Whether two different sequences of events surely differ to the world. That is so if they are calls, each
-    /// callee is called in one way only, and both sides call it: a store may be dead, and a callee may be `malloc`.
+    /// Whether two different sequences of events surely differ to the world. That is so if each callee is called in
+    /// one way only, and both sides call it: it may be one that allocates, whose calls can be dropped.
     fn order_is_visible(&self) -> bool {
         let kinds = |side: usize| self.runs[side].events.keys().map(|&(_, kind)| kind);
         let signatures = &self.effects.signatures;
@@ -182,7 +190,7 @@ impl Pair {
             let it = events[1].or(events[0]).expect("one side has the key").instruction;
             if order_must_agree {
                 let agree = self.graph.equal(guards[0], guards[1]);
-                self.realistic.push(self.graph.or(agree, self.runs[1].is_trapped));
+                self.premises.push(self.graph.or(agree, self.runs[1].is_trapped));
             } else {
                 self.claim(Claim::Matched(it), guards);
             }
@@ -193,12 +201,7 @@ impl Pair {
         }
         // These come last, so that a difference in order is reported in preference to what follows from it.
         for (guard, it, position, values) in operands {
-            if self.goal == Goal::Refute && super::memory::is_address_of_store(it, position) {
-                let agree = self.graph.equal(values[0], values[1]);
-                self.realistic.push(self.graph.implies(guard, agree));
-            } else {
-                self.claim_if(guard, Claim::Operand(it, position), values);
-            }
+            self.claim_if(guard, Claim::Operand(it, position), values);
         }
     }
 }

@@ -2,7 +2,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Result, unmodelled};
+use super::uses::{self, Uses};
+use super::{Result, fields, unmodelled};
 use crate::llvm::{Block, Function, Val};
 
 /// Each block's state is copied along its edges, which takes time quadratic in this.
@@ -14,8 +15,11 @@ pub struct Flow {
     pub blocks: Vec<Block>,
     /// The blocks to which an edge leads backwards, in the order of the text. Every cycle has one.
     pub headers: Vec<Block>,
+    /// By the parameter, the `alloca` or the other pointer that is used.
+    pub uses: FxHashMap<Val, Uses>,
     ranks: FxHashMap<Block, usize>,
     slots: FxHashMap<Val, usize>,
+    pub slot_count: usize,
 }
 
 /// The blocks that can be reached from `block` without passing one of `seen`, each after its successors.
@@ -36,8 +40,13 @@ impl Flow {
         function.blocks().take(1).for_each(|entry| postorder(entry, &mut FxHashSet::default(), &mut blocks));
         blocks.reverse();
         let ranks = blocks.iter().copied().zip(0..).collect();
-        let slots = function.parameters().chain(function.instructions()).zip(0..).collect();
-        let mut flow = Flow { function, blocks, headers: Vec::new(), ranks, slots };
+        let (mut slots, mut slot_count) = (FxHashMap::default(), 0);
+        for value in function.parameters().chain(function.instructions()) {
+            slots.insert(value, slot_count);
+            slot_count += fields::types(value.ty()).len();
+        }
+        let mut flow =
+            Flow { function, blocks, headers: Vec::new(), uses: uses::of(function), ranks, slots, slot_count };
         let headers: FxHashSet<Block> = flow.back_edges().map(|(_, to)| to).collect();
         flow.headers = function.blocks().filter(|block| headers.contains(block)).collect();
         Ok(flow)
@@ -52,13 +61,9 @@ impl Flow {
         edges.filter(|&(from, to)| self.rank(to) <= self.rank(from))
     }
 
-    /// Parameters and instructions are numbered, so that a state is a list.
+    /// The fields of parameters and instructions are numbered, so that a state is a list. This is the first of `value`.
     pub fn slot(&self, value: Val) -> Option<usize> {
         self.slots.get(&value).copied()
-    }
-
-    pub fn slot_count(&self) -> usize {
-        self.slots.len()
     }
 
     pub fn instructions(&self) -> impl Iterator<Item = Val> {

@@ -3,6 +3,8 @@
 //! A *guard* is a value of one bit that is never poison and reads the same each time, such as "this block is
 //! reached". Guards fold as they are built, so straight-line code gets no selects at all.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 
 use crate::fragment::{Def, Lane, Promise, Value, ValueId};
@@ -24,7 +26,10 @@ pub struct Graph {
     varies: Vec<bool>,
     /// For each value, whether it depends on what a `freeze` or an operator on floats chooses.
     is_chosen: Vec<bool>,
+    /// For each value, whether it is plainly one number: never poison, and the same at each read.
+    is_settled: Vec<bool>,
     shared: FxHashMap<(Value, usize), ValueId>,
+    plain: FxHashMap<ValueId, ValueId>,
     pub always: ValueId,
     pub never: ValueId,
 }
@@ -38,8 +43,8 @@ impl std::ops::Index<ValueId> for Graph {
 
 impl Graph {
     pub fn new() -> Graph {
-        let (values, varies, is_chosen, shared) = Default::default();
-        let mut graph = Graph { values, varies, is_chosen, shared, always: ValueId::new(0), never: ValueId::new(0) };
+        let ((values, varies, is_chosen, is_settled, shared, plain), none) = (Default::default(), ValueId::new(0));
+        let mut graph = Graph { values, varies, is_chosen, is_settled, shared, plain, always: none, never: none };
         [graph.never, graph.always] = [0, 1].map(|bit| graph.number(Type::scalar(1), bit));
         graph
     }
@@ -65,10 +70,30 @@ impl Graph {
             Def::Inst(inst) if inst.op == Op::Freeze => (false, inst.flags != SETTLED),
             Def::Inst(_) => (any(&self.varies), value.chooses()),
         };
+        self.is_settled.push(!varies && self.is_never_poison(&value));
         self.is_chosen.push(chooses || any(&self.is_chosen));
         self.varies.push(varies);
         self.values.push(value);
         ValueId::new(self.values.len() - 1)
+    }
+
+    fn is_never_poison(&self, value: &Value) -> bool {
+        use Op::*;
+        let inst = match &value.def {
+            _ if !value.promises.is_empty() => return false,
+            Def::Input { may_be_poison, .. } => return !may_be_poison,
+            Def::Constant(lanes) => return !lanes.contains(&Lane::Poison),
+            Def::Inst(inst) if inst.op == Freeze => return true,
+            Def::Inst(inst) => inst,
+        };
+        let is_total = match inst.op {
+            Shl | LShr => self[inst.args[1]].splat().is_some_and(|by| by.word < Word::from(value.width())),
+            op => {
+                matches!(op, Add | Sub | Mul | And | Or | Xor | Select | Eq | Ne | Ult | Ule | Slt | Sle)
+                    || op.is_cast()
+            }
+        };
+        is_total && inst.flags == Flags::NONE && inst.args.iter().all(|arg| self.is_settled[arg.index()])
     }
 
     /// Values with different `copy` numbers stay apart, as two `freeze`s of one operand must.
@@ -101,6 +126,25 @@ impl Graph {
         self.shared(Value::constant(ty, [lane]), 0)
     }
 
+    /// `id` where `guard` holds, and poison elsewhere.
+    pub fn only_if(&mut self, guard: ValueId, id: ValueId) -> ValueId {
+        let poison = self.constant(self[id].ty, Lane::Poison);
+        self.choose(guard, id, poison)
+    }
+
+    /// The guard and the value of what [`Graph::only_if`] made.
+    pub fn as_guarded(&self, id: ValueId) -> Option<[ValueId; 2]> {
+        let &[guard, value, otherwise] = self.operands_of(Op::Select, id) else { return None };
+        let is_poison = matches!(&self[otherwise].def, Def::Constant(lanes) if lanes[..] == [Lane::Poison]);
+        (is_poison && self.is_settled[guard.index()]).then_some([guard, value])
+    }
+
+    /// Nothing unless `id` is that operator without flags or promises.
+    pub fn operands_of(&self, op: Op, id: ValueId) -> &[ValueId] {
+        let is_plain = self[id].inst().is_some_and(|inst| inst.op == op && inst.flags == Flags::NONE);
+        if is_plain && self[id].promises.is_empty() { self[id].operands() } else { &[] }
+    }
+
     pub fn number(&mut self, ty: Type, number: u64) -> ValueId {
         self.constant(ty, Lane::Int(Int::new(Word::from(number), ty.width()).word))
     }
@@ -115,6 +159,9 @@ impl Graph {
     }
 
     pub fn with_number(&mut self, op: Op, a: ValueId, number: u64) -> ValueId {
+        if (op == Op::Mul && number == 1) || (op.is_shift() && number == 0) {
+            return a;
+        }
         let number = self.number(self[a].ty, number);
         self.binary(op, a, number)
     }
@@ -137,10 +184,110 @@ impl Graph {
 
     /// One read of `id`, and any number if it is poison. Use it only where the behaviour is undefined otherwise.
     pub fn settled(&mut self, id: ValueId) -> ValueId {
-        if self[id].splat().is_some() || matches!(self[id].def, Def::Input { may_be_poison: false, .. }) {
+        if self.is_settled[id.index()] {
             return id;
         }
         self.shared(Value::instruction(Op::Freeze, SETTLED, self[id].ty, &[id]), 0)
+    }
+
+    /// The same for an address or a provenance. Its selects and its constant offset stay in view.
+    pub fn plain(&mut self, id: ValueId) -> ValueId {
+        if self.is_settled[id.index()] {
+            return id;
+        } else if let Some(&known) = self.plain.get(&id) {
+            return known;
+        }
+        let plain = if let Some([_, value]) = self.as_guarded(id) {
+            self.plain(value)
+        } else if let &[condition, a, b] = self.operands_of(Op::Select, id) {
+            let (condition, a, b) = (self.settled(condition), self.plain(a), self.plain(b));
+            self.choose(condition, a, b)
+        } else if let &[a, b] = self.operands_of(Op::Add, id) {
+            let (a, b) = (self.plain(a), self.plain(b));
+            self.plus(a, b)
+        } else if let (Some(Op::Mul), &[a, b]) = (self[id].op(), self[id].operands()) {
+            let (a, b) = (self.plain(a), self.plain(b));
+            self.binary(Op::Mul, a, b)
+        } else {
+            self.settled(id)
+        };
+        self.plain.insert(id, plain);
+        plain
+    }
+
+    /// An address as a variable part and a constant offset.
+    pub fn split(&self, id: ValueId) -> (Option<ValueId>, u64) {
+        match (self[id].splat(), self.operands_of(Op::Add, id)) {
+            (Some(number), _) => (None, number.word.wrapping_to()),
+            (None, &[base, offset]) if let Some(offset) = self[offset].splat() => {
+                (Some(base), offset.word.wrapping_to())
+            }
+            _ => (Some(id), 0),
+        }
+    }
+
+    /// The address `bytes` further on.
+    pub fn offset(&mut self, id: ValueId, bytes: u64) -> ValueId {
+        let (base, offset) = self.split(id);
+        let offset = self.number(self[id].ty, offset.wrapping_add(bytes));
+        match base {
+            None => offset,
+            Some(base) if self.split(offset).1 == 0 => base,
+            Some(base) => self.binary(Op::Add, base, offset),
+        }
+    }
+
+    /// The sum of an address and an offset, with the constant last.
+    pub fn plus(&mut self, a: ValueId, b: ValueId) -> ValueId {
+        match (self.split(a), self.split(b)) {
+            ((None, bytes), _) => self.offset(b, bytes),
+            (_, (None, bytes)) => self.offset(a, bytes),
+            ((Some(a), first), (Some(b), second)) => {
+                let base = self.binary(Op::Add, a, b);
+                self.offset(base, first.wrapping_add(second))
+            }
+        }
+    }
+
+    /// The guard that two settled addresses are equal.
+    pub fn same_address(&mut self, a: ValueId, b: ValueId) -> ValueId {
+        let (a, b) = if self.split(a).0 < self.split(b).0 { (a, b) } else { (b, a) };
+        match (self.split(a), self.split(b)) {
+            _ if a == b => self.always,
+            ((first, _), (Some(base), offset)) if first != Some(base) => {
+                let moved = self.offset(a, offset.wrapping_neg());
+                self.equal(base, moved)
+            }
+            ((_, first), (_, second)) if first == second => self.always,
+            _ => self.never,
+        }
+    }
+
+    /// `of` on each value that a tree of selects can give, under the same selects.
+    pub fn map_leaves(&mut self, id: ValueId, of: &FxHashMap<ValueId, ValueId>) -> ValueId {
+        let mut mapped = of.clone();
+        for node in self.below_selects(id) {
+            if let &[guard, a, b] = self.operands_of(Op::Select, node) {
+                let value = self.choose(guard, mapped[&a], mapped[&b]);
+                mapped.insert(node, value);
+            }
+        }
+        mapped[&id]
+    }
+
+    /// The values that a tree of selects can give.
+    pub fn leaves(&self, id: ValueId) -> Vec<ValueId> {
+        self.below_selects(id).into_iter().filter(|&node| self.operands_of(Op::Select, node).is_empty()).collect()
+    }
+
+    fn below_selects(&self, id: ValueId) -> BTreeSet<ValueId> {
+        let (mut found, mut pending) = (BTreeSet::new(), vec![id]);
+        while let Some(node) = pending.pop() {
+            if found.insert(node) {
+                pending.extend(self.operands_of(Op::Select, node).iter().skip(1));
+            }
+        }
+        found
     }
 
     pub fn choose(&mut self, guard: ValueId, a: ValueId, b: ValueId) -> ValueId {
@@ -172,6 +319,14 @@ impl Graph {
             () if b == self.never || a == self.always => b,
             () => self.binary(Op::And, a, b),
         }
+    }
+
+    pub fn all(&mut self, guards: impl IntoIterator<Item = ValueId>) -> ValueId {
+        guards.into_iter().fold(self.always, |all, guard| self.and(all, guard))
+    }
+
+    pub fn any(&mut self, guards: impl IntoIterator<Item = ValueId>) -> ValueId {
+        guards.into_iter().fold(self.never, |any, guard| self.or(any, guard))
     }
 
     /// Where the two arms of a branch meet, this gives the guard of the branch again.

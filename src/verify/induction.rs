@@ -135,8 +135,8 @@ impl Loop {
 
 /// Runs both sides from the header of loop `start`, or from the entry, and claims the guess wherever they arrive.
 /// `None` if a value turned out to be possibly undef, which is now noted in `loops`.
-fn segment(flows: &[Flow; 2], loops: &mut [Loop], start: Option<usize>) -> Result<Option<Pair>> {
-    let mut pair = Pair::new(flows, Goal::Prove)?;
+fn segment(flows: &[Flow; 2], goal: Goal, loops: &mut [Loop], start: Option<usize>) -> Result<Option<Pair>> {
+    let mut pair = Pair::new(flows, goal)?;
     let carried = start.map(|number| loops[number].assume(&mut pair)).transpose()?.unwrap_or_default();
     let mut arrivals = Vec::new();
     for (flow, carried) in flows.iter().zip(&carried) {
@@ -175,11 +175,11 @@ fn check_progress(flows: &[Flow; 2]) -> Result<()> {
 }
 
 /// Weakens the guess until it is an invariant. Returns each segment with the claims that it is.
-fn find_invariant(flows: &[Flow; 2], loops: &mut [Loop]) -> Result<Vec<Pair>> {
+fn find_invariant(flows: &[Flow; 2], goal: Goal, loops: &mut [Loop]) -> Result<Vec<Pair>> {
     'guesses: for _ in 0..MAX_GUESSES {
         let mut pairs = Vec::new();
         for start in [None].into_iter().chain((0..loops.len()).map(Some)) {
-            let Some(mut pair) = segment(flows, loops, start)? else { continue 'guesses };
+            let Some(mut pair) = segment(flows, goal, loops, start)? else { continue 'guesses };
             // The target's undefined behaviour would not tell which relation to weaken, so it waits for the last check.
             let results = pair.runs[1].side.results.clone();
             let whole = std::mem::replace(&mut pair.runs[1].side, Side { results, ..Side::default() });
@@ -205,14 +205,14 @@ fn find_invariant(flows: &[Flow; 2], loops: &mut [Loop]) -> Result<Vec<Pair>> {
 const NO_INVARIANT: &str = "no relation between the phis of the two sides was found that proves the loops alike";
 
 /// An error says why there is no proof; the target may still refine the source.
-pub fn prove(flows: &[Flow; 2]) -> Result<()> {
+pub fn prove(flows: &[Flow; 2], goal: Goal) -> Result<()> {
     if flows[0].headers.len() != flows[1].headers.len() {
         return Err("the two sides have different numbers of loops".into());
     }
     check_progress(flows)?;
     let mut loops: Vec<Loop> = (0..flows[0].headers.len()).map(|number| Loop::new(flows, number)).collect();
-    for mut pair in find_invariant(flows, &mut loops)? {
-        pair.finish();
+    for mut pair in find_invariant(flows, goal, &mut loops)? {
+        pair.finish()?;
         // A carried value can be undef in only some of its bits, even if no argument is.
         match pair.check(UndefModel::Partial) {
             Refinement::Holds(_) => {}

@@ -1,19 +1,25 @@
 //! Decides whether one function refines another. Trusted.
 //!
 //! Both functions are executed symbolically into one graph of values, in which a phi is a chain of selects on the
-//! conditions of its edges. Calls, stores and returns are events, and the two sides must have the same ones in the
+//! conditions of its edges. Calls and returns are events, and the two sides must have the same ones in the
 //! same order. [`crate::smt`] then decides the question, as it does for a fragment.
 //!
 //! Memory and callees are known only in part, so a proof and a refutation need different models; see [`Goal`].
 
 mod allowed;
+mod bytes;
 mod events;
+mod fields;
 mod flow;
 mod graph;
 mod induction;
 mod instruction;
-mod memory;
+mod matching;
+mod objects;
 mod pair;
+mod pointers;
+mod unknowns;
+mod uses;
 mod walk;
 mod witness;
 
@@ -70,47 +76,65 @@ pub fn verify_within(source: Function, target: Function, allowance: u32) -> Verd
 /// A counterexample in words, or `None` if the target refines the source.
 fn decide(flows: &[Flow; 2]) -> Result<Option<String>> {
     if flows.iter().all(|flow| flow.headers.is_empty()) {
-        return decide_unrolled(flows, Pair::unrolled(flows, Goal::Prove, 0)?, 0);
+        return decide_unrolled(flows, 0);
     }
-    let Err(reason) = induction::prove(flows) else { return Ok(None) };
+    let Err(reason) = induction::prove(flows, Goal::Match) else { return Ok(None) };
     for rounds in UNROLLINGS {
-        let Ok(pair) = Pair::unrolled(flows, Goal::Prove, rounds) else { break };
+        let Ok(pair) = Pair::unrolled(flows, Goal::Match, rounds) else { break };
         if pair.always_ends() {
-            return decide_unrolled(flows, pair, rounds);
+            return decide_unrolled(flows, rounds);
         } else if rounds <= MAX_BOUNDED_ROUNDS && matches!(pair.check(UndefModel::Whole), Refinement::Holds(_)) {
             return Ok(None);
-        } else if let Ok(concrete) = Pair::unrolled(flows, Goal::Refute, rounds) {
-            match concrete.check(UndefModel::Whole) {
+        } else if let Ok(mut concrete) = Pair::unrolled(flows, Goal::Refute, rounds) {
+            match concrete.refute_nearby().map_or_else(|| concrete.check(UndefModel::Whole), Refinement::Fails) {
                 Refinement::Holds(_) => {}
                 Refinement::Fails(found) => return Ok(Some(concrete.describe(&found))),
                 Refinement::Unknown(_) => break,
             }
         }
+        // This is slower than the first attempt to refute, and quicker than the later ones.
+        if rounds == UNROLLINGS[0] && !flows[0].uses.is_empty() && induction::prove(flows, Goal::Prove).is_ok() {
+            return Ok(None);
+        }
     }
     Err(reason)
 }
 
-/// Tries to prove `pair`, and then to refute it in a model whose counterexamples are real.
-fn decide_unrolled(flows: &[Flow; 2], pair: Pair, rounds: usize) -> Result<Option<String>> {
-    let found = match pair.check(UndefModel::Whole) {
-        Refinement::Holds(_) => return Ok(None),
-        Refinement::Fails(found) => found,
-        Refinement::Unknown(reason) => return Err(reason.into()),
-    };
-    let concrete = Pair::unrolled(flows, Goal::Refute, rounds).map_err(|why| pair.doubt(&found).unwrap_or(why))?;
-    if concrete.asks_the_same(&pair) {
-        return Ok(Some(concrete.describe(&found)));
+/// Tries to prove the pair, and then to refute it in a model whose counterexamples are real.
+fn decide_unrolled(flows: &[Flow; 2], rounds: usize) -> Result<Option<String>> {
+    let (mut last, mut obstacle): (Option<(Pair, Refinement)>, _) = (None, None);
+    for goal in [Goal::Match, Goal::Prove, Goal::Refute] {
+        let mut note = |reason: Option<String>| obstacle = obstacle.take().or(reason.filter(|_| goal != Goal::Match));
+        let pair = match Pair::unrolled(flows, goal, rounds) {
+            Ok(pair) => pair,
+            Err(reason) => {
+                note(Some(reason));
+                continue;
+            }
+        };
+        if goal == Goal::Prove
+            && let Ok(mut concrete) = Pair::unrolled(flows, Goal::Refute, rounds)
+            && let Some(found) = concrete.refute_nearby()
+        {
+            return Ok(Some(concrete.describe(&found)));
+        }
+        let outcome = match last.take() {
+            Some((earlier, outcome)) if pair.asks_the_same(&earlier) => outcome,
+            _ => pair.check(UndefModel::Whole),
+        };
+        match &outcome {
+            Refinement::Holds(_) if goal != Goal::Refute => return Ok(None),
+            Refinement::Fails(found) if goal == Goal::Refute => return Ok(Some(pair.describe(found))),
+            Refinement::Holds(_) => note(Some(pair.open_question().into())),
+            Refinement::Fails(found) => note(pair.doubt(found)),
+            Refinement::Unknown(reason) => note(Some(reason.to_string())),
+        }
+        last = Some((pair, outcome));
     }
-    match concrete.check(UndefModel::Whole) {
-        Refinement::Fails(found) => Ok(Some(concrete.describe(&found))),
-        Refinement::Unknown(reason) => Err(reason.into()),
-        Refinement::Holds(_) => Err(pair.doubt(&found).unwrap_or_else(|| {
-            "the answer depends on the bounds or the contents of memory, which uncast does not model".into()
-        })),
-    }
+    Err(obstacle.expect("a refutation that fails says why"))
 }
 
 /// Only a function that never has defined behaviour is refined by one that is undefined at once.
 fn is_vacuous(flows: &[Flow; 2]) -> bool {
-    Pair::unrolled(flows, Goal::Prove, UNROLLINGS[0]).is_ok_and(Pair::source_is_always_undefined)
+    Pair::unrolled(flows, Goal::Match, UNROLLINGS[0]).is_ok_and(Pair::source_is_always_undefined)
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use super::bytes::Touch;
 use super::events::{Event, Kind};
 use super::flow::Flow;
 use super::graph::Graph;
@@ -28,6 +29,13 @@ pub struct State {
     pub counts: BTreeMap<usize, ValueId>,
 }
 
+impl State {
+    fn set(&mut self, flow: &Flow, value: Val, fields: &[ValueId]) {
+        let slots = &mut self.values[flow.slot(value).expect("it belongs to the function")..];
+        slots.iter_mut().zip(fields).for_each(|(slot, &id)| *slot = Some(id));
+    }
+}
+
 /// What one function does.
 pub struct Run {
     pub name: String,
@@ -40,6 +48,8 @@ pub struct Run {
     pub is_trapped: ValueId,
     /// Each execution of an instruction, with its value and its guard.
     pub executed: Vec<(Val, ValueId, ValueId)>,
+    /// In an order that agrees with every path.
+    pub touches: Vec<Touch>,
 }
 
 pub struct Walk<'a> {
@@ -82,9 +92,9 @@ impl<'a> Walk<'a> {
     /// The source walks first.
     pub fn new(pair: &'a mut Pair, flow: &'a Flow) -> Walk<'a> {
         let (always, never) = (pair.graph.always, pair.graph.never);
-        let (name, (side, events, executed)) = (flow.function.0.reference(), Default::default());
-        let run = Run { name, side, events, unfinished: never, is_trapped: never, executed };
-        let state = State { reach: always, values: vec![None; flow.slot_count()], counts: [(0, always)].into() };
+        let (name, (side, events, executed, touches)) = (flow.function.0.reference(), Default::default());
+        let run = Run { name, side, events, unfinished: never, is_trapped: never, executed, touches };
+        let state = State { reach: always, values: vec![None; flow.slot_count], counts: [(0, always)].into() };
         let waiting = vec![Vec::new(); flow.blocks.len()];
         Walk { pair, flow, run, state, copies: FxHashMap::default(), has_shown_a_choice: false, waiting }
     }
@@ -93,22 +103,22 @@ impl<'a> Walk<'a> {
         self.pair.runs.is_empty()
     }
 
-    pub fn set(&mut self, value: Val, id: ValueId) {
-        self.state.values[self.flow.slot(value).expect("it belongs to the function")] = Some(id);
+    pub fn set(&mut self, value: Val, fields: &[ValueId]) {
+        self.state.set(self.flow, value, fields);
     }
 
-    fn bind_parameters(&mut self) {
+    fn bind_parameters(&mut self) -> Result<()> {
         for (index, parameter) in self.flow.function.parameters().enumerate() {
-            if let Some(input) = self.pair.parameters[index] {
-                let id = self.attributed(input, self.flow.function.0.attributes(index + 1));
-                self.set(parameter, id);
-            }
+            let inputs = self.pair.parameters[index].clone();
+            let fields = self.attributed(inputs, parameter.ty(), self.flow.function.0, index + 1)?;
+            self.set(parameter, &fields);
         }
+        Ok(())
     }
 
     /// Runs the whole function, and adds the run to the pair. Each round follows the back edges of the last one.
     pub fn unroll(mut self, rounds: usize) -> Result<()> {
-        self.bind_parameters();
+        self.bind_parameters()?;
         self.waiting[0].push(self.state.clone());
         for _ in 0..=rounds {
             (0..self.flow.blocks.len()).try_for_each(|rank| self.block(rank))?;
@@ -122,8 +132,8 @@ impl<'a> Walk<'a> {
     /// Runs from `start` until the function returns or enters a header, and adds the run to the pair. `carried`
     /// holds what cannot be computed again from the parameters and from each other. Returns the state at each header.
     pub fn segment(mut self, start: Block, carried: &[(Val, ValueId)]) -> Result<Vec<Option<State>>> {
-        self.bind_parameters();
-        carried.iter().for_each(|&(value, id)| self.set(value, id));
+        self.bind_parameters()?;
+        carried.iter().for_each(|&(value, id)| self.set(value, &[id]));
         // In SSA form, an instruction that dominates a point still has the value that its operands give it there.
         self.state.reach = self.pair.graph.never;
         for it in self.flow.available_at(start).into_iter().filter(|&it| super::instruction::is_function(it)) {
@@ -168,14 +178,19 @@ impl<'a> Walk<'a> {
 
     fn leave(&mut self, block: Block) -> Result<()> {
         let it = block.terminator();
-        if let Some(property) = allowed::properties(it)?.iter().find(|it| it.name() != allowed::LOOP_MUST_PROGRESS) {
+        if let Some(property) =
+            allowed::properties(it, self.pair.goal)?.iter().find(|it| it.name() != allowed::LOOP_MUST_PROGRESS)
+        {
             return unmodelled(allowed::describe(property, it));
         }
         match it.operation() {
             Some(Operation::Return(value)) => {
-                let value = value.map(|value| self.operand(value)).transpose()?;
-                let value = value.map(|id| self.attributed(id, self.flow.function.0.attributes(0)));
-                self.record(Kind::Return, it, value.as_slice());
+                let mut fields = Vec::new();
+                if let Some(value) = value {
+                    fields = self.shown(value)?;
+                    fields = self.attributed(fields, value.ty(), self.flow.function.0, 0)?;
+                }
+                self.record(Kind::Return, it, &fields);
                 Ok(())
             }
             Some(Operation::Unreachable) => {
@@ -211,7 +226,7 @@ impl<'a> Walk<'a> {
         if state.reach != self.pair.graph.never {
             for phi in to.instructions().take_while(|it| it.is_phi()) {
                 let (value, _) = phi.incoming().find(|&(_, block)| block == from).expect("a phi covers each edge");
-                state.values[self.flow.slot(phi).expect("it belongs to the function")] = Some(self.operand(value)?);
+                state.set(self.flow, phi, &self.fields(value)?);
             }
             self.waiting[self.flow.rank(to)].push(state);
         }
@@ -222,7 +237,7 @@ impl<'a> Walk<'a> {
     /// which is right only if they have shown it the same. So in a proof the source must not reach undefined behaviour
     /// by a choice that an earlier call may have seen: the target has made another, and the call might not return.
     fn counts_as_undefined(&self, cause: ValueId) -> bool {
-        let may_evade = self.is_source() && self.pair.goal == Goal::Prove && self.has_shown_a_choice;
+        let may_evade = self.is_source() && self.pair.goal != Goal::Refute && self.has_shown_a_choice;
         !(may_evade && self.pair.graph.is_chosen(cause))
     }
 
@@ -230,8 +245,9 @@ impl<'a> Walk<'a> {
     pub fn require(&mut self, condition: ValueId) {
         let always = self.pair.graph.always;
         let value = self.pair.graph.choose(self.state.reach, condition, always);
-        if value != always && self.counts_as_undefined(value) {
-            self.run.side.conditions.push(Condition { value, holds: true });
+        let condition = Condition { value, holds: true };
+        if value != always && self.counts_as_undefined(value) && !self.run.side.conditions.contains(&condition) {
+            self.run.side.conditions.push(condition);
         }
     }
 

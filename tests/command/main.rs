@@ -18,3 +18,4 @@ mod support;
 mod vector_changes;
 mod vector_loops;
 mod verify;
+mod verify_memory;

@@ -109,7 +109,7 @@ fn a_frozen_undef_is_one_value() {
 
 #[test]
 fn what_is_not_modelled_is_unknown_and_named() {
-    verdict("i8 @f()", "%p = alloca i8; ret i8 0", "ret i8 0", 3, "does not model `%p = alloca i8");
+    verdict("i8 @f()", "fence seq_cst; ret i8 0", "ret i8 0", 3, "does not model `fence");
     let calling = |call: &str| format!("{call}; ret i8 %x");
     for call in [
         "call void @use(i8 %x) noreturn",
@@ -129,8 +129,7 @@ fn what_is_not_modelled_is_unknown_and_named() {
     verdict("i8 @f(i8 %x)", &least(""), &least(" noreturn"), 3, "`noreturn` on the call");
     let (plain, body) = ("ptr @f(ptr %p)", "call void @use(i8 0); ret ptr %p");
     for (signature, name) in [
-        ("ptr @f(ptr dereferenceable(4) %p)", "`dereferenceable` on the function's parameter 1"),
-        ("nonnull ptr @f(ptr %p)", "`nonnull` on the function's result"),
+        ("ptr @f(ptr noalias %p)", "`noalias` on the function's parameter 1"),
         ("ptr @f(ptr %p) memory(none)", "`memory`"),
         ("ptr @f(ptr %p) nounwind", "`nounwind`"),
         ("fastcc ptr @f(ptr %p)", "`cc8`"),
@@ -180,8 +179,8 @@ fn a_load_may_be_undef_in_one_byte_only() {
         "void @f(ptr noundef %p)",
         &branching("icmp ugt i16 %v, 255"),
         &branching("trunc i16 %v to i1"),
-        3,
-        "unknown",
+        1,
+        "undefined behaviour",
     );
 }
 
@@ -359,66 +358,20 @@ fn a_load_is_shared_only_at_the_same_address_after_the_same_events() {
     for event in ["store i8 1, ptr %q", "call void @use(i8 0)"] {
         let (before, after) = (format!("{load}; {event}; {end}"), format!("{event}; {load}; {end}"));
         verdict(signature, &before, &before, 0, "valid");
-        verdict(signature, &before, &after, 3, "do not do alike");
+        verdict(signature, &before, &after, 1, "the returned value differs");
     }
+    verdict("i8 @f(ptr noundef %p)", "ret i8 0", &format!("{load}; ret i8 0"), 1, "into an object of");
+    verdict(signature, &format!("{load}; {end}"), &format!("{load}, !noundef !0; {end}"), 1, "undefined behaviour");
     verdict(
         signature,
-        &format!("{load}; %y = load i8, ptr %p; %r = and i8 %x, %y; ret i8 %r"),
-        &format!("{load}; {end}"),
-        0,
-        "valid",
+        "store i8 1, ptr %p; ret i8 0",
+        "store i8 2, ptr %p; ret i8 0",
+        1,
+        "left as 0x02 and not as 0x01",
     );
-    verdict(signature, "ret i8 0", &format!("{load}; ret i8 0"), 1, "%p = ptr poison");
-    verdict("i8 @f(ptr noundef %p)", "ret i8 0", &format!("{load}; ret i8 0"), 3, "`%x = load i8");
-    verdict(signature, &format!("{load}; {end}"), &format!("{load}, !noundef !0; {end}"), 3, "unknown");
-    verdict(signature, &format!("{load}; {end}"), &format!("{load}, align 2; {end}"), 1, "undefined behaviour");
-}
-
-#[test]
-fn what_only_a_model_of_memory_could_prove_is_not_refuted() {
-    let signature = "i8 @f(ptr %p, i8 noundef %v)";
-    verdict(
-        signature,
-        "store i8 %v, ptr %p; %x = load i8, ptr %p; ret i8 %x",
-        "store i8 %v, ptr %p; ret i8 %v",
-        3,
-        "unknown",
-    );
-    verdict(
-        signature,
-        "%x = load i16, ptr %p; %r = trunc i16 %x to i8; ret i8 %r",
-        "%r = load i8, ptr %p; ret i8 %r",
-        3,
-        "unknown",
-    );
-    let twice = |first: u8| format!("store i8 {first}, ptr %p; store i8 %v, ptr %p; ret i8 0");
-    verdict(signature, &twice(1), &twice(2), 3, "unknown");
-    verdict(signature, "store i8 1, ptr %p; ret i8 0", "store i8 2, ptr %p; ret i8 0", 1, "the value of `store i8 2");
-    verdict(signature, "%x = load i8, ptr @text; ret i8 %x", "ret i8 0", 3, "`@text`");
-}
-
-#[test]
-fn pointers_keep_their_provenance_and_their_flags() {
-    let signature = "ptr @f(ptr noundef %p, ptr noundef %q)";
-    let offset = |flags: &str| format!("%r = getelementptr {flags} i8, ptr %p, i64 4; ret ptr %r");
-    verdict(signature, &offset("inbounds nuw"), &offset("inbounds"), 0, "valid");
-    verdict(signature, &offset(""), &offset("inbounds"), 3, "bounds");
-    verdict(
-        signature,
-        "%c = icmp eq ptr %p, %q; %r = select i1 %c, ptr %p, ptr %q; ret ptr %r",
-        "ret ptr %q",
-        3,
-        "unknown",
-    );
-    verdict(
-        signature,
-        "%a = ptrtoint ptr %p to i64; %r = inttoptr i64 %a to ptr; ret ptr %r",
-        "ret ptr %p",
-        3,
-        "unknown",
-    );
-    let low = "%a = ptrtoint ptr %p to i64; %r = trunc i64 %a to i8; ret i8 %r";
-    verdict("i8 @f(ptr %p)", low, "%r = ptrtoint ptr %p to i8; ret i8 %r", 0, "valid");
+    let of_bit = |test: &str| format!("%x = load i1, ptr %p; %r = {test}; ret i8 %r");
+    verdict(signature, &of_bit("select i1 %x, i8 1, i8 0"), &of_bit("zext i1 %x to i8"), 0, "valid");
+    verdict(signature, &of_bit("sext i1 %x to i8"), &of_bit("zext i1 %x to i8"), 3, "bits to spare");
 }
 
 #[test]

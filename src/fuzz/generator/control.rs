@@ -37,13 +37,14 @@ impl Writer {
         if self.one_in(10) {
             self.assume();
         }
-        match self.rng.u8(..23) {
+        match self.rng.u8(..26) {
             0..6 => self.branch(is_outermost),
             6..10 => self.counted_loop(is_outermost),
             10 | 11 => self.switch(),
             12 | 13 if is_outermost => self.exception(),
             14 | 15 => vec![self.across_lanes()],
             16 => vec![self.single_lanes()],
+            23.. => vec![self.through_memory()],
             17 | 18 => vec![self.through_floats()],
             _ => {
                 let (ty, depth) = (self.pick(&[self.narrow(), self.wide()]), self.rng.u32(1..=2));

@@ -9,6 +9,7 @@ mod expressions;
 mod floats;
 mod lanes;
 mod loops;
+mod memory;
 
 use std::collections::BTreeSet;
 

@@ -5,6 +5,7 @@
 
 mod floats;
 mod lane;
+mod memory;
 mod program;
 mod read;
 
@@ -17,6 +18,7 @@ use crate::smt::UndefModel;
 use crate::term::{Flags, Format, Op, Word, mask, sign_bit};
 use lane::Calculator;
 pub use lane::Lane;
+use memory::Memory;
 use program::{Action, Attributes, Instruction, Label, Register};
 pub use program::{Lanes, Program};
 
@@ -37,7 +39,8 @@ pub enum End {
 #[derive(Debug)]
 pub struct Behaviour {
     pub arguments: Vec<Lanes>,
-    /// The operands of each call and exception pad, and at last the returned value.
+    /// The operands of each call and exception pad, and at last the returned value. Each is followed by the memory
+    /// that can be seen then.
     pub events: Vec<Lanes>,
     pub end: End,
     pub work: usize,
@@ -111,10 +114,18 @@ impl Program {
             world: World::new(seed, undef),
             calculator: Calculator { overestimates, rng: Rng::with_seed(!seed), work: 0 },
             values: self.registers.iter().map(|(_, constant)| constant.clone()).collect(),
+            memory: Memory::default(),
             events: Vec::new(),
         };
-        let argument =
-            |&(parameter, attributes): &(Register, _)| machine.world.input(self.registers[parameter].0, attributes);
+        if !self.pointers.is_empty() {
+            machine.memory = Memory::with_buffers(&mut machine.world);
+        }
+        let argument = |&(parameter, attributes): &(Register, _)| {
+            if self.pointers.contains(&parameter) {
+                return machine.memory.argument(&mut machine.world);
+            }
+            machine.world.input(self.registers[parameter].0, attributes)
+        };
         let arguments: Vec<Lanes> = self.parameters.iter().map(argument).collect();
         let Err(end) = machine.run(&arguments);
         Behaviour { arguments, events: machine.events, end, work: machine.calculator.work }
@@ -130,6 +141,7 @@ struct Machine<'a> {
     calculator: Calculator,
     /// By register.
     values: Vec<Lanes>,
+    memory: Memory,
     events: Vec<Lanes>,
 }
 
@@ -189,12 +201,21 @@ impl Machine<'_> {
         if is_refused { Err(End::Undefined) } else { Ok(lanes) }
     }
 
+    /// Hands control to other code for a while.
+    fn show(&mut self, mut lanes: Lanes) {
+        if !self.program.pointers.is_empty() {
+            lanes.extend(self.memory.shown(self.calculator.overestimates));
+            self.memory.disturb(&mut self.world);
+        }
+        self.events.push(lanes);
+    }
+
     /// The index of the successor that a terminator goes to.
     fn successor(&mut self, terminator: &Instruction) -> Result<usize, End> {
         match &terminator.action {
             Action::Return => {
                 let returned = terminator.operands[0];
-                self.events.push(self.constrain(self.values[returned].clone(), returned, self.program.attributes)?);
+                self.show(self.constrain(self.values[returned].clone(), returned, self.program.attributes)?);
                 Err(End::Returned)
             }
             Action::Switch(cases) => {
@@ -211,11 +232,15 @@ impl Machine<'_> {
         let all_lanes =
             |machine: &Self| -> Lanes { operands.iter().flat_map(|&it| machine.values[it].clone()).collect() };
         if let Action::Call = instruction.action {
-            self.events.push(all_lanes(self));
+            self.show(all_lanes(self));
         }
         Ok(match (&instruction.action, ty) {
             (Action::Assume, _) if self.defined(operands[0])?.is_zero() => return Err(End::Undefined),
+            (&Action::Store(access), _) => self.store(operands[0], operands[1], access).map(|()| Lanes::new())?,
             (_, None) => Lanes::new(),
+            (&Action::Load(access), Some(ty)) => self.load(operands[0], ty, access)?,
+            (&Action::Offset(step), _) => smallvec![self.offset(operands[0], operands[1], step)],
+            (&Action::Allocate(bytes), _) => self.memory.allocate(bytes),
             (Action::Compute(Op::Freeze, _), Some(ty)) => {
                 all_lanes(self).into_iter().map(|lane| self.freeze(lane, ty.width)).collect()
             }
@@ -239,7 +264,7 @@ impl Machine<'_> {
                     |all: Lane, next| self.calculator.apply(op, Flags::NONE, width, &[(&all, width), (next, width)]);
                 smallvec![lanes[1..].iter().try_fold(lanes[0].clone(), &mut join)?]
             }
-            (Action::Bitcast, Some(ty)) => self.bitcast(operands[0], ty)?,
+            (Action::Bitcast, Some(ty)) => self.repack(all_lanes(self), self.ty(operands[0]), ty)?,
             (_, Some(ty)) => self.world.input(ty, instruction.attributes),
         })
     }
@@ -287,8 +312,7 @@ impl Machine<'_> {
     }
 
     /// Both types are views of one long integer, whose highest bits are the first lane on a big-endian target.
-    fn bitcast(&mut self, operand: Register, to: IrType) -> Result<Lanes, End> {
-        let (from, mut lanes) = (self.ty(operand), self.values[operand].clone());
+    fn repack(&mut self, mut lanes: Lanes, from: IrType, to: IrType) -> Result<Lanes, End> {
         if !to.width.is_multiple_of(from.width) {
             lanes = lanes.iter().map(|lane| self.shared(lane, from.width)).collect();
         }

@@ -21,6 +21,22 @@ pub struct Attributes {
     pub range: Option<(Word, Word)>,
 }
 
+/// A load or a store that is not volatile.
+#[derive(Clone, Copy)]
+pub struct Access {
+    pub alignment: u64,
+    pub is_of_pointer: bool,
+}
+
+/// What the index of a `getelementptr` counts, and its flags.
+#[derive(Clone, Copy)]
+pub struct Step {
+    pub bytes: u64,
+    pub inbounds: bool,
+    pub nusw: bool,
+    pub nuw: bool,
+}
+
 pub enum Action {
     Compute(Op, Flags),
     /// A `with.overflow` intrinsic. Its result holds the lanes of the value and then those of the overflow bit.
@@ -34,7 +50,12 @@ pub enum Action {
     /// A call of an unknown function, or an exception pad. It shows its operands to the outside.
     Call,
     /// A volatile load.
-    Load,
+    Input,
+    Load(Access),
+    Store(Access),
+    Offset(Step),
+    /// An `alloca` of so many bytes.
+    Allocate(usize),
     DebugRecord,
     Return,
     /// Goes to the first of the block's successors, or leaves the function if there is none.
@@ -64,6 +85,8 @@ pub struct Block {
 #[derive(Default)]
 pub struct Program {
     pub parameters: Vec<(Register, Attributes)>,
+    /// The parameters that are pointers.
+    pub pointers: Vec<Register>,
     /// Those of the returned value.
     pub attributes: Attributes,
     pub blocks: Vec<Block>,

@@ -6,7 +6,8 @@
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::program::{Action, Attributes, Block, Instruction, Label, Lanes, Program, Register};
+use super::memory::{ADDRESS, EXPOSED, POINTER, pointer};
+use super::program::{Access, Action, Attributes, Block, Instruction, Label, Lanes, Program, Register, Step};
 use super::{IrType, Lane};
 use crate::term::{Flags, Format, Int, Op, Word};
 
@@ -108,6 +109,7 @@ impl<'a> Reader<'a> {
                 self.skip_past(">");
                 IrType { lanes, ..element }
             }
+            "ptr" => POINTER,
             "{" => {
                 let first = self.ty();
                 self.skip_past("}");
@@ -124,7 +126,7 @@ impl<'a> Reader<'a> {
     fn number(&mut self, width: u32) -> Word {
         let bits: u64 = match self.next() {
             "true" => 1,
-            "false" | "zeroinitializer" => 0,
+            "false" | "null" | "zeroinitializer" => 0,
             word if let Some(bits) = word.strip_prefix("0xH") => u64::from_str_radix(bits, 16).expect("a half"),
             word if let Some(bits) = word.strip_prefix("0x") => {
                 match u64::from_str_radix(bits, 16).expect("a double") {
@@ -212,8 +214,9 @@ impl<'a> Reader<'a> {
         self.program.attributes = self.attributes();
         self.skip_past("(");
         while !self.accept(")") {
-            let (ty, attributes) = (self.ty(), self.attributes());
+            let (is_pointer, ty, attributes) = (self.peek() == "ptr", self.ty(), self.attributes());
             let parameter = self.value(ty);
+            self.program.pointers.extend(is_pointer.then_some(parameter));
             self.program.parameters.push((parameter, attributes));
         }
     }
@@ -234,6 +237,7 @@ impl<'a> Reader<'a> {
                 self.call(flags)
             }
             "landingpad" => return,
+            "load" | "store" | "alloca" | "getelementptr" | "ptrtoint" | "inttoptr" => self.on_memory(opcode, flags),
             "cleanuppad" | "catchpad" => {
                 self.skip_past("[");
                 (Action::Call, self.typed_values("]"), None)
@@ -305,6 +309,9 @@ impl<'a> Reader<'a> {
         let Some(name) = callee.strip_prefix("@llvm.") else { return (Action::Call, operands, ty) };
         if name == "assume" {
             return (Action::Assume, operands, ty);
+        } else if name.starts_with("ptrmask") {
+            let mask = self.with_provenance(operands[1], u8::MAX);
+            return (Action::Compute(Op::And, flags), smallvec![operands[0], mask], ty);
         }
         // Only the names of the overloaded types have digits.
         let words: Vec<&str> =
@@ -324,18 +331,80 @@ impl<'a> Reader<'a> {
         (Action::Compute(op, flags), operands, ty)
     }
 
+    /// Adds an instruction that the text does not have.
+    fn helper(&mut self, op: Op, ty: IrType, operands: &[Register]) -> Register {
+        self.program.registers.push((ty, Lanes::new()));
+        let (action, result) = (Action::Compute(op, Flags::NONE), self.program.registers.len() - 1);
+        let helper =
+            Instruction { action, operands: operands.into(), result: Some(result), attributes: Attributes::default() };
+        self.program.blocks[self.block].instructions.push(helper);
+        result
+    }
+
+    fn resized(&mut self, register: Register, ty: IrType) -> Register {
+        self.helper(if ty.width > self.type_of(register).width { Op::ZExt } else { Op::Trunc }, ty, &[register])
+    }
+
+    fn with_provenance(&mut self, address: Register, provenance: u8) -> Register {
+        let wide = self.resized(address, POINTER);
+        self.program.registers.push((POINTER, smallvec![Lane::One(pointer(0, provenance))]));
+        self.helper(Op::Or, POINTER, &[wide, self.program.registers.len() - 1])
+    }
+
+    /// The size of an integer, or of an array of them.
+    fn bytes(&mut self) -> u64 {
+        if !self.accept("[") {
+            return self.ty().width.div_ceil(8).next_power_of_two().into();
+        }
+        let count: u64 = self.next().parse().expect("a length");
+        self.skip_past("x");
+        let bytes = count * self.bytes();
+        self.skip_past("]");
+        bytes
+    }
+
+    fn on_memory(&mut self, opcode: &str, flags: Flags) -> (Action, SmallVec<[Register; 3]>, Option<IrType>) {
+        let is_of_pointer = self.peek() == "ptr";
+        let access = |reader: &mut Self| {
+            reader.skip_past("align");
+            Access { alignment: reader.next().parse().expect("an alignment"), is_of_pointer }
+        };
+        match opcode {
+            "load" if self.accept("volatile") => (Action::Input, SmallVec::new(), Some(self.ty())),
+            "load" => {
+                let (ty, from) = (self.ty(), self.typed_value());
+                (Action::Load(access(self)), smallvec![from], Some(ty))
+            }
+            "store" => {
+                let operands = smallvec![self.typed_value(), self.typed_value()];
+                (Action::Store(access(self)), operands, None)
+            }
+            "alloca" => (Action::Allocate(self.bytes() as usize), SmallVec::new(), Some(POINTER)),
+            "getelementptr" => {
+                let [inbounds, nusw, nuw] = ["inbounds", "nusw", "nuw"].map(|flag| self.accept(flag));
+                let step = Step { bytes: self.bytes(), inbounds, nusw, nuw: nuw || flags == Flags::NUW };
+                (Action::Offset(step), smallvec![self.typed_value(), self.typed_value()], Some(POINTER))
+            }
+            _ => {
+                let operand = self.typed_value();
+                let address = self.resized(operand, ADDRESS);
+                self.skip_past("to");
+                let ty = self.ty();
+                let result =
+                    if is_of_pointer { self.resized(address, ty) } else { self.with_provenance(address, EXPOSED) };
+                (Action::Bitcast, smallvec![result], Some(ty))
+            }
+        }
+    }
+
     /// An instruction that always has a result, and the type of that.
     fn operation(&mut self, opcode: &str, flags: Flags) -> (Action, SmallVec<[Register; 3]>, IrType) {
-        if opcode == "load" {
-            self.skip_past("volatile");
-            return (Action::Load, SmallVec::new(), self.ty());
-        }
         let name = &match opcode {
             "icmp" => self.next().into(),
             "fcmp" => format!("fcmp.{}", self.next()),
             _ => String::from(opcode),
         };
-        let first = self.typed_value();
+        let (is_on_pointers, first) = (self.peek() == "ptr", self.typed_value());
         let (ty, lanes) = (self.type_of(first), self.type_of(first).lane_count());
         let compute = || Action::Compute(Op::named(name).unwrap_or_else(|| panic!("`{name}` is unknown")), flags);
         match opcode {
@@ -350,6 +419,8 @@ impl<'a> Reader<'a> {
             }
             "icmp" | "fcmp" => {
                 let ((op, is_swapped), second) = (Op::spelled(name).expect("a predicate"), self.value(ty));
+                let [first, second] =
+                    [first, second].map(|it| if is_on_pointers { self.resized(it, ADDRESS) } else { it });
                 let operands = if is_swapped { smallvec![second, first] } else { smallvec![first, second] };
                 (Action::Compute(op, flags), operands, IrType { width: 1, ..ty })
             }

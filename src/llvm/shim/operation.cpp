@@ -1,5 +1,6 @@
 // Everything that a function or an instruction says beside its operator and operands.
 
+#include <llvm/Analysis/ConstantFolding.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/IR/ConstantRange.h>
@@ -122,6 +123,11 @@ struct Properties {
 const DataLayout &layout(const Instruction *instruction) { return instruction->getModule()->getDataLayout(); }
 } // namespace
 
+struct Object {
+  uint64_t bytes, alignment;
+  bool is_exact, is_constant, is_distinct;
+};
+
 extern "C" {
 
 // `owner` is a function or an instruction.
@@ -169,4 +175,54 @@ uint64_t uncast_access_bytes(Instruction *access) {
 }
 
 uint64_t uncast_access_alignment(Instruction *access) { return getLoadStoreAlignment(access).value(); }
+
+// Returns false unless it is an `alloca` or a global variable whose size and address do not change.
+bool uncast_object(Value *value, Object *found) {
+  if (auto *local = dyn_cast<AllocaInst>(value)) {
+    std::optional<TypeSize> size = local->getAllocationSize(layout(local));
+    if (!size || size->isScalable() || local->isUsedWithInAlloca() || local->isSwiftError())
+      return false;
+    *found = {size->getFixedValue(), local->getAlign().value(), true, false, true};
+    return true;
+  }
+  auto *global = dyn_cast<GlobalVariable>(value);
+  if (!global || !global->getValueType()->isSized() || global->getValueType()->isScalableTy() ||
+      global->hasExternalWeakLinkage() || global->isThreadLocal() || global->isAbsoluteSymbolRef())
+    return false;
+  const DataLayout &layout = global->getParent()->getDataLayout();
+  uint64_t bytes = layout.getTypeAllocSize(global->getValueType());
+  bool is_fixed = !global->isInterposable();
+  *found = {bytes, global->getPointerAlignment(layout).value(), is_fixed && !global->isDeclaration(),
+            global->isConstant(), is_fixed && !global->hasGlobalUnnamedAddr() && bytes > 0};
+  return true;
+}
+
+// Null unless it is a constant global whose contents are known there.
+Constant *uncast_constant_byte(Value *value, uint64_t offset) {
+  auto *global = dyn_cast<GlobalVariable>(value);
+  if (!global || !global->isConstant() || !global->hasDefinitiveInitializer())
+    return nullptr;
+  return ConstantFoldLoadFromConst(global->getInitializer(), Type::getInt8Ty(global->getContext()), APInt(64, offset),
+                                   global->getParent()->getDataLayout());
+}
+
+// Null unless `address` is a global variable, or a constant `getelementptr` that only goes forward from one.
+GlobalVariable *uncast_offset_in_global(Value *address, uint64_t *offset) {
+  auto *step = dyn_cast<GEPOperator>(address);
+  if (!step || !isa<Constant>(step))
+    return dyn_cast<GlobalVariable>(address);
+  auto *global = dyn_cast<GlobalVariable>(step->getPointerOperand());
+  auto is_small = [](Value *index) {
+    return isa<ConstantInt>(index) && cast<ConstantInt>(index)->getValue().isIntN(31) &&
+           !cast<ConstantInt>(index)->isNegative();
+  };
+  if (!global || step->getInRange() || !all_of(step->indices(), is_small))
+    return nullptr;
+  const DataLayout &layout = global->getParent()->getDataLayout();
+  APInt sum(layout.getIndexTypeSizeInBits(global->getType()), 0);
+  if (!step->accumulateConstantOffset(layout, sum))
+    return nullptr;
+  *offset = sum.getLimitedValue();
+  return global;
+}
 }
