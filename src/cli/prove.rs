@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::settings::{Threads, progress_bar};
 use super::{Status, files};
 use crate::Rules;
-use crate::rules::{Certificate, Failure, PROVED_WIDTH, Rule, prove_rule, replay};
+use crate::rules::{Certificate, Failure, Method, PROVED_WIDTH, Rule, prove_rule, replay};
 
 /// How long the second solver may take over one rule. It only has to refute nothing.
 const CVC5_MILLISECONDS: u32 = 20_000;
@@ -121,6 +121,9 @@ impl Prove {
                     unconfirmed += usize::from(matches!(standing, Standing::Unconfirmed(_)));
                     match (certificate.is_complete(rule), rule.has_floats()) {
                         (true, false) => whole += 1,
+                        (true, true) if certificate.method == Method::Lemmas => {
+                            text += &format!("{}: follows from the prover's lemma on rounding twice\n", rule.name)
+                        }
                         (true, true) => in_all_formats += 1,
                         (false, false) => {
                             text += &format!("{}: proved for widths up to {}\n", rule.name, certificate.cap)

@@ -8,7 +8,6 @@ mod effort;
 mod explain;
 mod improvement;
 mod judge;
-mod narrow_floats;
 mod phis;
 mod relations;
 mod repair;

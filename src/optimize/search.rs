@@ -1,7 +1,6 @@
 //! Saturates a fragment, and offers what the e-graph holds to the judge, cheapest first.
 
 use super::judge::Judge;
-use super::narrow_floats::narrowed;
 use super::relations::peeled_branch;
 use super::retype::retyped;
 use super::{Optimizer, Origin, Outcome};
@@ -24,7 +23,6 @@ impl Optimizer {
             let mut graph = Graph::new(fragment, fragment.ids().collect());
             judge.outcome.work += self.saturate(&mut graph, None).1;
             self.offer(&graph, &mut judge, Origin::Rules);
-            narrowed(fragment).map(|rewrite| judge.consider(rewrite, Origin::Rules));
             if let Some(limits) = self.tuning.synthesis {
                 crate::vector::narrowest(fragment).map(|rewrite| judge.consider(rewrite, Origin::Synthesis));
                 self.synthesize(&mut graph, &mut judge, limits);

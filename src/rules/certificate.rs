@@ -22,15 +22,18 @@ pub enum Method {
     Enumerated,
     /// For a rule about floats: one query for each combination of formats and usual widths.
     Formats,
+    /// The same, after the prover's lemmas on rounding twice have been applied. The solver takes those on trust.
+    Lemmas,
 }
 
 impl Method {
-    const NAMES: [(Method, &str); 5] = [
+    const NAMES: [(Method, &str); 6] = [
         (Method::Symbolic, "symbolic"),
         (Method::BitIndex, "symbolic-bit-index"),
         (Method::Abstracted, "symbolic-abstracted"),
         (Method::Enumerated, "enumerated"),
         (Method::Formats, "formats"),
+        (Method::Lemmas, "formats-with-lemmas"),
     ];
 
     pub fn name(self) -> &'static str {
@@ -45,7 +48,7 @@ pub struct Certificate {
     pub method: Method,
     /// Every admitted combination of free widths from 1 to this was proved.
     pub cap: u32,
-    /// With [`Method::Formats`] only these were, each spelled as in `f32 i8`. The query is that of the first.
+    /// For a rule about floats only these were, each spelled as in `f32 i8`. The query is that of the first.
     pub covered: Vec<String>,
     query: String,
 }
@@ -66,14 +69,14 @@ impl Certificate {
     }
 
     /// The claim for some combinations of widths of a rule about floats.
-    pub(super) fn of_formats(rule: &Rule, tuples: &[Vec<u32>]) -> Option<Certificate> {
+    pub(super) fn of_formats(rule: &Rule, method: Method, tuples: &[Vec<u32>]) -> Option<Certificate> {
         Some(Certificate {
             rule: format!("({} {})", rule.name, rule.text),
             hash: blake3::hash(rule.text.as_bytes()).to_string(),
-            method: Method::Formats,
+            method,
             cap: MAX_CONVERTED_WIDTH,
             covered: tuples.iter().map(|widths| rule.spell_widths(widths)).collect(),
-            query: rule.query_at(tuples.first()?),
+            query: rule.query_at(method, tuples.first()?),
         })
     }
 
@@ -84,7 +87,7 @@ impl Certificate {
     /// Whether it covers all that its rule is meant to be proved for.
     pub fn is_complete(&self, rule: &Rule) -> bool {
         match self.method {
-            Method::Formats => self.covered.len() == rule.format_tuples().len(),
+            Method::Formats | Method::Lemmas => self.covered.len() == rule.format_tuples().len(),
             _ => self.cap == super::PROVED_WIDTH,
         }
     }
@@ -98,7 +101,9 @@ impl Certificate {
         let (rule, hash, method) = (field("rule: ")?.into(), field("hash: ")?.into(), field("method: ")?);
         let method = Method::NAMES.into_iter().find(|&(_, name)| name == method)?.0;
         let (cap, covered) = match (method, field("widths: ")?) {
-            (Method::Formats, list) => (MAX_CONVERTED_WIDTH, list.split(", ").map(String::from).collect()),
+            (Method::Formats | Method::Lemmas, list) => {
+                (MAX_CONVERTED_WIDTH, list.split(", ").map(String::from).collect())
+            }
             (_, bound) => (bound.strip_prefix(EVERY_COMBINATION)?.parse().ok()?, Vec::new()),
         };
         let query = lines.map(|line| format!("{line}\n")).collect();
@@ -107,9 +112,12 @@ impl Certificate {
 
     /// Whether it is about this very rule, and its query is the one that the rule gives.
     pub fn is_current(&self, rule: &Rule) -> bool {
-        let draft = match rule.has_floats() {
-            true => Certificate::of_formats(rule, &self.covered_tuples(rule)),
-            false => Certificate::draft(rule, self.method, self.cap),
+        let draft = match (rule.has_floats(), self.method) {
+            (true, Method::Formats | Method::Lemmas) => {
+                Certificate::of_formats(rule, self.method, &self.covered_tuples(rule))
+            }
+            (false, Method::Formats | Method::Lemmas) | (true, _) => None,
+            (false, _) => Certificate::draft(rule, self.method, self.cap),
         };
         draft.as_ref() == Some(self)
     }
@@ -118,11 +126,11 @@ impl Certificate {
     pub(super) fn queries<'a>(&'a self, rule: &'a Rule) -> impl ExactSizeIterator<Item = String> + 'a {
         let tuples = match self.method {
             Method::Enumerated => rule.width_tuples(self.cap),
-            Method::Formats => self.covered_tuples(rule),
+            Method::Formats | Method::Lemmas => self.covered_tuples(rule),
             _ => vec![Vec::new()],
         };
         let query = |widths: Vec<u32>| {
-            if rule.has_floats() { rule.query_at(&widths) } else { pin(rule, &widths) + &self.query }
+            if rule.has_floats() { rule.query_at(self.method, &widths) } else { pin(rule, &widths) + &self.query }
         };
         tuples.into_iter().map(query)
     }

@@ -1,7 +1,7 @@
 //! Proves a rule about floats. A format cannot be an unknown, so each combination of widths is a query of its own.
 
 use super::prove::{LONG, fresh};
-use super::{Bound, Certificate, Expr, Failure, Instance, Pattern, Rule};
+use super::{Bound, Certificate, Expr, Failure, Instance, Method, Pattern, Rule};
 use crate::smt::{Answer, Budget, Dag, Term, script, solve_script};
 use crate::term::float_meaning::is_nan;
 use crate::term::{Algebra, Format, Op};
@@ -59,21 +59,35 @@ impl Rule {
         m.or(are_equal, are_nans)
     }
 
+    /// Whether it narrows a product, a quotient or a root, which Z3 cannot finish even from `float` to `half`.
+    fn needs_lemma(&self) -> bool {
+        let is_hard = |term: &Pattern| matches!(term.op(), Some(Op::FMul | Op::FDiv | Op::Sqrt));
+        self.left.op() == Some(Op::FPTrunc) && is_hard(&self.left.args[0])
+    }
+
     /// The conditions at these widths, and last that the sides differ.
-    fn assertions_at(&self, widths: &[u32]) -> (Dag, Vec<Term>) {
-        let mut dag = Dag::literal();
+    fn assertions_at(&self, method: Method, widths: &[u32]) -> (Dag, Vec<Term>) {
+        let mut dag = if method == Method::Lemmas { Dag::default() } else { Dag::literal() };
         let variables: Vec<Term> = self.variables.iter().map(|it| dag.variable(&it.name, widths[it.width])).collect();
         let mut assertions: Vec<Term> =
             self.conditions.iter().map(|it| it.value(&mut dag, widths, &variables)).collect();
-        let [left, right] = [&self.left, &self.right].map(|side| side.value(&mut dag, widths, &variables));
+        // A lemma knows a term by its form, so the left side has the term that a condition equates with a variable.
+        let mut spelled = variables.clone();
+        for condition in self.conditions.iter().filter(|it| method == Method::Lemmas && it.op() == Some(Op::Eq)) {
+            if let Expr::Variable(index) = condition.args[0].expr {
+                spelled[index] = condition.args[1].value(&mut dag, widths, &variables);
+            }
+        }
+        let (left, right) =
+            (self.left.value(&mut dag, widths, &spelled), self.right.value(&mut dag, widths, &variables));
         let agree = self.agree(&mut dag, left, right);
         assertions.push(dag.not(agree));
         (dag, assertions)
     }
 
     /// Unsatisfiable only if the rule holds at these widths.
-    pub(super) fn query_at(&self, widths: &[u32]) -> String {
-        let (dag, assertions) = self.assertions_at(widths);
+    pub(super) fn query_at(&self, method: Method, widths: &[u32]) -> String {
+        let (dag, assertions) = self.assertions_at(method, widths);
         script(&dag, &assertions)
     }
 }
@@ -82,12 +96,18 @@ impl Rule {
 pub(super) fn prove(rule: &Rule, patient: bool) -> Result<Certificate, Failure> {
     let tuples = rule.format_tuples();
     let can_apply = |widths: &Vec<u32>| {
-        let (dag, assertions) = rule.assertions_at(widths);
+        let (dag, assertions) = rule.assertions_at(Method::Formats, widths);
         let query = script(&dag, &assertions[..assertions.len() - 1]);
         fresh(|| solve_script(&query, &[], PER_TUPLE)) != Answer::Unsat
     };
     if !tuples.iter().any(can_apply) {
         return Err(Failure::NeverApplies);
+    }
+    let follows = |widths: &Vec<u32>| {
+        fresh(|| solve_script(&rule.query_at(Method::Lemmas, widths), &[], PER_TUPLE)) == Answer::Unsat
+    };
+    if rule.needs_lemma() && tuples.iter().all(follows) {
+        return Certificate::of_formats(rule, Method::Lemmas, &tuples).ok_or(Failure::Unknown);
     }
     let (mut proved, mut too_hard) = (Vec::new(), Vec::<Vec<u32>>::new());
     for widths in tuples {
@@ -95,12 +115,12 @@ pub(super) fn prove(rule: &Rule, patient: bool) -> Result<Certificate, Failure> 
             continue;
         }
         let unknowns: Vec<_> = rule.variables.iter().map(|it| (it.name.clone(), widths[it.width])).collect();
-        let (query, is_first) = (rule.query_at(&widths), proved.is_empty() && too_hard.is_empty());
+        let (query, is_first) = (rule.query_at(Method::Formats, &widths), proved.is_empty() && too_hard.is_empty());
         match fresh(|| solve_script(&query, &unknowns, if patient || is_first { LONG } else { PER_TUPLE })) {
             Answer::Unsat => proved.push(widths),
             Answer::Unknown => too_hard.push(widths),
             Answer::Sat(values) => return Err(Failure::Refuted(Instance { widths, values }.describe(rule))),
         }
     }
-    Certificate::of_formats(rule, &proved).ok_or(Failure::Unknown)
+    Certificate::of_formats(rule, Method::Formats, &proved).ok_or(Failure::Unknown)
 }

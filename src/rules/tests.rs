@@ -54,6 +54,17 @@ fn rounding_twice_and_a_lost_sign_of_zero_are_refuted() {
 }
 
 #[test]
+fn a_certificate_says_that_it_rests_on_a_lemma_which_serves_no_other_rule() {
+    let narrowing =
+        |right: &str| read(&format!("(r (fptrunc ?g (fdiv (fpext ?f ?x) (fpext ?f ?y))) => {right})")).unwrap();
+    let rule = narrowing("(fdiv (fpext ?g ?x) (fpext ?g ?y))");
+    let text = prove_rule(&rule, false).unwrap().to_string();
+    assert!(text.contains("; method: formats-with-lemmas\n") && Certificate::parse(&text).unwrap().is_current(&rule));
+    assert!(!Certificate::parse(&text.replace("-with-lemmas", "")).unwrap().is_current(&rule));
+    assert!(matches!(prove_rule(&narrowing("(fpext ?g ?x)"), false), Err(Failure::Refuted(_))));
+}
+
+#[test]
 fn every_rule_file_is_embedded() {
     let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/rules")).unwrap();
     assert_eq!(files.count(), SHIPPED.len());

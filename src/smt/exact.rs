@@ -32,7 +32,11 @@ pub(super) fn simplified(dag: &mut Dag, op: Ieee, width: u32, a: Term, b: Term) 
         (Ieee::LessOrEqual, _) if let Some([y, x]) = narrowed_sum(dag, b, a) => Some(dag.ieee(op, 1, x, y)),
         (Ieee::IsNan, Node::Float(Ieee::Convert | Ieee::Round(_), inner, _)) => Some(dag.ieee(op, 1, inner, inner)),
         (Ieee::IsNan | Ieee::Convert, Node::Float(inner, x, y)) if rounds_once(inner) => {
-            let narrow = narrowest(dag, x, y).filter(|&narrow| op == Ieee::IsNan || narrow == width)?;
+            let least = narrowest(dag, x, y)?;
+            let narrow = if op == Ieee::IsNan { least } else { width };
+            if !(least..dag.width(a)).contains(&narrow) {
+                return None;
+            }
             let (x, y) = (narrowed(dag, x, narrow)?, narrowed(dag, y, narrow)?);
             let result = dag.ieee(inner, narrow, x, y);
             Some(if op == Ieee::IsNan { dag.ieee(op, 1, result, result) } else { result })
