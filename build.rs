@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 mod rules {
     mod check;
     mod expand;
+    pub mod idioms;
     mod library;
     mod pattern;
     mod rule;

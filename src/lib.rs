@@ -35,6 +35,7 @@ mod facts;
 mod fragment;
 #[cfg(all(test, feature = "llvm"))]
 mod fuzz;
+mod lanes;
 #[cfg(feature = "llvm")]
 mod llvm;
 mod machine;
@@ -56,7 +57,6 @@ mod term;
 #[cfg(test)]
 mod testing;
 mod text;
-mod vector;
 #[cfg(feature = "llvm")]
 mod verify;
 

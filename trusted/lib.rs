@@ -14,9 +14,3 @@ mod llvm;
 mod smt;
 #[path = "../src/term/mod.rs"]
 mod term;
-#[path = "../src/vector"]
-mod vector {
-    mod program;
-    mod proof;
-    pub use {program::*, proof::*};
-}

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::Guards;
+use super::region::Anchors;
 use crate::fragment::{Condition, Fragment, Hints, Lane, MAX_SEARCHED_VALUES, Phi, Root, Value, ValueId};
 use crate::llvm::{Analyses, Block, Decoded, Val};
 use crate::term::Op;
@@ -98,10 +99,12 @@ impl Use {
 
 /// A fragment, and the IR that it stands for.
 pub struct Site {
-    fragment: Arc<Fragment>,
-    values: Vec<Val>,
+    pub(super) fragment: Arc<Fragment>,
+    pub(super) values: Vec<Val>,
     /// One for each root.
     pub(super) uses: SmallVec<[Use; 1]>,
+    /// Set for a region.
+    pub(super) anchors: Option<Box<Anchors>>,
 }
 
 impl Site {
@@ -116,6 +119,12 @@ impl Site {
 
     /// The instruction that a change is reported at, and that new instructions take their source location from.
     pub fn anchor(&self) -> Val {
+        if let Some(anchors) = &self.anchors {
+            let sums = anchors.sums.iter().map(|sum| sum.accumulators[0].next());
+            if let Some(first) = anchors.stores.iter().copied().chain(sums).next() {
+                return first;
+            }
+        }
         match self.uses[0] {
             Use::Replaces(anchor) | Use::Branch(anchor) => anchor,
             Use::Edge(_) => self.values[self.fragment.phis[0].value.index()],
@@ -161,7 +170,7 @@ pub fn lift(analyses: &Analyses, guards: &Guards, outline: &Outline) -> Option<S
     }
     let Lifter { mut fragment, values, uses, .. } = lifter;
     fragment.values.shrink_to_fit();
-    (values.len() <= MAX_SEARCHED_VALUES).then(|| Site { fragment: Arc::new(fragment), values, uses })
+    (values.len() <= MAX_SEARCHED_VALUES).then(|| Site { fragment: Arc::new(fragment), values, uses, anchors: None })
 }
 
 struct Lifter<'a> {

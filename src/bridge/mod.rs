@@ -1,16 +1,20 @@
 //! Between LLVM's IR and fragments: lifting and splicing. Trusted.
 
-mod gathers;
 mod guards;
 mod lift;
 mod placement;
+mod region;
 mod splice;
+mod stage_region;
 mod staged;
-mod vectors;
+mod sums;
+mod windows;
 
 pub use guards::{Guard, Guards};
 pub use lift::{Outline, Site, lift, member};
 pub use placement::Placement;
+pub use region::{RegionOutline, lift_region, region_member};
 pub use splice::{Permit, Splicer};
 pub use staged::Staged;
-pub use vectors::VectorSite;
+pub use sums::{Sum, sums};
+pub use windows::{Plain, Stretch, stretches};

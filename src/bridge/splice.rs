@@ -6,11 +6,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::lift::Use;
-use super::{Placement, Site, Staged, VectorSite};
+use super::{Placement, Site, Staged};
 use crate::fragment::{Def, ValueId};
 use crate::llvm::{Analyses, Editor, Val};
 use crate::smt::Proved;
-use crate::vector::ProvedProgram;
 
 /// The right to change IR.
 pub struct Permit(());
@@ -50,16 +49,6 @@ impl<'a> Splicer<'a> {
         let Some(placement) = placement.filter(is_first).filter(is_wanted) else { return false };
         self.places.extend(placement.places());
         self.accepted.push(placement);
-        true
-    }
-
-    /// Gives a vector loop its new body at once, if that can stand there and `is_wanted` agrees. The old body is erased.
-    pub fn splice_vectors(self, proved: &ProvedProgram, site: &VectorSite, is_wanted: impl FnOnce() -> bool) -> bool {
-        let Some(places) = site.places(self.analyses, proved.program()).filter(|_| is_wanted()) else { return false };
-        for (&old, new) in site.results().iter().zip(site.build(&self.editor, proved, &places)) {
-            self.editor.replace_uses(old, new);
-        }
-        self.editor.erase_if_dead(site.results());
         true
     }
 

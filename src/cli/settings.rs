@@ -49,10 +49,11 @@ impl RuleChoice {
         for path in &self.rules {
             rules.add(&path.to_string_lossy(), &files::read_text(path)?)?;
         }
-        if let Some(name) = self.without_rule.iter().find(|name| !rules.0.iter().any(|rule| rule.name == **name)) {
-            bail!("there is no rule called `{name}`");
+        for (at, name) in self.without_rule.iter().enumerate() {
+            if !rules.remove(name) && !self.without_rule[..at].contains(name) {
+                bail!("there is no rule called `{name}`");
+            }
         }
-        self.without_rule.iter().for_each(|name| _ = rules.remove(name));
         Ok(Optimizer::new(effort).with_rules(rules))
     }
 }

@@ -1,5 +1,6 @@
 //! Fragments of IR, and the rewrites that replace their roots. Trusted.
 
+mod region;
 mod relation;
 mod rewrite;
 mod set;
@@ -7,6 +8,7 @@ mod set;
 mod tests;
 mod value;
 
+pub use region::{Access, Call, NewRegion, Piece, Pieces, Region, Unit, follow, pieces};
 pub use relation::{Phi, Relation};
 pub use rewrite::Rewrite;
 pub use set::ValueSet;
@@ -51,6 +53,9 @@ pub struct Fragment {
     /// Names the processor whose prices apply, or is zero.
     #[serde(default)]
     pub(crate) processor: u64,
+    /// Set if it stands for a stretch of a block, with its loads and stores.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) region: Option<Box<Region>>,
 }
 
 impl Fragment {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Def, Fragment, MAX_VALUES, Relation, Value, ValueId};
+use super::{Def, Fragment, MAX_VALUES, NewRegion, Relation, Value, ValueId};
 use crate::term::{LaneCount, Op};
 
 /// A proposal. Nothing is known of it until it is proved.
@@ -15,11 +15,14 @@ pub struct Rewrite {
     /// Set if it replaces the fragment's phis, or changes what its branch tests.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub relation: Option<Relation>,
+    /// Set if its fragment is a region.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub region: Option<Box<NewRegion>>,
 }
 
 impl Rewrite {
     pub fn new(values: Vec<Value>, results: Vec<ValueId>) -> Rewrite {
-        Rewrite { values, results, relation: None }
+        Rewrite { values, results, relation: None, region: None }
     }
 
     pub fn get<'a>(&'a self, fragment: &'a Fragment, id: ValueId) -> &'a Value {
@@ -45,6 +48,11 @@ impl Rewrite {
 
     /// Whether it is well-typed and fits the fragment. A rewrite from a cache may be anything.
     pub fn fits(&self, fragment: &Fragment) -> bool {
+        match (&fragment.region, &self.region) {
+            (None, None) => {}
+            (Some(old), Some(new)) => return self.values.len() <= MAX_VALUES && self.fits_region(fragment, old, new),
+            _ => return false,
+        }
         let all = self.joined(fragment);
         let new_phis = if self.relation.is_some() { fragment.phis.len() } else { 0 };
         let is_sound = |at: usize| {

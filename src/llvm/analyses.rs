@@ -33,13 +33,6 @@ impl Analyses {
         call!(ffi::uncast_is_remainder_loop(self.raw, block.0))
     }
 
-    /// How far the address of the load `to` lies past that of `from`, if both have one base and that is a constant.
-    pub fn bytes_between(&self, from: Val, to: Val) -> Option<i64> {
-        assert!(from.is_load() && to.is_load());
-        let mut bytes = 0;
-        call!(ffi::uncast_bytes_between(self.raw, from.0, to.0, &mut bytes)).then_some(bytes)
-    }
-
     pub fn is_reachable(&self, block: Block) -> bool {
         call!(ffi::uncast_is_reachable(self.raw, block.0))
     }

@@ -116,6 +116,15 @@ impl Val {
 
     /// `None` for what a fragment cannot hold.
     pub fn decode_any(self) -> Option<Decoded> {
+        self.decode_up_to(MAX_LANES as usize)
+    }
+
+    /// The same where lanes cross in vectors of any length.
+    pub fn decode_long(self) -> Option<Decoded> {
+        self.decode_up_to(usize::MAX)
+    }
+
+    fn decode_up_to(self, most_lanes: usize) -> Option<Decoded> {
         let (opcode, ty) = (self.opcode()?, self.ty().lifted()?);
         let width = ty.width();
         let plain = |op| Some(Decoded { op, flags: self.flags(op), args: self.operands().collect(), range: None });
@@ -168,7 +177,7 @@ impl Val {
         if decoded.op.crosses_lanes() {
             let has_place = !matches!(decoded.op, Op::ExtractElement | Op::InsertElement)
                 || decoded.args[types.len() - 1].number().is_some();
-            let is_short = types.iter().chain([&ty]).all(|ty| ty.lane_count() <= MAX_LANES as usize);
+            let is_short = types.iter().chain([&ty]).all(|ty| ty.lane_count() <= most_lanes);
             return (has_place && is_short && lanes::accepts(decoded.op, ty, &types)).then_some(decoded);
         }
         decoded.flags = decoded.flags | self.fast_math(decoded.op, ty)?;
@@ -180,8 +189,9 @@ impl Val {
 
     /// The mask of a `shufflevector` that gives a `ty`, as a constant.
     fn mask(self, ty: Type) -> Val {
-        let lane = |place: Option<u32>| place.map_or(Lane::Poison, |place| Lane::Int(Word::from(place)));
-        let lanes: Vec<Lane> = self.shuffle_mask().into_iter().flatten().map(lane).collect();
+        let place = |lane: u32| u32::try_from(call!(LLVMGetMaskValue(self.0, lane)));
+        let lane = |lane: u32| place(lane).map_or(Lane::Poison, |place| Lane::Int(Word::from(place)));
+        let lanes: Vec<Lane> = (0..call!(LLVMGetNumMaskElements(self.0))).map(lane).collect();
         self.ty().of(ty.with_width(32)).constant(&lanes)
     }
 

@@ -70,7 +70,6 @@ unsafe extern "C" {
     pub fn uncast_forget_facts(analyses: Opaque);
     pub fn uncast_is_in_loop(analyses: Opaque, block: Block) -> bool;
     pub fn uncast_is_remainder_loop(analyses: Opaque, block: Block) -> bool;
-    pub fn uncast_bytes_between(analyses: Opaque, from: Value, to: Value, bytes: &mut i64) -> bool;
     pub fn uncast_may_assume(analyses: Opaque) -> bool;
     pub fn uncast_is_reachable(analyses: Opaque, block: Block) -> bool;
     pub fn uncast_dominates(analyses: Opaque, value: Value, place: Value) -> bool;
@@ -107,15 +106,6 @@ unsafe extern "C" {
     pub fn uncast_salvage_and_erase(instruction: Value);
     pub fn uncast_is_removable(instruction: Value) -> bool;
     pub fn uncast_erase_together(instructions: *const Value, count: usize, with_declarations: bool);
-
-    pub fn uncast_shuffle(a: Value, b: Value, mask: *const c_int, lanes: usize) -> Value;
-    pub fn uncast_first_lane(scalar: Value, lanes: u32) -> Value;
-    pub fn uncast_freeze(value: Value) -> Value;
-    pub fn uncast_is_plain_load(load: Value) -> bool;
-    pub fn uncast_address_near(load: Value, count: u32) -> Value;
-    pub fn uncast_unaligned_load(ty: LLVMTypeRef, address: Value) -> Value;
-    pub fn uncast_erase_dead(values: *const Value, count: usize);
-    pub fn uncast_is_big_endian(instruction: Value) -> bool;
 }
 
 /// The result of `call`, and the bytes that it appended.

@@ -198,6 +198,11 @@ impl Val {
         }
     }
 
+    /// Whether it is a `shufflevector` or an `insertelement`.
+    pub fn moves_lanes(self) -> bool {
+        matches!(self.opcode(), Some(LLVMOpcode::LLVMShuffleVector | LLVMOpcode::LLVMInsertElement))
+    }
+
     pub fn is_load(self) -> bool {
         self.opcode() == Some(LLVMOpcode::LLVMLoad)
     }
@@ -279,6 +284,15 @@ impl Val {
 
     /// One lane for a scalar or a splat, otherwise all. `None` unless it is a plain constant. A float is its bits.
     pub fn lanes(self) -> Option<Vec<Lane>> {
+        self.lanes_up_to(MAX_LANES)
+    }
+
+    /// The same for a vector of any length.
+    pub fn long_lanes(self) -> Option<Vec<Lane>> {
+        self.lanes_up_to(u32::MAX)
+    }
+
+    fn lanes_up_to(self, most: u32) -> Option<Vec<Lane>> {
         let element = |lane: i32| {
             let mut number = ffi::Words::default();
             match call!(ffi::uncast_element(self.0, lane, &mut number)) {
@@ -292,7 +306,7 @@ impl Val {
             return None;
         }
         element(-1).map(|splat| vec![splat]).or_else(|| match self.ty().lanes()? {
-            (lanes @ ..=MAX_LANES, false) => (0..lanes as i32).map(element).collect(),
+            (lanes, false) if lanes <= most => (0..lanes as i32).map(element).collect(),
             _ => None,
         })
     }

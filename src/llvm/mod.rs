@@ -8,7 +8,7 @@ pub mod ffi;
 #[cfg(test)]
 mod folder_tests;
 mod ir;
-mod lanes;
+mod memory;
 mod module;
 mod objects;
 mod operation;
@@ -17,6 +17,7 @@ pub use analyses::Analyses;
 pub use decode::{BINARY, CASTS, Decoded, INTRINSICS, OTHERS};
 pub use edit::Editor;
 pub use ir::{Block, DebugLocation, Function, Ty, Val};
+pub use memory::{Address, Aliases};
 pub use module::{LLVM_VERSION, Module, exit_at_once};
 pub use objects::Transfer;
 pub use operation::{Access, Offset, Operation, Property};

@@ -40,6 +40,9 @@ impl Entry {
         let Entry(found, refuted, unknown, refused, work) = self;
         let improvement = match found {
             None => None,
+            Some((rewrite, _)) if fragment.region.is_some() => {
+                Some(optimizer.prove_region(fragment, &rewrite).improvement?)
+            }
             Some((rewrite, origin)) => {
                 let mut judge = Judge::new(fragment, optimizer).repeating();
                 (judge.consider(rewrite.clone(), origin)).then_some(())?;
@@ -105,6 +108,8 @@ impl Cache {
         let mut settings = blake3::Hasher::new();
         settings.update(format!("{}\n{}\n", env!("CARGO_PKG_VERSION"), optimizer.settings()).as_bytes());
         optimizer.rules().0.iter().for_each(|rule| _ = settings.update(rule.text.as_bytes()).update(b"\n"));
+        optimizer.idioms().idioms.iter().for_each(|idiom| _ = settings.update(idiom.text.as_bytes()).update(b"\n"));
+        settings.update(optimizer.idioms().added.as_bytes());
         let mut cache = Cache {
             path: path.into(),
             connection: None,

@@ -42,20 +42,23 @@ pub struct Tuning {
     pub synthesis: Option<Synthesis>,
     /// The synthesis that knows floats and lanes. Without [`Tuning::synthesis`] it serves only where lanes cross.
     pub typed: TypedLimits,
-    pub vector_loops: VectorSearch,
+    pub regions: RegionLimits,
     /// The bound on all searches together.
     pub allowance: Allowance,
 }
 
-/// How the body of a vector loop is chosen. Compiling candidates to price them takes most of the time.
+/// How new vector code is found for a region.
 #[derive(Clone, Copy, Debug)]
-pub struct VectorSearch {
-    /// A candidate is priced only if it is estimated to be so many times as fast. Below 1.25 the back end seldom agrees.
-    pub least_estimated_gain: f64,
-    /// Whether to go on to the other style once one has gained.
-    pub tries_every_style: bool,
-    /// For each distinct lane.
+pub struct RegionLimits {
+    /// Code is proved and compiled only if it is guessed to be so many times as fast.
+    pub least_gain: f32,
+    /// The lanes of all goals of one search, past which it takes the first way that it finds.
+    pub lanes: usize,
+    /// For each distinct lane, and the units for all of them together.
     pub proof: Budget,
+    pub all_proofs: u32,
+    /// Regions have a budget of their own, since only they make programs much faster.
+    pub allowance: Allowance,
 }
 
 /// The work that the searches of a module, and of each function in it, may take. A unit is about 0.1 µs, and
@@ -136,10 +139,20 @@ const FAST: Tuning = Tuning {
     work_of_solver: [25_000, 100_000],
     synthesis: None,
     typed: TypedLimits { samples: 40, is_deep: false, steps: 20_000, rounds: 2 },
-    vector_loops: VectorSearch {
-        least_estimated_gain: 1.25,
-        tries_every_style: false,
-        proof: Budget { gates: 384, ..Budget::units(300_000) },
+    regions: RegionLimits {
+        least_gain: 1.25,
+        lanes: 60_000,
+        proof: Budget { gates: 385, ..Budget::units(300_000) },
+        all_proofs: 20_000_000,
+        allowance: Allowance {
+            base: 30_000_000,
+            per_function: 0,
+            per_instruction: 2000,
+            per_instruction_of_function: 4000,
+            refund: 0,
+            per_change: 0,
+            per_search: i64::MAX,
+        },
     },
     allowance: Allowance {
         base: 200_000,
@@ -175,10 +188,12 @@ const FULL: Tuning = Tuning {
     work_of_solver: [400_000, 3_000_000],
     synthesis: Some(Synthesis { classes: 16, class_instructions: 2, inner_values: 6, restarts: 16, guesses: 8 }),
     typed: TypedLimits { samples: 200, is_deep: true, steps: 600_000, rounds: 5 },
-    vector_loops: VectorSearch {
-        least_estimated_gain: 1.0,
-        tries_every_style: true,
+    regions: RegionLimits {
+        least_gain: 1.0,
+        lanes: 400_000,
         proof: Budget { gates: 12_000, ..Budget::units(500_000) },
+        all_proofs: 100_000_000,
+        allowance: Allowance { base: 100_000_000, per_instruction: 20_000, ..FAST.regions.allowance },
     },
     allowance: Allowance {
         base: 10_000_000,

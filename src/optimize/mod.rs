@@ -9,6 +9,7 @@ mod explain;
 mod improvement;
 mod judge;
 mod phis;
+mod regions;
 mod relations;
 mod repair;
 mod retype;
@@ -30,6 +31,7 @@ use std::sync::{Arc, OnceLock};
 use crate::extract::{CostModel, InstructionCount};
 use crate::fragment::{Fragment, Rewrite};
 use crate::rules::Rules;
+use crate::rules::idioms::Idioms;
 use crate::saturate::Matcher;
 use crate::smt::{self, Budget, Proved, Verdict};
 
@@ -41,7 +43,7 @@ pub enum Origin {
     ControlFlow,
     Rules,
     Synthesis,
-    /// A new body for a vector loop.
+    /// New vector code for a region: the body of a loop, or a stretch of any other block.
     VectorLoop,
 }
 
@@ -155,6 +157,10 @@ impl Optimizer {
 
     pub(crate) fn rules(&self) -> &Rules {
         self.rules.get_or_init(Rules::shipped)
+    }
+
+    fn idioms(&self) -> &Idioms {
+        self.rules.get().map_or_else(|| Idioms::shipped(), |rules| &rules.1)
     }
 
     fn matcher(&self) -> &Matcher {

@@ -12,6 +12,9 @@ use crate::term::Word;
 
 impl Optimizer {
     pub(crate) fn search(&self, fragment: &Fragment) -> Outcome {
+        if fragment.region.is_some() {
+            return self.search_region(fragment);
+        }
         let mut judge = Judge::new(fragment, self);
         if !fragment.cases.is_empty() {
             peeled_branch(fragment).map(|rewrite| judge.consider(rewrite, Origin::ControlFlow));
@@ -24,7 +27,6 @@ impl Optimizer {
             judge.outcome.work += self.saturate(&mut graph, None).1;
             self.offer(&graph, &mut judge, Origin::Rules);
             if let Some(limits) = self.tuning.synthesis {
-                crate::vector::narrowest(fragment).map(|rewrite| judge.consider(rewrite, Origin::Synthesis));
                 self.synthesize(&mut graph, &mut judge, limits);
                 if fragment.has_floats() {
                     self.synthesize_typed(fragment, &mut judge);

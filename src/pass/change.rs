@@ -4,13 +4,13 @@ use super::crossings::is_seed;
 use super::leeway::Leeway;
 use super::sites;
 use super::state::{FunctionState, connected};
-use super::vector_loops::Faster;
-use crate::bridge::{Site, VectorSite};
+use crate::bridge::Site;
 use crate::extract::Cost;
 use crate::fragment::{Fragment, Rewrite};
-use crate::llvm::{DebugLocation, Function, Val};
+use crate::llvm::{Analyses, DebugLocation, Function, Val};
 use crate::optimize::{Effort, Improvement, Origin};
-use crate::smt::{Proved, obligations};
+use crate::smt::{Proved, lane_obligations, obligations};
+use crate::target::Estimate;
 use crate::text::Printer;
 
 /// The file, line and column.
@@ -73,15 +73,16 @@ pub struct Change {
 
 impl Change {
     /// Its parts are the distinct lanes, and its prices are in hundredths of a cycle for each iteration.
-    pub(super) fn of_loop(function: Function, site: &VectorSite, faster: &Faster) -> Change {
-        let lane = |lane: &Proved| Named::new(lane.fragment().clone(), lane.rewrite().clone(), std::iter::empty());
+    pub(super) fn of_region(analyses: &Analyses, site: &Site, proved: &Proved, estimate: Estimate) -> Change {
+        let lanes = lane_obligations(proved.fragment(), proved.rewrite(), &crate::lanes::intrinsic).unwrap_or_default();
         Change {
-            function: function.0.name(),
-            location: site.results()[0].location(),
-            debug_location: site.results()[0].debug_location(),
-            parts: faster.proved.lanes().iter().map(lane).collect(),
+            function: analyses.function.0.name(),
+            location: site.anchor().location(),
+            debug_location: site.anchor().debug_location(),
+            parts: lanes.into_iter().map(|(lane, new)| Named::new(lane, new, std::iter::empty())).collect(),
             origin: Origin::VectorLoop,
-            costs: faster.costs.map(|cost| Cost { price: (100.0 * cost.cycles()).round() as u32, ..Cost::default() }),
+            costs: [estimate.before, estimate.after]
+                .map(|cycles| Cost { price: (100.0 * cycles).round() as u32, ..Cost::default() }),
         }
     }
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 
-use super::{Change, Objective, Pass, vector_loops};
+use super::{Change, Objective, Pass, regions};
 pub use crate::llvm::{DebugLocation, Function};
 use crate::optimize::{Cache, Effort, Optimizer, Origin};
 use crate::rules::Rules;
@@ -108,7 +108,7 @@ impl Host {
     pub fn run(&mut self, function: Function, remarks: &mut dyn Remarks) -> bool {
         let only = &self.options.only_functions;
         let is_chosen = only.is_empty() || only.contains(&function.0.name());
-        if self.has_failed || !is_chosen || !(Pass::is_for(function) || vector_loops::find(function).next().is_some()) {
+        if self.has_failed || !is_chosen || !(Pass::is_for(function) || regions::is_for(function)) {
             return false;
         }
         let attempt = catch_unwind(AssertUnwindSafe(|| {

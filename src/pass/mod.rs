@@ -7,15 +7,16 @@ mod grow;
 pub mod host;
 mod leeway;
 mod machine_gain;
+mod outline;
 mod phis;
 mod prices;
+mod regions;
 mod rounds;
 mod selection;
 mod sites;
 mod state;
 mod timing;
 mod vector_changes;
-mod vector_loops;
 
 pub use change::{Change, Named, far_from_casts, harvest};
 pub use prices::Objective;

@@ -19,11 +19,10 @@ use super::sites;
 use super::state::{FunctionState, connected};
 use super::timing::ConstantTime;
 use super::vector_changes;
-use super::vector_loops::{self, VectorLoops};
 use crate::bridge::{Site, Splicer};
 use crate::llvm::Function;
 use crate::optimize::{Optimizer, Outcome, Searches};
-use crate::target::{Measure, Target};
+use crate::target::Target;
 
 /// Every change lowers a cost, so the rounds end by themselves; real code needs fewer than ten.
 const MAX_ROUNDS: usize = 64;
@@ -45,18 +44,18 @@ pub struct Statistics {
 
 pub struct Pass {
     pub searches: Searches,
-    target: Arc<Target>,
+    pub(super) target: Arc<Target>,
     budget: Accounts,
+    pub(super) region_budget: Accounts,
     /// A cheaper search with a budget of its own, for the fragments that the first budget does not reach.
     fallback: Option<(Accounts, Optimizer)>,
     /// No change is made after this many.
     pub max_changes: usize,
     /// If set, each change is described here.
     pub changes: Option<Vec<Change>>,
-    proved: usize,
+    pub(super) proved: usize,
     /// How many fragments the fallback searched.
     searched_less: usize,
-    vector_loops: VectorLoops,
 }
 
 impl Pass {
@@ -86,8 +85,9 @@ impl Pass {
 
     fn with(optimizer: Optimizer, target: Arc<Target>) -> Pass {
         let fallback = optimizer.fallback().map(|fallback| (Accounts::new(fallback.tuning.allowance), fallback));
+        let region_budget = Accounts::new(optimizer.tuning.regions.allowance);
         let (budget, searches) = (Accounts::new(optimizer.tuning.allowance), Searches::new(optimizer));
-        let (changes, proved, searched_less, vector_loops) = Default::default();
+        let (changes, proved, searched_less) = Default::default();
         Pass {
             searches,
             target,
@@ -97,7 +97,7 @@ impl Pass {
             changes,
             proved,
             searched_less,
-            vector_loops,
+            region_budget,
         }
     }
 
@@ -106,8 +106,8 @@ impl Pass {
         let sum = |count: fn(&Outcome) -> usize| outcomes.iter().flatten().map(count).sum();
         Statistics {
             proved: self.proved,
-            refuted: sum(|outcome| outcome.refuted) + self.vector_loops.refuted,
-            unknown: sum(|outcome| outcome.unknown) + self.vector_loops.unknown,
+            refuted: sum(|outcome| outcome.refuted),
+            unknown: sum(|outcome| outcome.unknown),
             refused_by_target: sum(|outcome| usize::from(outcome.refused && outcome.improvement.is_none())),
             distinct_fragments: outcomes.len(),
             over_budget: self.searched_less + outcomes.iter().filter(|outcome| outcome.is_none()).count(),
@@ -123,15 +123,17 @@ impl Pass {
     pub fn run(&mut self, functions: &[Function]) -> Vec<Function> {
         let sizes: Vec<usize> = functions.iter().map(|function| function.instructions().count()).collect();
         self.budget.open(&sizes);
+        self.region_budget.open(&sizes);
         self.fallback.iter_mut().for_each(|(budget, _)| budget.open(&sizes));
-        let is_wanted = |&(_, &function): &(usize, &Function)| self.proved < self.max_changes && Pass::is_for(function);
-        let start = |(account, &function)| {
-            (account, FunctionState::new(function, self.target.processor(function), Leeway::of(function, &self.target)))
-        };
-        let mut open: Vec<_> = functions.iter().enumerate().filter(is_wanted).map(start).collect();
-        let mut changed = FxHashSet::default();
-        if self.target.measure == Measure::Throughput {
-            open.iter_mut().for_each(|(_, state)| state.skipped = vector_loops::vectorized_blocks(state, &self.target));
+        let (mut open, mut changed) = (Vec::new(), FxHashSet::default());
+        for (account, &function) in functions.iter().enumerate() {
+            let (skipped, has_changed) = self.rewrite_regions(function, account);
+            changed.extend(has_changed.then_some(function.0));
+            if self.proved < self.max_changes && Pass::is_for(function) {
+                let state =
+                    FunctionState::new(function, self.target.processor(function), Leeway::of(function, &self.target));
+                open.push((account, FunctionState { skipped, ..state }));
+            }
         }
         for _ in 0..MAX_ROUNDS {
             let sites: Vec<_> = open.iter().map(|(_, state)| self.lift(state)).collect();
@@ -151,27 +153,7 @@ impl Pass {
                 break;
             }
         }
-        // The shapes that the back end matches are not the shortest, so this comes last.
-        functions
-            .iter()
-            .copied()
-            .filter(|&function| self.speed_up_loops(function) | changed.contains(&function.0))
-            .collect()
-    }
-
-    /// Returns whether the function changed.
-    fn speed_up_loops(&mut self, function: Function) -> bool {
-        let Pass { searches, target, max_changes, changes, proved, vector_loops, .. } = self;
-        let is_wanted = target.measure == Measure::Throughput && *proved < *max_changes;
-        is_wanted
-            && vector_loops.run(function, &searches.optimizer, target, |site, faster| {
-                let is_allowed = *proved < *max_changes;
-                if is_allowed {
-                    *proved += 1;
-                    changes.iter_mut().for_each(|changes| changes.push(Change::of_loop(function, site, faster)));
-                }
-                is_allowed
-            })
+        functions.iter().copied().filter(|function| changed.contains(&function.0)).collect()
     }
 
     /// The sites of a function, each with the index of its search.

@@ -10,6 +10,7 @@ mod expand;
 #[cfg(test)]
 mod firing_tests;
 mod formats;
+pub mod idioms;
 mod instance;
 mod library;
 mod pattern;

@@ -203,12 +203,16 @@ impl<'f> Graph<'f> {
 
     /// Restores congruence, and propagates improved facts.
     pub fn rebuild(&mut self) {
-        // egg times a rebuild for its log, on a clock that spins for up to 0.2 s to calibrate itself in each process.
-        // A stopped clock takes its place.
-        thread_local!(static STOPPED: quanta::Clock = quanta::Clock::mock().0);
         if !self.egraph.clean {
-            STOPPED.with(|clock| quanta::with_clock(clock, || self.egraph.rebuild()));
+            rebuild(&mut self.egraph);
             self.visits += self.egraph.number_of_classes() as u64;
         }
     }
+}
+
+/// egg times a rebuild for its log, on a clock that spins for up to 0.2 s to calibrate itself in each process. A stopped
+/// clock takes its place.
+pub fn rebuild<L: egg::Language, N: egg::Analysis<L>>(egraph: &mut egg::EGraph<L, N>) {
+    thread_local!(static STOPPED: quanta::Clock = quanta::Clock::mock().0);
+    STOPPED.with(|clock| quanta::with_clock(clock, || egraph.rebuild()));
 }

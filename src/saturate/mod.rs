@@ -18,7 +18,7 @@ mod snapshot;
 mod tables;
 
 pub use egg::Id;
-pub use graph::Graph;
+pub use graph::{Graph, rebuild};
 pub use language::{Kind, Node};
 pub use run::{Limits, Stop, Trace};
 pub use tables::Matcher;

@@ -16,6 +16,7 @@ mod normal;
 mod proved;
 mod query;
 mod refine;
+mod regions;
 mod script;
 mod solver;
 #[cfg(test)]
@@ -27,8 +28,9 @@ pub use claim::{Claim, Refuted, SourceRun, Tactics, Unrefuted};
 pub use dag::{Dag, Node, Term};
 pub use encode::{Choice, Encoded, Question, SETTLED, Scope, Side, UndefModel, input_terms};
 pub use induction::obligations;
-pub use proved::{Proved, Verdict, prove, queries};
+pub use proved::{Proved, Verdict, prove, prove_region, queries};
 pub use query::Query;
 pub use refine::{Counterexample, OUT_OF_BUDGET, Refinement, Stop, Trace, UNSETTLED, refines};
+pub use regions::{Meaning, lane_obligations};
 pub use script::{logic, script};
 pub use solver::{Answer, Budget, solve, solve_script, spend, with_allowance};

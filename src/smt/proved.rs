@@ -3,6 +3,7 @@
 use super::encode::{Question, Side, UndefModel};
 use super::induction::obligations;
 use super::refine::{Counterexample, Refinement, refines};
+use super::regions::{Intrinsics, lane_obligations};
 use super::script::logic;
 use super::solver::Budget;
 use crate::fragment::{Fragment, Rewrite, ValueId};
@@ -40,6 +41,20 @@ pub fn prove(fragment: &Fragment, rewrite: &Rewrite, budget: Budget) -> Verdict 
     }
 }
 
+/// The same for a region, whose new code may call intrinsics.
+pub fn prove_region(fragment: &Fragment, rewrite: &Rewrite, intrinsics: Intrinsics, budget: Budget) -> Verdict {
+    let lanes = rewrite.fits(fragment).then(|| lane_obligations(fragment, rewrite, intrinsics));
+    let Some(lanes) = lanes.flatten() else { return Verdict::Unknown };
+    for (lane, new) in &lanes {
+        match check(lane, new, budget, false) {
+            Refinement::Holds(_) => {}
+            Refinement::Fails(_) => return Verdict::Invalid(None),
+            Refinement::Unknown(_) => return Verdict::Unknown,
+        }
+    }
+    Verdict::Valid(Proved { fragment: fragment.clone(), rewrite: rewrite.clone() })
+}
+
 /// The unsatisfiable queries that make up the proof, as one SMT-LIB script.
 pub fn queries(fragment: &Fragment, rewrite: &Rewrite, budget: Budget) -> Option<String> {
     let Refinement::Holds(queries) = check(fragment, rewrite, budget, true) else { return None };
@@ -58,7 +73,7 @@ fn is_one_obligation(fragment: &Fragment, rewrite: &Rewrite) -> bool {
 }
 
 fn check(fragment: &Fragment, rewrite: &Rewrite, budget: Budget, keep_queries: bool) -> Refinement {
-    if !rewrite.fits(fragment) {
+    if fragment.region.is_some() || !rewrite.fits(fragment) {
         return Refinement::Unknown("the rewrite is ill-typed");
     } else if is_one_obligation(fragment, rewrite) {
         return check_root(fragment, rewrite, budget, keep_queries);

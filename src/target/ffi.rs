@@ -4,7 +4,7 @@ use std::ffi::c_char;
 
 use llvm_sys::LLVMOpcode;
 
-use super::{LoopCost, Measure};
+use super::Measure;
 use crate::llvm::ffi::{Append, Opaque};
 use crate::llvm::{Block, Val};
 
@@ -89,14 +89,6 @@ unsafe extern "C" {
     pub fn uncast_trips(analyses: Opaque, block: Block, trips: &mut Trips);
     pub fn uncast_features(machine: Opaque, processor: Opaque, append: Append, text: Opaque);
     pub fn uncast_vector_unit(machine: Opaque, processor: Opaque) -> VectorUnit;
-    pub fn uncast_backend(machine: Opaque) -> Opaque;
-    pub fn uncast_dispose_backend(backend: Opaque);
-    pub fn uncast_loop_cost(
-        backend: Opaque,
-        attributes: *const c_char,
-        text: *const c_char,
-        cost: &mut LoopCost,
-    ) -> bool;
     pub fn uncast_machine(triple: *const c_char) -> Opaque;
     pub fn uncast_dispose_machine(machine: Opaque);
     pub fn uncast_same_architecture(a: *const c_char, b: *const c_char) -> bool;

@@ -7,12 +7,13 @@ mod judge;
 mod judge_tests;
 
 use std::ffi::{CString, c_void};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use llvm_sys::LLVMOpcode;
 use rustc_hash::FxHashMap;
 
 pub use self::judge::Estimate;
+use crate::fragment::Unit;
 use crate::llvm::ffi::{call, collect};
 use crate::llvm::{BINARY, CASTS, Function, INTRINSICS, OTHERS};
 use crate::term::{LaneCount, Op};
@@ -39,42 +40,6 @@ pub enum Measure {
     Throughput,
 }
 
-#[derive(Clone, Debug)]
-pub struct VectorUnit {
-    /// `x86-64` or `aarch64`.
-    pub architecture: &'static str,
-    pub register_bits: u32,
-    /// Whether its loads and stores can take interleaved data apart and put it together.
-    pub folds_shuffles: bool,
-    /// One a line.
-    features: Arc<str>,
-}
-
-impl VectorUnit {
-    /// Whether the processor has a feature, by LLVM's name for it: `ssse3`, `sse4.1`, `avx2`, `dotprod`.
-    pub fn has(&self, feature: &str) -> bool {
-        self.features.lines().any(|line| line == feature)
-    }
-}
-
-/// What one iteration of a loop takes: its instructions, and two lower bounds on its cycles.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
-pub struct LoopCost {
-    pub instructions: u32,
-    /// To issue all micro-operations.
-    pub issue: f64,
-    /// For the busiest group of execution units.
-    pub busiest: f64,
-}
-
-impl LoopCost {
-    /// The mean of the bounds, not the greater: a model such as `x86-64-v3` stands for processors with other units too.
-    pub fn cycles(self) -> f64 {
-        self.issue.midpoint(self.busiest)
-    }
-}
-
 /// An instruction, as far as its price depends on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Priced {
@@ -99,11 +64,9 @@ pub struct Target {
 struct State {
     /// Null if LLVM has no such target.
     machine: Option<*mut c_void>,
-    /// Null if it cannot compile.
-    backend: Option<*mut c_void>,
     /// Null if the compiler's options leave no back end to ask.
     judge: Option<*mut c_void>,
-    vector_units: FxHashMap<u64, Option<VectorUnit>>,
+    vector_units: FxHashMap<u64, Option<Unit>>,
     /// The attributes of each processor, and LLVM's description of it.
     processors: FxHashMap<u64, (CString, Option<*mut c_void>)>,
 }
@@ -167,7 +130,7 @@ impl Target {
     }
 
     /// `None` if the processor has none, or if its code cannot be judged.
-    pub fn vector_unit(&self, processor: u64) -> Option<VectorUnit> {
+    pub fn vector_unit(&self, processor: u64) -> Option<Unit> {
         if let Some(known) = self.state().vector_units.get(&processor) {
             return known.clone();
         }
@@ -176,25 +139,15 @@ impl Target {
             let ffi::VectorUnit { register_bits, is_aarch64 } = call!(ffi::uncast_vector_unit(machine, raw));
             (register_bits >= 128).then(|| {
                 let (_, features) = collect(|append, text| call!(ffi::uncast_features(machine, raw, append, text)));
-                VectorUnit {
-                    architecture: if is_aarch64 { "aarch64" } else { "x86-64" },
+                Unit {
+                    architecture: if is_aarch64 { "aarch64" } else { "x86-64" }.into(),
                     register_bits,
-                    folds_shuffles: is_aarch64,
                     features: String::from_utf8_lossy(&features).into(),
                 }
             })
         })?;
         self.state().vector_units.insert(processor, unit.clone());
         unit
-    }
-
-    /// Compiles `text`, a function with one loop, for a processor that has a [`Target::vector_unit`].
-    pub fn loop_cost(&self, processor: u64, text: &str) -> Option<LoopCost> {
-        let (mut state, text, mut cost) = (self.state(), CString::new(text).ok()?, LoopCost::default());
-        let machine = self.machine(&mut state)?;
-        let backend = Some(*state.backend.get_or_insert_with(|| call!(ffi::uncast_backend(machine))));
-        let (backend, (attributes, _)) = (backend.filter(|raw| !raw.is_null())?, state.processors.get(&processor)?);
-        call!(ffi::uncast_loop_cost(backend, attributes.as_ptr(), text.as_ptr(), &mut cost)).then_some(cost)
     }
 
     /// `None` if LLVM does not know the target, or cannot price the instruction.
@@ -247,7 +200,6 @@ fn moving_price(it: Priced) -> u32 {
 impl Drop for State {
     fn drop(&mut self) {
         self.processors.values().filter_map(|(_, raw)| *raw).for_each(|raw| call!(ffi::uncast_dispose_processor(raw)));
-        self.backend.into_iter().for_each(|backend| call!(ffi::uncast_dispose_backend(backend)));
         self.judge.into_iter().for_each(|judge| call!(ffi::uncast_dispose_judge(judge)));
         self.machine.into_iter().for_each(|machine| call!(ffi::uncast_dispose_machine(machine)));
     }

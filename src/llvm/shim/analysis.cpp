@@ -170,19 +170,6 @@ bool uncast_is_remainder_loop(Analyses *analyses, BasicBlock *block) {
          none_of(loop->getHeader()->phis(), starts_anew);
 }
 
-// Pointers with different bases have no difference. The base must be one value: equal minima of two pointers may still
-// point into different allocations.
-bool uncast_bytes_between(Analyses *analyses, LoadInst *from, LoadInst *to, int64_t *bytes) {
-  ScalarEvolution &scalars = *uncast_evolution(analyses);
-  const SCEV *start = scalars.getSCEV(from->getPointerOperand()), *end = scalars.getSCEV(to->getPointerOperand());
-  if (!isa<SCEVUnknown>(scalars.getPointerBase(start)))
-    return false;
-  auto *difference = dyn_cast<SCEVConstant>(scalars.getMinusSCEV(end, start));
-  std::optional<int64_t> found = difference ? difference->getAPInt().trySExtValue() : std::nullopt;
-  *bytes = found.value_or(0);
-  return found.has_value();
-}
-
 bool uncast_may_assume(Analyses *analyses) { return analyses->assumes > 0; }
 
 bool uncast_is_reachable(Analyses *analyses, BasicBlock *block) {

@@ -2,11 +2,13 @@
 
 use super::integers::{Atom, Integers};
 use super::interval::{Interval, Number, power_of_two, product};
-use super::sum::Sum;
+use super::sum::{AtomId, Sum};
 use crate::term::Basic;
 
 /// Multiplying out is quadratic, and a chain of products would make it exponential.
 const MAX_DISTRIBUTED_PRODUCTS: usize = 36;
+/// A scaled dot product has three factors in each term. Repeated squaring would double their number each time.
+const MAX_FACTORS: usize = 4;
 /// Each run of ones in a mask costs two atoms. A mask with more runs is a pattern, not a set of fields.
 const MAX_FIELDS: u32 = 4;
 /// Each floor is related to so many others of the same sum with another constant, or the work would be quadratic.
@@ -28,7 +30,7 @@ impl Integers {
             let rest_of_a = Sum { constant: Number::ZERO, ..a.clone() };
             let mut sum = b.scaled(a.constant)?.plus_multiple(b.constant, &rest_of_a)?;
             for (&(x, of_x), &(y, of_y)) in a.summands.iter().flat_map(|x| b.summands.iter().map(move |y| (x, y))) {
-                let part = self.product_atom(Sum::atom(x), Sum::atom(y));
+                let part = self.monomial(x, y);
                 sum = sum.plus_multiple(product(of_x, of_y)?, &part)?;
             }
             sum
@@ -40,6 +42,24 @@ impl Integers {
             self.product_atom(a, b).scaled(product(of_a, of_b)?)?
         };
         Some(self.bounded(result, interval))
+    }
+
+    /// The product of two atoms, with the factors of both in ascending order.
+    fn monomial(&mut self, a: AtomId, b: AtomId) -> Sum {
+        let (mut factors, mut pending) = (Vec::new(), vec![a, b]);
+        while let Some(atom) = pending.pop() {
+            match &self.atoms[atom].0 {
+                Atom::Product(a, b)
+                    if factors.len() + pending.len() + 2 <= MAX_FACTORS
+                        && let Some(both) = a.as_atom().zip(b.as_atom()) =>
+                {
+                    pending.extend(<[AtomId; 2]>::from(both));
+                }
+                _ => factors.push(atom),
+            }
+        }
+        factors.sort_unstable();
+        factors[1..].iter().fold(Sum::atom(factors[0]), |all, &next| self.product_atom(all, Sum::atom(next)))
     }
 
     fn product_atom(&mut self, a: Sum, b: Sum) -> Sum {
@@ -188,6 +208,12 @@ impl Integers {
             _ if a == b => Some(a.clone()),
             _ if a.complement()? == *b => Some(Sum::default()),
             Some(mask) if b.summands.is_empty() => Some((mask & b.constant).into()),
+            // A mask of all ones or none keeps the other operand or clears it.
+            None if op == Basic::And
+                && let Some((mask, other)) = [(a, b), (b, a)].into_iter().find(|it| self.is_mask(it.0)) =>
+            {
+                Some(self.multiply(&mask.scaled(Number::MINUS_ONE)?, other)?)
+            }
             Some(mask) if (mask & !(mask << 1u32)).count_ones() <= MAX_FIELDS => Some(self.masked(b, mask)?),
             _ => None,
         };
@@ -198,6 +224,10 @@ impl Integers {
             (_, Some(shared)) => a.plus(b)?.plus_multiple(Number::new(-2), &shared)?,
         };
         Some(self.bounded(result, interval))
+    }
+
+    fn is_mask(&self, sum: &Sum) -> bool {
+        self.interval(sum) == Interval { low: Number::MINUS_ONE, high: Number::ZERO }
     }
 
     /// The other operand, if `sum` is an exclusive or with `operand`.

@@ -43,6 +43,10 @@ impl Sum {
         self.summands.is_empty().then_some(self.constant)
     }
 
+    pub fn as_atom(&self) -> Option<AtomId> {
+        if let (&[(atom, Number::ONE)], Number::ZERO) = (&self.summands[..], self.constant) { Some(atom) } else { None }
+    }
+
     /// `self + factor * other`
     pub fn plus_multiple(&self, factor: Number, other: &Sum) -> Option<Sum> {
         let scaled = |number: Number| if factor == 1 { Some(number) } else { product(number, factor) };

@@ -7,7 +7,7 @@ use crate::smt::dag::{Dag, Node, Term};
 use crate::term::{Algebra, Basic, Int, MAX_WIDTH, Relation, Word, mask};
 
 /// Every operation is linear in the length of its operands. A longer sum is given a name instead.
-const MAX_SUMMANDS: usize = 128;
+const MAX_SUMMANDS: usize = 1024;
 
 pub struct Descriptions<'a> {
     pub dag: &'a Dag,

@@ -1,0 +1,216 @@
+//! Lifts a stretch of a block as a region, with its loads, stores and sums. Trusted. Any choice of members and roots
+//! gives a true fragment; the pass makes it.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::lift::{Site, Use};
+use super::sums::Sum;
+use super::windows::{Plain, Stretch};
+use crate::fragment::{Access, Def, Fragment, Lane, MAX_VALUES, Region, Root, Unit, Value, ValueId};
+use crate::llvm::{Analyses, Block, Decoded, Val};
+use crate::term::{Flags, Op, Word};
+
+/// The instruction as a region can hold it.
+pub fn region_member(value: Val) -> Option<Decoded> {
+    let is_held = |value: Val| value.ty().lifted().is_some_and(|ty| ty.is_of_regions());
+    if !is_held(value) {
+        return None;
+    }
+    let decoded = value.decode_long().filter(|it| it.op.is_of_regions() && it.args.iter().all(|&arg| is_held(arg)))?;
+    let is_safe = match decoded.op {
+        Op::Repack => [value, decoded.args[0]].iter().all(|it| it.ty().width() != Some(1)),
+        op if op.is_division() => constant(decoded.args[1]).is_some_and(|divisor| divisor.is_safe_divisor()),
+        _ => true,
+    };
+    is_safe.then_some(decoded)
+}
+
+fn constant(value: Val) -> Option<Value> {
+    Some(Value::constant(value.ty().lifted()?, value.long_lanes()?))
+}
+
+/// What to lift beside the stores that the stretch moves.
+pub struct RegionOutline {
+    pub stretch: Stretch,
+    /// The instructions to look into, in the stretch or before it, and `None` for each of its loads.
+    pub members: FxHashMap<Val, Option<Decoded>>,
+    /// Members in the stretch whose uses a rewrite takes over.
+    pub roots: Vec<Val>,
+    pub sums: Vec<Sum>,
+}
+
+/// The access of a window that comes first, and its offset there.
+#[derive(Clone, Copy)]
+pub(super) struct Window {
+    pub access: Val,
+    pub offset: u32,
+}
+
+/// What the splicer needs of a region beside its values.
+pub(super) struct Anchors {
+    /// The instructions of the stretch, and then its end.
+    pub order: Vec<Val>,
+    pub loaded: Vec<Window>,
+    pub stored: Vec<Window>,
+    pub stores: Vec<Val>,
+    pub sums: Vec<Sum>,
+    /// For each root, the position in `order` before which its successor is needed.
+    pub needs: Vec<usize>,
+    /// Where what is the same in every round can stand, if the block is a loop.
+    pub before_loop: Option<Val>,
+}
+
+/// `None` if the fragment would be too large or has no results.
+pub fn lift_region(analyses: &Analyses, outline: RegionOutline, unit: &Unit) -> Option<Site> {
+    let RegionOutline { stretch, members, roots, sums } = &outline;
+    let (block, inside): (_, FxHashSet<Val>) = (stretch.end.block()?, stretch.instructions.iter().copied().collect());
+    let accumulators = || sums.iter().flat_map(|sum| &sum.accumulators);
+    let is_lifted = |value: &Val| inside.contains(value) && members.contains_key(value);
+    if stretch.end.is_big_endian() || !accumulators().flat_map(|it| &it.chain).chain(roots).all(is_lifted) {
+        return None;
+    }
+    let before_loop = place_before_loop(analyses, block);
+    let region = Region { sums: sums.len(), is_loop: before_loop.is_some(), unit: unit.clone(), ..Region::default() };
+    let (fragment, values, ids) = Default::default();
+    let mut lifter = Lifter { analyses, outline: &outline, region, fragment, values, ids };
+    for accumulator in accumulators() {
+        let zero = Value::constant(accumulator.phi.ty().lifted()?, [Lane::Int(Word::ZERO)]);
+        let id = lifter.push(zero, accumulator.phi);
+        lifter.ids.insert(accumulator.phi, id);
+    }
+    let mut loads = Vec::new();
+    for &member in stretch.instructions.iter().filter(|it| members.contains_key(it)) {
+        let id = lifter.number(member);
+        loads.extend(stretch.loads.get(&member).map(|&load| (load, id)));
+    }
+    let (loaded, stored) = (lifter.loads(&loads), lifter.stores());
+    let mut results: Vec<ValueId> = sums.iter().map(|sum| lifter.round_of(sum)).collect();
+    results.extend(roots.iter().map(|&root| lifter.number(root)));
+    let Lifter { mut fragment, values, region, .. } = lifter;
+    if values.len() > MAX_VALUES || (results.is_empty() && stored.is_empty()) {
+        return None;
+    }
+    fragment.roots = results.into_iter().map(|value| Root { value, conditions: Vec::new() }).collect();
+    fragment.region = Some(Box::new(region));
+    let dying = dying(&outline);
+    for (value, lifted) in values.iter().zip(&mut fragment.values) {
+        lifted.hints.kept = !dying.contains(value);
+    }
+    let uses = sums.iter().map(|sum| sum.total).chain(roots.iter().copied()).map(Use::Replaces).collect();
+    let order: Vec<Val> = stretch.instructions.iter().copied().chain([stretch.end]).collect();
+    let first_user = |root: &Val| {
+        let users: FxHashSet<Val> = root.users().filter(|user| !dying.contains(user)).collect();
+        order.iter().position(|it| users.contains(it)).unwrap_or(order.len() - 1)
+    };
+    let needs = sums.iter().map(|_| order.len() - 1).chain(roots.iter().map(first_user)).collect();
+    let stores = stretch.stores().collect();
+    let anchors = Anchors { order, loaded, stored, stores, sums: outline.sums, needs, before_loop };
+    Some(Site { fragment: Arc::new(fragment), values, uses, anchors: Some(Box::new(anchors)) })
+}
+
+/// Nothing can stand before a `catchswitch`, and nothing should stand in another loop.
+fn place_before_loop(analyses: &Analyses, block: Block) -> Option<Val> {
+    let before = analyses.immediate_dominator(block).filter(|it| block.is_loop() && it.first_place().is_some())?;
+    Some(before.terminator()).filter(|&place| !analyses.is_deeper(place, block.terminator()))
+}
+
+/// The instructions of the stretch that nothing needs after a rewrite.
+fn dying(RegionOutline { stretch, members, roots, sums }: &RegionOutline) -> FxHashSet<Val> {
+    let chains = sums.iter().flat_map(|sum| &sum.accumulators).flat_map(|it| &it.chain);
+    let mut dying: FxHashSet<Val> = stretch.stores().chain(chains.chain(roots).copied()).collect();
+    for &value in stretch.instructions.iter().rev() {
+        if members.contains_key(&value) && value.users().all(|user| dying.contains(&user)) {
+            dying.insert(value);
+        }
+    }
+    dying
+}
+
+struct Lifter<'a> {
+    analyses: &'a Analyses,
+    outline: &'a RegionOutline,
+    region: Region,
+    fragment: Fragment,
+    values: Vec<Val>,
+    ids: FxHashMap<Val, ValueId>,
+}
+
+impl Lifter<'_> {
+    fn push(&mut self, lifted: Value, origin: Val) -> ValueId {
+        self.fragment.values.push(lifted);
+        self.values.push(origin);
+        ValueId::new(self.values.len() - 1)
+    }
+
+    fn number(&mut self, value: Val) -> ValueId {
+        if let Some(&id) = self.ids.get(&value) {
+            return id;
+        }
+        let (ty, outline) = (value.ty().lifted().expect("a type that regions hold"), self.outline);
+        let lifted = if let Some(Some(Decoded { op, args, .. })) = outline.members.get(&value) {
+            let args: SmallVec<[ValueId; 3]> = args.iter().map(|&arg| self.number(arg)).collect();
+            Value::instruction(*op, Flags::NONE, ty, &args)
+        } else if let Some(constant) = constant(value) {
+            constant
+        } else if !outline.stretch.has_load(value) && value.is_well_defined() {
+            self.analyses.input(value, Some(outline.stretch.end))
+        } else {
+            Value::new(ty, Def::Input { may_be_undef: true, may_be_poison: true })
+        };
+        let is_invariant = lifted.is_input() && self.region.is_loop && value.block() != outline.stretch.end.block();
+        let id = self.push(lifted, value);
+        self.region.invariants.extend(is_invariant.then_some(id));
+        self.ids.insert(value, id);
+        id
+    }
+
+    fn loads(&mut self, loads: &[(Plain, ValueId)]) -> Vec<Window> {
+        let (mut numbers, mut windows) = (FxHashMap::default(), Vec::<Vec<(Plain, ValueId)>>::new());
+        for &load in loads {
+            let number = *numbers.entry(load.0.neighbourhood()).or_insert(windows.len());
+            windows.resize_with(windows.len().max(number + 1), Vec::new);
+            windows[number].push(load);
+        }
+        let anchors = place(&windows, &mut self.region.memory.loads);
+        self.region.memory.loads.sort_by_key(|load| load.value);
+        anchors
+    }
+
+    fn stores(&mut self) -> Vec<Window> {
+        let mut windows = Vec::new();
+        for window in &self.outline.stretch.stores {
+            windows.push(window.iter().map(|&store| (store, self.number(store.instruction.accessed()))).collect());
+        }
+        place(&windows, &mut self.region.memory.stores)
+    }
+
+    /// What one round adds to the sum, given that its phis stand for zero.
+    fn round_of(&mut self, sum: &Sum) -> ValueId {
+        let mut whole = None;
+        for next in sum.accumulators.iter().map(|accumulator| accumulator.next()) {
+            let mut part = self.number(next);
+            let ty = self.fragment[part].ty;
+            if ty.lanes.is_vector() {
+                part = self.push(Value::instruction(Op::ReduceAdd, Flags::NONE, ty.lane(), &[part]), sum.total);
+            }
+            let added = |before| Value::instruction(Op::Add, Flags::NONE, ty.lane(), &[before, part]);
+            whole = Some(whole.map_or(part, |before| self.push(added(before), sum.total)));
+        }
+        whole.expect("a sum has an accumulator")
+    }
+}
+
+/// Gives each access its offset in its window.
+fn place(windows: &[Vec<(Plain, ValueId)>], placed: &mut Vec<Access>) -> Vec<Window> {
+    let mut anchors = Vec::new();
+    for (window, accesses) in (0..).zip(windows) {
+        let lowest = accesses.iter().map(|access| access.0.address.offset).min().unwrap_or(0);
+        let offset = |access: Plain| (access.address.offset - lowest) as u32;
+        placed.extend(accesses.iter().map(|&(access, value)| Access { value, window, offset: offset(access) }));
+        anchors.push(Window { access: accesses[0].0.instruction, offset: offset(accesses[0].0) });
+    }
+    anchors
+}

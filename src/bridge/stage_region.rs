@@ -1,0 +1,136 @@
+//! Builds the new code of a region beside the old. Trusted.
+
+use smallvec::SmallVec;
+
+use super::Staged;
+use super::lift::{Site, Use};
+use super::region::Anchors;
+use super::splice::editor;
+use super::sums::Sum;
+use crate::fragment::{Def, Lane, ValueId};
+use crate::llvm::{Analyses, Editor, Val};
+use crate::smt::Proved;
+use crate::term::{Flags, Op, Word};
+
+impl Staged {
+    /// `None` if some of the new code cannot stand where it is needed.
+    pub fn of_region(analyses: &Analyses, proved: &Proved, site: &Site) -> Option<Staged> {
+        assert!(*proved.fragment() == **site.fragment(), "a proof applies only to a site with an equal fragment");
+        let (fragment, rewrite, anchors) = (proved.fragment(), proved.rewrite(), site.anchors.as_deref()?);
+        let (new, places) = (rewrite.region.as_deref()?, places(analyses, proved, site, anchors)?);
+        let mut builder = Builder { editor: editor(), origin: site.anchor(), staged: Staged::default() };
+        let (like, end) = (builder.origin.ty(), anchors.order[anchors.order.len() - 1]);
+        let mut built: Vec<Option<Val>> = Vec::new();
+        for (index, &place) in places.iter().enumerate() {
+            let (id, Some(place)) = (ValueId::new(index), place) else {
+                built.push(None);
+                continue;
+            };
+            let args: SmallVec<[Val; 3]> =
+                rewrite.reads(fragment, id).iter().filter_map(|it| built[it.index()]).collect();
+            let (value, editor, origin) = (rewrite.get(fragment, id), &builder.editor, builder.origin);
+            built.push(Some(match &value.def {
+                Def::Constant(lanes) => like.of(value.ty).constant(lanes),
+                Def::Inst(inst) => {
+                    builder.add([editor.instruction(inst.op, Flags::NONE, like.of(value.ty), &args, place, origin)])
+                }
+                Def::Input { .. } if let Some(call) = new.call(id) => {
+                    builder.add(editor.intrinsic(&call.name, like.of(value.ty), &args, place, origin))
+                }
+                Def::Input { .. } if let Some(load) = new.memory.load(id) => {
+                    let window = anchors.loaded[load.window as usize];
+                    let distance = i64::from(load.offset) - i64::from(window.offset);
+                    let [address, loaded] = editor.load(like.of(value.ty), distance, place, window.access);
+                    builder.add([address, loaded, editor.freeze(loaded, place, window.access)])
+                }
+                Def::Input { may_be_undef: false, may_be_poison: false } => site.values[index],
+                Def::Input { .. } => builder.add([editor.freeze(site.values[index], place, origin)]),
+            }));
+        }
+        let built = |id: ValueId| built[id.index()].expect("what is needed is placed");
+        for (root, (&used, &result)) in site.uses.iter().zip(&rewrite.results).enumerate() {
+            let Use::Replaces(old) = used else { unreachable!("a region has no phis or branches") };
+            let successor = match anchors.sums.get(root) {
+                Some(sum) => builder.accumulate(sum, built(rewrite.reads(fragment, result)[0]), end),
+                None => built(result),
+            };
+            builder.staged.replaced.push((old, successor));
+        }
+        let mut stores = new.memory.stores.clone();
+        stores.sort_by_key(|store| (store.window, store.offset));
+        for store in stores {
+            let window = anchors.stored[store.window as usize];
+            let distance = i64::from(store.offset) - i64::from(window.offset);
+            builder.add(builder.editor.store(built(store.value), distance, end, window.access));
+        }
+        Some(Staged { removed: anchors.stores.clone(), ..builder.staged })
+    }
+}
+
+/// For each value that the new code needs, the instruction before which it stands: as late as can be, or before the loop
+/// if it is the same in every round.
+fn places(analyses: &Analyses, proved: &Proved, site: &Site, anchors: &Anchors) -> Option<Vec<Option<Val>>> {
+    let (fragment, rewrite) = (proved.fragment(), proved.rewrite());
+    let (new, count) = (rewrite.region.as_deref()?, fragment.values.len() + rewrite.values.len());
+    let mut latest: Vec<Option<usize>> = vec![None; count];
+    let need = |latest: &mut [Option<usize>], id: ValueId, at: usize| {
+        latest[id.index()] = Some(latest[id.index()].map_or(at, |earlier| earlier.min(at)));
+    };
+    for (root, (&result, &at)) in rewrite.results.iter().zip(&anchors.needs).enumerate() {
+        need(&mut latest, if root < anchors.sums.len() { rewrite.reads(fragment, result)[0] } else { result }, at);
+    }
+    new.memory.stores.iter().for_each(|store| need(&mut latest, store.value, anchors.order.len() - 1));
+    for index in (0..count).rev() {
+        if let Some(at) = latest[index] {
+            rewrite.reads(fragment, ValueId::new(index)).iter().for_each(|&operand| need(&mut latest, operand, at));
+        }
+    }
+    let mut places: Vec<Option<Val>> = vec![None; count];
+    for (index, at) in latest.into_iter().enumerate().filter_map(|(index, at)| Some((index, at?))) {
+        let (id, place) = (ValueId::new(index), anchors.order[at]);
+        let load = new.memory.load(id).map(|load| anchors.loaded[load.window as usize].access.pointer());
+        let old = site.values.get(index).copied().or(load);
+        let is_at_hand = |place: Val| old.is_none_or(|old| analyses.dominates(old, place));
+        let is_invariant = |&before: &Val| {
+            load.is_none()
+                && is_at_hand(before)
+                && rewrite.reads(fragment, id).iter().all(|it| places[it.index()] == Some(before))
+        };
+        places[index] = Some(anchors.before_loop.filter(is_invariant).or(Some(place).filter(|&it| is_at_hand(it)))?);
+    }
+    Some(places)
+}
+
+struct Builder {
+    editor: Editor,
+    origin: Val,
+    staged: Staged,
+}
+
+impl Builder {
+    /// Returns the last.
+    fn add(&mut self, made: impl IntoIterator<Item = Val>) -> Val {
+        self.staged.added.extend(made);
+        self.staged.added[self.staged.added.len() - 1]
+    }
+
+    fn instruction(&mut self, op: Op, like: Val, args: &[Val], before: Val) -> Val {
+        self.add([self.editor.instruction(op, Flags::NONE, like.ty(), args, before, self.origin)])
+    }
+
+    /// Adds up `round` in a new phi, and returns the total after the loop.
+    fn accumulate(&mut self, sum: &Sum, round: Val, end: Val) -> Val {
+        let (old, zero) = (sum.accumulators[0].phi, round.ty().constant(&[Lane::Int(Word::ZERO)]));
+        let phi = self.add([self.editor.phi(round.ty(), old)]);
+        let next = self.instruction(Op::Add, phi, &[phi, round], end);
+        self.editor.connect(phi, old, |from| if Some(from) == end.block() { next } else { zero });
+        let mut total = self.instruction(Op::ReduceAdd, sum.total, &[next], sum.place);
+        for mut start in sum.accumulators.iter().map(|it| it.start).filter(|start| start.number() != Some(Word::ZERO)) {
+            if start.ty().lanes().is_some() {
+                start = self.instruction(Op::ReduceAdd, total, &[start], sum.place);
+            }
+            total = self.instruction(Op::Add, total, &[total, start], sum.place);
+        }
+        total
+    }
+}

@@ -1,0 +1,328 @@
+//! Writes the chosen ways of a plan as a rewrite.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::machine::{HALF, Machine};
+use super::plan::{PartId, Plan, Size, Step, Way};
+use crate::fragment::{Access, Call, Def, Fragment, Lane, NewRegion, Rewrite, Value, ValueId};
+use crate::rules::idioms::{Head, Idioms, Instruction, LaneType, Needs, Reading};
+use crate::smt::Meaning;
+use crate::term::{Flags, LaneCount, Op, Type, Word};
+
+/// `None` if some instruction needs more than 64 bits on the way.
+pub fn emit(fragment: &Fragment, plan: &Plan, root: PartId, machine: &Machine, idioms: &Idioms) -> Option<Rewrite> {
+    let results = fragment.root_values().collect();
+    let (rewrite, (region, shared, made)) = (Rewrite::new(Vec::new(), results), Default::default());
+    let mut emitter = Emitter { fragment, plan, machine, idioms, rewrite, region, shared, made };
+    emitter.effects(root)?;
+    Some(Rewrite { region: Some(Box::new(emitter.region)), ..emitter.rewrite })
+}
+
+struct Emitter<'a> {
+    fragment: &'a Fragment,
+    plan: &'a Plan,
+    machine: &'a Machine<'a>,
+    idioms: &'a Idioms,
+    rewrite: Rewrite,
+    region: NewRegion,
+    shared: FxHashMap<Value, ValueId>,
+    made: FxHashMap<(PartId, usize), ValueId>,
+}
+
+fn vector(width: u32, lanes: usize) -> Type {
+    Type::int(width, LaneCount::Fixed(lanes as u32))
+}
+
+fn note(names: &mut Vec<String>, name: &str) {
+    if !names.iter().any(|known| known == name) {
+        names.push(name.into());
+    }
+}
+
+impl Emitter<'_> {
+    fn get(&self, id: ValueId) -> &Value {
+        self.rewrite.get(self.fragment, id)
+    }
+
+    fn push(&mut self, value: Value) -> ValueId {
+        let fresh = ValueId::new(self.fragment.values.len() + self.rewrite.values.len());
+        let id = if value.is_input() { fresh } else { *self.shared.entry(value.clone()).or_insert(fresh) };
+        self.rewrite.values.extend((id == fresh).then_some(value));
+        id
+    }
+
+    fn input(&mut self, ty: Type) -> ValueId {
+        self.push(Value::new(ty, Def::Input { may_be_undef: false, may_be_poison: false }))
+    }
+
+    fn op(&mut self, op: Op, ty: Type, args: &[ValueId]) -> ValueId {
+        self.push(Value::instruction(op, Flags::NONE, ty, args))
+    }
+
+    fn constant(&mut self, ty: Type, numbers: impl IntoIterator<Item = u64>) -> ValueId {
+        self.push(Value::constant(ty, numbers.into_iter().map(|number| Lane::Int(Word::from(number)))))
+    }
+
+    fn of_bytes(&mut self, ty: Type, bytes: &[u8]) -> ValueId {
+        let number = |lane: &[u8]| lane.iter().rfold(0, |number, &byte| number << 8 | u64::from(byte));
+        self.constant(ty, bytes.chunks(ty.width() as usize / 8).map(number))
+    }
+
+    /// The same bits as a vector with lanes of this width.
+    fn in_lanes(&mut self, id: ValueId, width: u32) -> ValueId {
+        let value = self.get(id);
+        let ty = vector(width, value.ty.bits() / width as usize);
+        match &value.def {
+            _ if value.ty == ty => id,
+            Def::Inst(inst) if inst.op == Op::Repack => self.in_lanes(inst.args[0], width),
+            Def::Constant(_) => {
+                let lane = |lane| {
+                    value.filled(lane).word.as_limbs()[0].to_le_bytes().into_iter().take(value.width() as usize / 8)
+                };
+                let bytes: Vec<u8> = (0..value.ty.lane_count()).flat_map(lane).collect();
+                self.of_bytes(ty, &bytes)
+            }
+            _ => self.op(Op::Repack, ty, &[id]),
+        }
+    }
+
+    fn shuffle(&mut self, [a, b]: [ValueId; 2], mask: impl IntoIterator<Item = usize>) -> ValueId {
+        let (ty, mask): (_, Vec<usize>) = (self.get(a).ty, mask.into_iter().collect());
+        if mask.iter().copied().eq(0..ty.lane_count()) {
+            return a;
+        }
+        let places = self.constant(vector(32, mask.len()), mask.iter().map(|&place| place as u64));
+        self.op(Op::ShuffleVector, vector(ty.width(), mask.len()), &[a, b, places])
+    }
+
+    /// So many lanes from the first on. Past its end, the vector repeats.
+    fn slice(&mut self, id: ValueId, first: usize, count: usize) -> ValueId {
+        let lanes = self.get(id).ty.lane_count();
+        self.shuffle([id; 2], (first..first + count).map(|lane| lane % lanes))
+    }
+
+    fn resized(&mut self, id: ValueId, width: u32, signed: bool) -> ValueId {
+        let ty = self.get(id).ty;
+        match ty.width().cmp(&width) {
+            std::cmp::Ordering::Less => self.op(if signed { Op::SExt } else { Op::ZExt }, ty.with_width(width), &[id]),
+            std::cmp::Ordering::Equal => id,
+            std::cmp::Ordering::Greater => self.op(Op::Trunc, ty.with_width(width), &[id]),
+        }
+    }
+
+    fn inserted(&mut self, into: ValueId, scalar: ValueId, lane: usize) -> ValueId {
+        let (ty, place) = (self.get(into).ty, self.constant(Type::scalar(32), [lane as u64]));
+        let scalar = self.resized(scalar, ty.width(), false);
+        self.op(Op::InsertElement, ty, &[into, scalar, place])
+    }
+
+    /// So many bytes of a register from the first on, as a scalar if they are few.
+    fn extracted(&mut self, register: ValueId, first: u32, bytes: u32) -> ValueId {
+        if bytes as usize >= HALF {
+            let lanes = self.in_lanes(register, 64);
+            return self.slice(lanes, first as usize / 8, bytes as usize / 8);
+        }
+        let (lanes, place) =
+            (self.in_lanes(register, 8 * bytes), self.constant(Type::scalar(32), [(first / bytes).into()]));
+        self.op(Op::ExtractElement, Type::scalar(8 * bytes), &[lanes, place])
+    }
+
+    fn chosen(&mut self, part: PartId) -> &'_ Way {
+        let way = &self.plan.parts[part].ways[0];
+        way.idiom.iter().for_each(|&idiom| note(&mut self.region.idioms, &self.idioms.idioms[idiom].name));
+        way
+    }
+
+    /// Makes the results and the stores that the part stands for.
+    fn effects(&mut self, part: PartId) -> Option<()> {
+        let Way { step, operands, .. } = self.chosen(part).clone();
+        match step {
+            Step::All | Step::Same if self.plan.parts[part].size == Size::SCALAR => {
+                operands.iter().try_for_each(|operand| self.effects(operand.0))?;
+            }
+            Step::Store { window, offset, first, bytes } => {
+                let register = self.register(operands[0].0, 0)?;
+                let is_whole = self.get(register).ty.bytes() == bytes;
+                let value = if is_whole { register } else { self.extracted(register, first, bytes) };
+                self.region.memory.stores.push(Access { value, window, offset });
+            }
+            Step::Total(root) => {
+                let (ty, register) =
+                    (self.fragment[self.fragment.roots[root].value].ty, self.register(operands[0].0, 0)?);
+                let lanes = self.in_lanes(register, ty.width());
+                self.rewrite.results[root] = self.op(Op::ReduceAdd, ty, &[lanes]);
+            }
+            Step::Result { root, width } => self.rewrite.results[root] = self.result(root, operands[0].0, width)?,
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn result(&mut self, root: usize, part: PartId, width: u32) -> Option<ValueId> {
+        let (ty, mut row) = (self.fragment[self.fragment.roots[root].value].ty, Vec::new());
+        for index in 0..self.plan.parts[part].size.registers {
+            let register = self.register(part, index)?;
+            row.push(self.in_lanes(register, width));
+        }
+        while row.len() > 1 {
+            let lanes = 2 * self.get(row[0]).ty.lane_count();
+            row = row.chunks(2).map(|pair| self.shuffle([pair[0], pair[pair.len() - 1]], 0..lanes)).collect();
+        }
+        let whole = self.slice(row[0], 0, ty.lane_count());
+        if ty.width() > 1 {
+            return Some(whole);
+        }
+        let zero = self.constant(ty.with_width(width), [0]);
+        Some(self.op(Op::Slt, ty, &[whole, zero]))
+    }
+
+    fn register(&mut self, part: PartId, index: usize) -> Option<ValueId> {
+        if let Some(&known) = self.made.get(&(part, index)) {
+            return Some(known);
+        }
+        let (Way { step, operands, .. }, bytes) = (self.chosen(part).clone(), self.plan.parts[part].size.bytes);
+        let own = match step {
+            Step::Same => self.register(operands[0].0, index)?,
+            Step::Row => self.register(operands[index].0, 0)?,
+            Step::Register(index) => self.register(operands[0].0, index)?,
+            Step::Splat(_) if index > 0 => self.register(part, 0)?,
+            Step::Constant(all) if bytes == 0 => self.of_bytes(Type::scalar(64), &all),
+            Step::Constant(all) => self.of_bytes(vector(8, bytes), &all[index * bytes..][..bytes]),
+            _ => {
+                let args = operands.iter().map(|operand| self.register(operand.0, index));
+                let args: SmallVec<[ValueId; 3]> = args.collect::<Option<_>>()?;
+                self.step(&step, &args, bytes)?
+            }
+        };
+        self.made.insert((part, index), own);
+        Some(own)
+    }
+
+    fn step(&mut self, step: &Step, args: &[ValueId], bytes: usize) -> Option<ValueId> {
+        Some(match *step {
+            Step::Load { window, offset, bytes: loaded } => {
+                let value = self.input(if bytes == 0 { Type::scalar(8 * loaded) } else { vector(8, bytes) });
+                self.region.memory.loads.push(Access { value, window, offset });
+                value
+            }
+            Step::Input(input, first) => {
+                let whole = self.resized(input, self.get(input).width().max(8), true);
+                let ty = self.get(whole).ty;
+                let (width, lanes) = (ty.width(), 8 * bytes / ty.width() as usize);
+                if ty.lanes.is_vector() {
+                    self.slice(whole, (8 * first / width) as usize, lanes)
+                } else if bytes > 0 {
+                    let zeros = self.constant(vector(width, lanes), [0]);
+                    self.inserted(zeros, whole, 0)
+                } else {
+                    whole
+                }
+            }
+            Step::Shuffle(ref mask) => self.moved([args[0], args[args.len() - 1]], mask),
+            Step::Extend { from, to, signed } => {
+                let narrow = self.in_lanes(args[0], from);
+                let low = self.slice(narrow, 0, 8 * bytes / to as usize);
+                self.resized(low, to, signed)
+            }
+            Step::Insert { width, ref lanes } => {
+                let base = self.in_lanes(args[0], width);
+                lanes.iter().zip(&args[1..]).fold(base, |all, (&lane, &scalar)| self.inserted(all, scalar, lane))
+            }
+            Step::Splat(width) => {
+                let lanes = 8 * bytes / width as usize;
+                let zeros = self.constant(vector(width, lanes), [0]);
+                let first = self.inserted(zeros, args[0], 0);
+                self.shuffle([first; 2], vec![0; lanes])
+            }
+            Step::Field { first, bytes, signed } => {
+                let (ty, mut field) = (self.get(args[0]).ty, args[0]);
+                if ty.lanes.is_vector() {
+                    field = self.extracted(field, first, bytes);
+                } else if first > 0 {
+                    let amount = self.constant(ty, [8 * u64::from(first)]);
+                    field = self.op(Op::LShr, ty, &[field, amount]);
+                }
+                let narrow = self.resized(field, 8 * bytes, false);
+                self.resized(narrow, 64, signed)
+            }
+            Step::Scalar(head, reading) => {
+                let meaning = on_scalars(head, reading, args.len()).meaning(&self.idioms.definitions)?;
+                self.instantiate(&meaning, args, LaneCount::Scalar)
+            }
+            Step::Instruction(index) => self.instruction(self.machine.instructions[index], args, bytes)?,
+            _ => unreachable!("{step:?} gives no register"),
+        })
+    }
+
+    /// A shuffle of bytes, in the widest lanes that it keeps whole.
+    fn moved(&mut self, operands: [ValueId; 2], mask: &[u8]) -> ValueId {
+        let is_whole = |lane: &[u8]| {
+            usize::from(lane[0]).is_multiple_of(lane.len()) && (lane[0]..).zip(lane).all(|(a, &b)| a == b)
+        };
+        let grain = [8, 4, 2, 1].into_iter().find(|&grain| mask.chunks(grain).all(is_whole)).expect("bytes are whole");
+        let lanes = operands.map(|id| self.get(id).ty.bytes() as usize / grain).into_iter().max().unwrap_or(0);
+        let operands = operands.map(|id| {
+            let whole = self.in_lanes(id, 8 * grain as u32);
+            self.slice(whole, 0, lanes)
+        });
+        let place = |byte: usize| byte / (2 * HALF) * lanes + byte % (2 * HALF) / grain;
+        self.shuffle(operands, mask.iter().step_by(grain).map(|&byte| place(byte.into())))
+    }
+
+    fn instruction(&mut self, instruction: &Instruction, args: &[ValueId], bytes: usize) -> Option<ValueId> {
+        let (width, arity) = (instruction.result.width, instruction.operands.len());
+        let (lanes, group) = (8 * bytes / width as usize, instruction.group as usize);
+        let typed =
+            args.iter().enumerate().map(|(at, &arg)| self.in_lanes(arg, instruction.operands[at % arity].0.width));
+        let args: SmallVec<[ValueId; 2]> = typed.collect();
+        if matches!(instruction.inner, Some(Head::Named(_))) || group > 1 {
+            note(&mut self.region.instructions, &instruction.mnemonic);
+        }
+        if let Some(intrinsic) = &instruction.intrinsic {
+            let (value, name) = (self.input(vector(width, lanes)), intrinsic.get(bytes / HALF - 1)?.clone());
+            self.region.calls.push(Call { value, name, args });
+            return Some(value);
+        }
+        let mut inputs = Vec::new();
+        if args.len() > arity {
+            let each = HALF * 4 / width as usize;
+            let place = |lane: usize| lane / each % 2 * lanes / 2 + lane / (2 * each) * each + lane % each;
+            inputs.push(self.shuffle([args[0], args[1]], (0..lanes).map(place)));
+        } else {
+            for (turn, &arg) in (0..group).flat_map(|turn| args.iter().map(move |arg| (turn, arg))) {
+                inputs.push(self.shuffle([arg; 2], (0..lanes).map(|lane| lane * group + turn)));
+            }
+        }
+        let meaning = instruction.meaning(&self.idioms.definitions)?;
+        Some(self.instantiate(&meaning, &inputs, LaneCount::Fixed(lanes as u32)))
+    }
+
+    fn instantiate(&mut self, meaning: &Meaning, inputs: &[ValueId], lanes: LaneCount) -> ValueId {
+        let mut ids = inputs.to_vec();
+        for value in &meaning.values[inputs.len()..] {
+            let own = Value { ty: Type { lanes, ..value.ty }, ..value.with_operands(|operand| ids[operand.index()]) };
+            ids.push(self.push(own));
+        }
+        ids[ids.len() - 1]
+    }
+}
+
+/// An operator on scalars of 64 bits, as an instruction.
+fn on_scalars(head: Head, reading: Reading, arity: usize) -> Instruction {
+    let ty = |reading| LaneType { reading, width: 64 };
+    let operand =
+        |at| (ty(if at == 1 && matches!(head, Head::Shl | Head::Shr) { Reading::Amount } else { reading }), false);
+    Instruction {
+        mnemonic: String::new(),
+        needs: Needs { architecture: String::new(), features: Vec::new() },
+        cost: 1.0,
+        operands: (0..arity).map(operand).collect(),
+        result: ty(reading),
+        inner: Some(head),
+        group: 1,
+        outer: None,
+        op: None,
+        intrinsic: None,
+    }
+}

@@ -1,0 +1,82 @@
+//! The nodes of the e-graph: arithmetic on unbounded integers.
+//!
+//! No node has a width, so the casts of the original are gone. Where a value wraps around and that can matter, a
+//! [`Head::Wrap`] says so.
+
+use egg::{Id, Language};
+use smallvec::SmallVec;
+
+use crate::fragment::ValueId;
+use crate::rules::idioms::Head;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Source {
+    Window(u32),
+    /// One that is no load. Each of its lanes of one bit counts as a byte.
+    Input(ValueId),
+}
+
+/// Some bytes of memory or of an input, as a number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Field {
+    pub source: Source,
+    pub first: u32,
+    pub bytes: u32,
+    pub signed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Kind {
+    Constant(i128),
+    Field(Field),
+    /// With the coefficient of each operand. A constant operand is the last, and has the coefficient one.
+    Sum(SmallVec<[i64; 3]>),
+    /// Never an addition, a subtraction, or a product or a left shift by a constant: those are sums.
+    Apply(Head),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Node {
+    pub kind: Kind,
+    pub args: SmallVec<[Id; 4]>,
+}
+
+/// A class and its coefficient.
+pub type Summand = (Id, i64);
+pub type Summands = SmallVec<[Summand; 4]>;
+
+impl Node {
+    /// A sum has the head `Add`.
+    pub fn head(&self) -> Option<Head> {
+        match self.kind {
+            Kind::Sum(_) => Some(Head::Add),
+            Kind::Apply(head) => Some(head),
+            Kind::Constant(_) | Kind::Field(_) => None,
+        }
+    }
+
+    pub fn summands(&self) -> Option<Summands> {
+        let Kind::Sum(coefficients) = &self.kind else { return None };
+        Some(self.args.iter().copied().zip(coefficients.iter().copied()).collect())
+    }
+}
+
+impl Language for Node {
+    type Discriminant = Option<Head>;
+
+    fn discriminant(&self) -> Option<Head> {
+        self.head()
+    }
+
+    fn matches(&self, other: &Node) -> bool {
+        self.kind == other.kind
+    }
+
+    fn children(&self) -> &[Id] {
+        &self.args
+    }
+
+    fn children_mut(&mut self) -> &mut [Id] {
+        &mut self.args
+    }
+}

@@ -1,0 +1,308 @@
+//! Finds ways to have classes side by side in registers, working back from the results.
+//!
+//! A *goal* is a tuple of classes and a width: each lane is to hold the low bits of its class. It can be met by an
+//! instruction on other goals of that width, from the same tuple at another width, or by moving lanes from tuples
+//! that are easier to compute. So a width is only ever chosen because a user needs it or an instruction offers it.
+//!
+//! There are far too many ways to try them all, so the search goes in rounds. A goal first gets only its likeliest
+//! ways. If it is part of the best plan of a round, then it is *opened*, and gets the others in the rounds after.
+
+mod fields;
+mod gather;
+mod operations;
+mod outputs;
+mod scalars;
+mod shuffles;
+mod sums;
+mod totals;
+mod widths;
+
+use egg::Id;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use outputs::Outputs;
+
+use super::graph::Graph;
+use super::machine::{HALF, Machine};
+use super::plan::{Operand, PartId, Plan, Size, Step, Way};
+use crate::facts::Interval;
+use crate::fragment::{Fragment, Region};
+use crate::rules::idioms::Move;
+use shuffles::Byte;
+
+/// Keeps the recursion within a small stack. Real code has a fifth of this.
+const MAX_DEPTH: usize = 400;
+/// Later rounds seldom find anything.
+const MAX_ROUNDS: usize = 5;
+/// A plan that still costs so many times what would be a gain, after each of the first rounds, is given up.
+const HOPELESS: [f32; 2] = [2.5, 1.4];
+
+/// `None` may hold anything.
+pub type Lane = Option<Id>;
+
+/// Which ways a goal may take. Each stage has those of the one before, so no width goes round in circles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Stage {
+    /// An instruction at the goal's width.
+    Direct,
+    /// From wider lanes, and if it says so, from other tuples.
+    Narrowed(bool),
+    /// From narrower lanes.
+    Widened(bool),
+}
+
+type Goal = (Vec<Lane>, u32, Stage);
+
+pub struct Selector<'a, 'g> {
+    graph: &'a mut Graph<'g>,
+    machine: &'a Machine<'a>,
+    fragment: &'a Fragment,
+    plan: Plan,
+    /// For each window of loads, whether the old code reads each byte.
+    windows: Vec<Vec<bool>>,
+    /// The widest lanes of the old code.
+    widest: u32,
+    /// How often each class is used, and the classes of each shape.
+    uses: Vec<u32>,
+    families: FxHashMap<u64, Vec<Id>>,
+    goals: FxHashMap<Goal, Option<PartId>>,
+    opened: FxHashSet<Goal>,
+    /// Whether the goal that is being met was opened. The results and stores always are.
+    is_open: bool,
+    scalars: FxHashMap<Id, Option<PartId>>,
+    arranged: FxHashMap<Vec<Byte>, PartId>,
+    /// The lanes of all goals so far.
+    pub work: usize,
+    budget: usize,
+    depth: usize,
+}
+
+impl<'a, 'g> Selector<'a, 'g> {
+    pub fn new(
+        graph: &'a mut Graph<'g>,
+        machine: &'a Machine<'a>,
+        (fragment, region): (&'a Fragment, &Region),
+        roots: &[Id],
+        budget: usize,
+    ) -> Selector<'a, 'g> {
+        let mut windows = Vec::<Vec<bool>>::new();
+        for load in &region.memory.loads {
+            let (window, end) = (load.window as usize, (load.offset + fragment[load.value].ty.bytes()) as usize);
+            windows.resize_with(windows.len().max(window + 1), Vec::new);
+            let is_read = &mut windows[window];
+            is_read.resize(is_read.len().max(end), false);
+            is_read[load.offset as usize..end].fill(true);
+        }
+        let ((classes, uses), mut families) = (graph.reachable(roots), FxHashMap::<u64, Vec<Id>>::default());
+        for id in classes {
+            families.entry(graph[id].shape).or_default().push(id);
+        }
+        let computing = fragment.values.iter().filter(|value| value.inst().is_some() && !value.crosses_lanes());
+        Selector {
+            graph,
+            machine,
+            fragment,
+            plan: Plan::new(region.is_loop, &region.invariants),
+            windows,
+            widest: computing.map(|value| value.width()).fold(16, u32::max),
+            uses,
+            families,
+            goals: FxHashMap::default(),
+            opened: FxHashSet::default(),
+            is_open: true,
+            scalars: FxHashMap::default(),
+            arranged: FxHashMap::default(),
+            work: 0,
+            budget,
+            depth: 0,
+        }
+    }
+}
+
+impl Selector<'_, '_> {
+    /// The cheapest plan that is found, its part that stands for all, and its cost. It is of use below `wanted`.
+    pub fn search(&mut self, outputs: &Outputs, region: &Region, wanted: f32) -> Option<(Plan, PartId, f32)> {
+        let mut best: Option<(Plan, PartId, f32)> = None;
+        for round in 0..MAX_ROUNDS {
+            let before = self.work;
+            let Some(all) = self.select(outputs, region) else { break };
+            let mut plan = std::mem::replace(&mut self.plan, Plan::new(region.is_loop, &region.invariants));
+            let (cost, count) = (plan.settle(all), self.opened.len());
+            let is_wasteful = |part: &Option<PartId>| {
+                part.is_some_and(|part| plan.is_used(part) && plan.is_wasteful(&plan.parts[part].ways[0]))
+            };
+            self.opened.extend(self.goals.drain().filter(|goal| is_wasteful(&goal.1)).map(|goal| goal.0));
+            self.scalars.clear();
+            self.arranged.clear();
+            let has_gained = best.as_ref().is_none_or(|best| cost < best.2);
+            if has_gained {
+                best = Some((plan, all, cost));
+            }
+            let is_hopeless = HOPELESS.get(round).is_some_and(|factor| cost > factor * wanted);
+            if !has_gained || is_hopeless || self.opened.len() == count || 2 * self.work - before > self.budget {
+                break;
+            }
+        }
+        best
+    }
+
+    fn goal(&mut self, lanes: &[Lane], width: u32) -> Option<PartId> {
+        self.staged(lanes, width, Stage::Widened(true))
+    }
+
+    /// The goal, and the share of it that one user of each lane bears.
+    fn operand(&mut self, lanes: &[Lane], width: u32) -> Option<Operand> {
+        let mut classes: Vec<Id> = lanes.iter().flatten().map(|&id| self.graph.find(id)).collect();
+        classes.sort_unstable();
+        let uses = |id: Id| self.uses.get(usize::from(id)).map_or(1, |&uses| uses.max(1)) as f32;
+        let shares = classes.chunk_by(Id::eq).map(|same| (same.len() as f32 / uses(same[0])).min(1.0));
+        let (count, sum) = shares.fold((0.0f32, 0.0), |(count, sum), share| (count + 1.0, sum + share));
+        Some((self.goal(lanes, width)?, sum / count.max(1.0)))
+    }
+
+    fn staged(&mut self, lanes: &[Lane], width: u32, stage: Stage) -> Option<PartId> {
+        let size = self.size(lanes.len(), width);
+        let mut lanes: Vec<Lane> = lanes.iter().map(|lane| lane.map(|id| self.graph.find(id))).collect();
+        lanes.resize(size.registers * size.bytes * 8 / width as usize, None);
+        if let Some(numbers) = self.as_constants(&lanes) {
+            return Some(self.constant(&numbers, width, size));
+        }
+        let first = *lanes.iter().flatten().next()?;
+        if lanes.iter().flatten().all(|&id| id == first) {
+            return self.splat(first, width, size);
+        }
+        let key = (lanes, width, stage);
+        if let Some(&known) = self.goals.get(&key) {
+            return known;
+        }
+        self.work += key.0.len();
+        if self.work > 2 * self.budget || self.depth == MAX_DEPTH {
+            return None;
+        }
+        // Until it is met, a goal cannot serve itself.
+        self.goals.insert(key.clone(), None);
+        self.depth += 1;
+        let outer = std::mem::replace(&mut self.is_open, self.opened.contains(&key));
+        let ways = self.ways(&key.0, width, stage);
+        self.is_open = outer;
+        self.depth -= 1;
+        let part = self.plan.choice(size, ways);
+        self.goals.insert(key, part);
+        part
+    }
+
+    fn ways(&mut self, lanes: &[Lane], width: u32, stage: Stage) -> Vec<Way> {
+        let are_fields = lanes.iter().flatten().all(|&id| self.graph.as_field(id).is_some());
+        let mut ways = Vec::new();
+        match stage {
+            Stage::Direct if are_fields => ways.extend(self.read_fields(lanes, width)),
+            Stage::Direct => ways = self.operations(lanes, width),
+            Stage::Narrowed(gathers) => {
+                let is_shared = gathers && self.is_shared_mix(lanes);
+                let gathers_first = is_shared || (gathers && !are_fields && self.is_mix(lanes));
+                if gathers && lanes.iter().flatten().all(|&id| self.graph[id].is_invariant) {
+                    ways.extend(self.joined(lanes, width));
+                }
+                if gathers_first {
+                    self.gather(lanes, width, is_shared, &mut ways);
+                }
+                if ways.is_empty() || (!is_shared && self.goes_on(&ways)) {
+                    ways.extend(self.staged(lanes, width, Stage::Direct).map(|part| Way::same((part, 1.0))));
+                }
+                let may_gain = !are_fields && !is_shared && width < self.widest && self.goes_on(&ways);
+                if width < 64 && (may_gain || (ways.is_empty() && !are_fields)) {
+                    ways.extend(self.narrowed(lanes, width, gathers));
+                }
+                if gathers && !gathers_first && (ways.is_empty() || !are_fields) {
+                    self.gather(lanes, width, false, &mut ways);
+                }
+            }
+            Stage::Widened(gathers) => {
+                ways.extend(self.staged(lanes, width, Stage::Narrowed(gathers)).map(|part| Way::same((part, 1.0))));
+                if width > 8 {
+                    ways.extend(self.widened(lanes, width, gathers));
+                }
+                if self.goes_on(&ways) || lanes.iter().flatten().any(|&id| self.graph.as_constant(id).is_some()) {
+                    ways.extend(self.assembled(lanes, width));
+                }
+            }
+        }
+        ways
+    }
+
+    /// Whether to look for less likely ways than these.
+    fn goes_on(&self, ways: &[Way]) -> bool {
+        let best = ways.iter().min_by(|a, b| self.plan.flow(a).total_cmp(&self.plan.flow(b)));
+        best.is_none_or(|best| self.is_open && self.work < self.budget && self.plan.is_wasteful(best))
+    }
+
+    /// Whether the lanes have several shapes.
+    fn is_mix(&self, lanes: &[Lane]) -> bool {
+        let own = |&id: &Id| match self.graph[id].node.summands().as_deref() {
+            Some(&[(only, _)]) => self.graph[only].shape,
+            _ => self.graph[id].shape,
+        };
+        let mut shapes = lanes.iter().flatten().map(own);
+        shapes.next().is_some_and(|first| shapes.any(|shape| shape != first))
+    }
+
+    /// Whether other goals need these lanes too, and they are a mix or repeat, as the operands of a butterfly do. To
+    /// compute them as they stand would do work twice, and lead to new mixes at each step.
+    fn is_shared_mix(&self, lanes: &[Lane]) -> bool {
+        let mut classes: Vec<Id> = lanes.iter().flatten().copied().filter(|&id| self.graph[id].height > 1).collect();
+        let is_shared = |&id: &Id| self.uses.get(usize::from(id)).is_some_and(|&uses| uses > 1);
+        classes.sort_unstable();
+        classes.iter().all(is_shared)
+            && classes
+                .windows(2)
+                .any(|two| two[0] == two[1] || self.graph[two[0]].exact_shape != self.graph[two[1]].exact_shape)
+    }
+
+    /// The registers that so many lanes take.
+    fn size(&self, lanes: usize, width: u32) -> Size {
+        let all = lanes * width as usize / 8;
+        let bytes = if all <= HALF { HALF } else { self.machine.register };
+        Size { registers: all.div_ceil(bytes).max(1), bytes }
+    }
+
+    /// How many of those hold anything.
+    fn live_registers(&self, lanes: &[Lane], width: u32) -> f32 {
+        let each = self.size(lanes.len(), width).bytes * 8 / width as usize;
+        lanes.chunks(each).filter(|register| register.iter().any(Option::is_some)).count() as f32
+    }
+
+    fn range(&self, lanes: &[Lane]) -> Interval {
+        lanes.iter().flatten().map(|&id| self.graph[id].range).reduce(Interval::hull).unwrap_or(Interval::exactly(0))
+    }
+
+    /// A lane that may hold anything repeats the one a half before it, or else the first.
+    fn as_constants(&self, lanes: &[Lane]) -> Option<Vec<i128>> {
+        let first = lanes.iter().flatten().next().map_or(Some(0), |&id| self.graph.as_constant(id))?;
+        lanes.iter().map(|lane| lane.map_or(Some(first), |id| self.graph.as_constant(id))).collect()
+    }
+
+    /// The numbers repeat until they fill the registers.
+    fn constant(&mut self, numbers: &[i128], width: u32, size: Size) -> PartId {
+        let bytes = numbers.iter().cycle().flat_map(|number| number.to_le_bytes().into_iter().take(width as usize / 8));
+        let bytes: Vec<u8> = bytes.take((size.registers * size.bytes).max(8)).collect();
+        let is_free = size == Size::SCALAR || bytes.iter().all(|&byte| byte == 0);
+        let cost = if is_free { 0.0 } else { self.machine.cost(Move::Load) };
+        self.plan.part(size, Way::new(Step::Constant(bytes), cost, []))
+    }
+
+    /// One register of a part. Whoever takes it must also pay for the whole part.
+    fn register(&mut self, part: PartId, index: usize) -> PartId {
+        let size = Size::one(self.plan.parts[part].size.bytes);
+        self.plan.part(size, Way::new(Step::Register(index), 0.0, [(part, 0.0)]))
+    }
+
+    /// The way that puts these registers in a row, and pays for the parts that they come from.
+    fn row(registers: Vec<PartId>, sources: impl IntoIterator<Item = Operand>) -> Way {
+        Way::new(Step::Row, 0.0, registers.into_iter().map(|register| (register, 1.0)).chain(sources))
+    }
+}
+
+/// The lanes without those at the end that may hold anything.
+fn trimmed(lanes: &[Lane]) -> &[Lane] {
+    &lanes[..lanes.iter().rposition(Option::is_some).map_or(0, |last| last + 1)]
+}

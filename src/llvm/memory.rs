@@ -1,0 +1,161 @@
+//! Addresses and aliases of loads and stores, and the instructions that a region's new code needs beside operators.
+
+use std::ffi::c_void;
+
+use llvm_sys::LLVMOpcode;
+use llvm_sys::core::*;
+use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMTypeRef, LLVMValueRef};
+
+use super::analyses::Analyses;
+use super::edit::Editor;
+use super::ffi::{self, Opaque, call};
+use super::ir::{Block, Ty, Val};
+
+unsafe extern "C" {
+    fn uncast_aliases(analyses: Opaque, function: LLVMValueRef) -> Opaque;
+    fn uncast_dispose_aliases(aliases: Opaque);
+    fn uncast_may_touch(aliases: Opaque, other: LLVMValueRef, access: LLVMValueRef) -> bool;
+    fn uncast_may_read(instruction: LLVMValueRef) -> bool;
+    fn uncast_is_ordered(instruction: LLVMValueRef) -> bool;
+    fn uncast_address(analyses: Opaque, access: LLVMValueRef, offset: &mut i32) -> *const c_void;
+    fn uncast_address_near(access: LLVMValueRef, bytes: i64) -> LLVMValueRef;
+    fn uncast_load(ty: LLVMTypeRef, address: LLVMValueRef) -> LLVMValueRef;
+    fn uncast_store(value: LLVMValueRef, address: LLVMValueRef) -> LLVMValueRef;
+    fn uncast_freeze(value: LLVMValueRef) -> LLVMValueRef;
+    fn uncast_is_big_endian(instruction: LLVMValueRef) -> bool;
+    fn uncast_only_predecessor(block: LLVMBasicBlockRef) -> LLVMBasicBlockRef;
+}
+
+/// Two addresses with one base lie in one allocation, as far apart as their offsets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Address {
+    /// Means nothing once [`Analyses::forget_facts`] was called.
+    pub base: usize,
+    pub offset: i64,
+}
+
+impl Analyses {
+    /// Of a load or a store.
+    pub fn address(&self, access: Val) -> Option<Address> {
+        assert!(access.is_load() || access.is_store());
+        let mut offset = 0;
+        let base = call!(uncast_address(self.raw, access.0, &mut offset));
+        (!base.is_null()).then(|| Address { base: base.addr(), offset: offset.into() })
+    }
+}
+
+/// LLVM's alias analysis. It must be dropped before the function changes.
+pub struct Aliases(Opaque);
+
+impl Aliases {
+    pub fn new(analyses: &Analyses) -> Aliases {
+        Aliases(call!(uncast_aliases(analyses.raw, analyses.function.0.0)))
+    }
+
+    /// Whether the instruction `other` may read or write what the load or store `access` does.
+    pub fn may_touch(&self, other: Val, access: Val) -> bool {
+        assert!(other.is_instruction() && (access.is_load() || access.is_store()));
+        call!(uncast_may_touch(self.0, other.0, access.0))
+    }
+}
+
+impl Drop for Aliases {
+    fn drop(&mut self) {
+        call!(uncast_dispose_aliases(self.0));
+    }
+}
+
+impl Block {
+    /// If just one edge leads to it.
+    pub fn only_predecessor(self) -> Option<Block> {
+        Block::new(call!(uncast_only_predecessor(self.0)))
+    }
+
+    /// Whether it is its own successor.
+    pub fn is_loop(self) -> bool {
+        self.successors().any(|next| next == self)
+    }
+}
+
+impl Val {
+    pub fn is_store(self) -> bool {
+        self.opcode() == Some(LLVMOpcode::LLVMStore)
+    }
+
+    /// The value that a store writes, or a load itself.
+    pub fn accessed(self) -> Val {
+        self.operands().next().filter(|_| self.is_store()).unwrap_or(self)
+    }
+
+    /// Of a load or a store.
+    pub fn pointer(self) -> Val {
+        self.operands().last().expect("an access has an address")
+    }
+
+    pub fn may_read(self) -> bool {
+        self.is_instruction() && call!(uncast_may_read(self.0))
+    }
+
+    /// Whether it is volatile or atomic.
+    pub fn is_ordered(self) -> bool {
+        self.is_instruction() && call!(uncast_is_ordered(self.0))
+    }
+
+    pub fn is_big_endian(self) -> bool {
+        assert!(self.is_instruction());
+        call!(uncast_is_big_endian(self.0))
+    }
+}
+
+/// Each puts its instructions before `before`, with the source location of `origin`, and returns all of them.
+impl Editor {
+    fn insert(&self, made: LLVMValueRef, before: Val, origin: Val) -> Val {
+        assert!(before.is_instruction() && origin.is_instruction());
+        call!(ffi::uncast_insert(made, before.0, origin.0));
+        Val(made)
+    }
+
+    /// Loads from so many bytes past the address of the load `origin`.
+    pub fn load(&self, ty: Ty, bytes: i64, before: Val, origin: Val) -> [Val; 2] {
+        assert!(origin.is_load());
+        let address = self.insert(call!(uncast_address_near(origin.0, bytes)), before, origin);
+        [address, self.insert(call!(uncast_load(ty.0, address.0)), before, origin)]
+    }
+
+    /// Stores so many bytes past the address of the store `origin`.
+    pub fn store(&self, value: Val, bytes: i64, before: Val, origin: Val) -> [Val; 2] {
+        assert!(origin.is_store());
+        let address = self.insert(call!(uncast_address_near(origin.0, bytes)), before, origin);
+        [address, self.insert(call!(uncast_store(value.0, address.0)), before, origin)]
+    }
+
+    pub fn freeze(&self, value: Val, before: Val, origin: Val) -> Val {
+        self.insert(call!(uncast_freeze(value.0)), before, origin)
+    }
+
+    /// Calls an intrinsic on vectors, and returns the call last. One that takes an argument more adds its result to the
+    /// first, which is zero. Versions of LLVM differ in the lanes of some parameters, so arguments are cast to those.
+    pub fn intrinsic(&self, name: &str, ty: Ty, args: &[Val], before: Val, origin: Val) -> Vec<Val> {
+        let id = call!(LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len()));
+        assert!(id != 0 && before.is_instruction(), "LLVM has no intrinsic {name}");
+        let mut types = [ty.0, args[0].ty().0];
+        let overloads = if call!(LLVMIntrinsicIsOverloaded(id)) != 0 { types.len() } else { 0 };
+        let module = call!(LLVMGetGlobalParent(LLVMGetBasicBlockParent(LLVMGetInstructionParent(before.0))));
+        let callee = call!(LLVMGetIntrinsicDeclaration(module, id, types.as_mut_ptr(), overloads));
+        let (mut made, mut passed) = (Vec::new(), Vec::new());
+        if call!(LLVMCountParams(callee)) as usize > args.len() {
+            passed.push(call!(LLVMConstNull(ty.0)));
+        }
+        for &arg in args {
+            let wanted = call!(LLVMTypeOf(LLVMGetParam(callee, passed.len() as u32)));
+            if wanted == arg.ty().0 {
+                passed.push(arg.0);
+            } else {
+                made.push(self.insert(call!(ffi::uncast_cast(LLVMOpcode::LLVMBitCast, arg.0, wanted)), before, origin));
+                passed.push(made[made.len() - 1].0);
+            }
+        }
+        made.push(self.insert(call!(ffi::uncast_call(callee, passed.as_ptr(), passed.len() as u32)), before, origin));
+        made
+    }
+}

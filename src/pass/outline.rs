@@ -1,0 +1,143 @@
+//! Chooses the regions of a block: which stores, sums and values get new vector code.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::bridge::{Plain, RegionOutline, Stretch, Sum, region_member, stretches, sums};
+use crate::llvm::{Analyses, Block, Decoded, Val};
+use crate::term::{Class, Op};
+
+/// Fewer scalar stores in a row are no faster as a vector.
+const MIN_STORED_LANES: usize = 4;
+/// The same for the terms of a sum.
+const MIN_TERMS: usize = 8;
+/// Code with more sums of many terms than this is a transform, whose sums share their terms.
+const MAX_TOTALS: usize = 4;
+/// How many instructions before a loop are looked through, for the ranges of its invariants.
+const MAX_DEPTH_BEFORE_LOOP: u32 = 8;
+/// The same for the casts and shuffles before any other stretch.
+const MAX_DEPTH_BEFORE_STRETCH: u32 = 4;
+
+/// Whether the block casts or moves the lanes of vectors.
+pub fn has_vector_casts(block: Block) -> bool {
+    block.instructions().any(|it| it.ty().lanes().is_some() && (it.is_cast() || it.moves_lanes()))
+}
+
+/// A quick test that passes every block that has a region.
+pub fn may_have_regions(block: Block) -> bool {
+    let is_narrow_access =
+        |it: &Val| (it.is_load() || it.is_store()) && it.accessed().ty().width().is_some_and(|width| width < 32);
+    has_vector_casts(block) || block.instructions().filter(is_narrow_access).count() >= MIN_TERMS
+}
+
+/// The stretches of the block in their order, and its sums.
+pub fn cut(analyses: &Analyses, block: Block) -> (Vec<Stretch>, Vec<Sum>) {
+    let plain = block.instructions().filter_map(|it| Plain::new(analyses, it));
+    let (mut stores, loads): (Vec<Plain>, Vec<Plain>) = plain.partition(|it| it.instruction.is_store());
+    stores.sort_by_key(|store| (store.neighbourhood(), store.address.offset));
+    let ty = |store: &Plain| store.instruction.accessed().ty();
+    let follows = |a: &Plain, b: &Plain| {
+        a.neighbourhood() == b.neighbourhood()
+            && a.address.offset + a.bytes >= b.address.offset
+            && ty(a).width() == ty(b).width()
+    };
+    let is_worthwhile = |run: &&[Plain]| {
+        let values = || run.iter().map(|store| store.instruction.accessed());
+        let is_computed = |value: Val| value.block() == Some(block) && region_member(value).is_some();
+        let is_known =
+            |value: Val| value.ty().lanes().is_some() || value.is_constant() || value.is_load() || is_computed(value);
+        let lanes: usize = values().map(|value| value.ty().lanes().map_or(1, |lanes| lanes.0 as usize)).sum();
+        lanes >= MIN_STORED_LANES && values().any(is_computed) && values().all(is_known)
+    };
+    let moved = stores.chunk_by(follows).filter(is_worthwhile).flatten();
+    let accesses = loads.iter().chain(moved).map(|&access| (access.instruction, access)).collect();
+    (stretches(analyses, block, &accesses), sums(block))
+}
+
+/// `None` if nothing in the stretch is worth a search. Takes from `sums` those that lie in it.
+pub fn outline(stretch: Stretch, sums: &mut Vec<Sum>) -> Option<RegionOutline> {
+    let (order, block) = (stretch.instructions(), stretch.instructions().first()?.block()?);
+    let mut known = FxHashMap::<Val, Traits>::default();
+    for &value in order {
+        let traits = if stretch.has_load(value) { Some(Traits::default()) } else { Traits::new(value, &known) };
+        known.extend(traits.map(|traits| (value, traits)));
+    }
+    let is_own = |sum: &mut Sum| {
+        let nexts = || sum.accumulators.iter().map(|it| known.get(&it.next()));
+        sum.accumulators.iter().flat_map(|it| &it.chain).all(|addition| known.contains_key(addition))
+            && nexts().flatten().all(|traits| traits.casts)
+            && nexts().flatten().map(|traits| traits.terms).sum::<usize>() >= MIN_TERMS
+    };
+    let sums: Vec<Sum> = sums.extract_if(.., is_own).collect();
+    let nexts = sums.iter().flat_map(|sum| &sum.accumulators).map(|it| it.next());
+    let (mut inside, mut roots): (FxHashSet<Val>, _) = (stretch.stores().chain(nexts.clone()).collect(), Vec::new());
+    let is_scalar = |value: &Val| value.ty().lanes().is_none();
+    for (value, traits) in order.iter().rev().filter_map(|value| Some((*value, known.get(value)?))) {
+        let is_seen_outside = !inside.contains(&value) && value.users().any(|user| !inside.contains(&user));
+        let is_root = match is_scalar(&value) {
+            true => traits.casts && traits.terms >= MIN_TERMS,
+            false => traits.casts && value.ty().lanes().is_some_and(|lanes| lanes.0 as usize >= MIN_STORED_LANES),
+        };
+        if is_seen_outside && is_root {
+            roots.push(value);
+        }
+        if is_root || !is_seen_outside {
+            inside.insert(value);
+        }
+    }
+    if roots.iter().filter(|root| is_scalar(root)).count() > MAX_TOTALS {
+        roots.retain(|root| !is_scalar(root));
+    }
+    roots.reverse();
+    let outputs = stretch.stores().map(Val::accessed).chain(nexts).chain(roots.iter().copied());
+    let (mut members, mut pending) = (FxHashMap::default(), outputs.map(|value| (value, 0)).collect::<Vec<_>>());
+    while let Some((value, depth)) = pending.pop() {
+        let decoded = match known.remove(&value) {
+            Some(traits) => traits.decoded,
+            None if members.contains_key(&value) => continue,
+            None if let Some(decoded) = before_stretch(value, block, depth) => {
+                pending.extend(decoded.args.iter().map(|&arg| (arg, depth + 1)));
+                members.insert(value, Some(decoded));
+                continue;
+            }
+            None => continue,
+        };
+        pending.extend(decoded.iter().flat_map(|it| &it.args).map(|&arg| (arg, 0)));
+        members.insert(value, decoded);
+    }
+    members.values().any(Option::is_some).then_some(RegionOutline { stretch, members, roots, sums })
+}
+
+/// The instruction, if it is worth looking into. LLVM knows the range of a scalar that is never poison.
+fn before_stretch(value: Val, block: Block, depth: u32) -> Option<Decoded> {
+    let decoded = region_member(value).filter(|_| value.ty().lanes().is_some() || !value.is_well_defined())?;
+    let limit = match decoded.op.class() {
+        _ if block.is_loop() && value.block() != Some(block) => MAX_DEPTH_BEFORE_LOOP,
+        Class::Cast | Class::Movement => MAX_DEPTH_BEFORE_STRETCH,
+        _ => 0,
+    };
+    (depth < limit).then_some(decoded)
+}
+
+/// Of a load or an instruction that a region can hold.
+#[derive(Default)]
+struct Traits {
+    decoded: Option<Decoded>,
+    /// Whether it is computed from a cast in the stretch.
+    casts: bool,
+    /// How many lanes of other values it adds up.
+    terms: usize,
+}
+
+impl Traits {
+    fn new(value: Val, known: &FxHashMap<Val, Traits>) -> Option<Traits> {
+        let decoded = region_member(value)?;
+        let terms_of = |&arg: &Val| {
+            let own = known.get(&arg).filter(|_| arg.only_user().is_some()).map_or(0, |traits| traits.terms);
+            own.max(arg.ty().lanes().map_or(1, |lanes| lanes.0 as usize))
+        };
+        let adds = matches!(decoded.op, Op::Add | Op::Sub | Op::ReduceAdd) && value.ty().width() != Some(1);
+        let terms = if adds { decoded.args.iter().map(terms_of).sum() } else { 0 };
+        let casts = decoded.op.is_cast() || decoded.args.iter().any(|arg| known.get(arg).is_some_and(|it| it.casts));
+        Some(Traits { decoded: Some(decoded), casts, terms })
+    }
+}

@@ -1,0 +1,377 @@
+//! Splits the claim that new code refines a region into one obligation for each distinct lane. Trusted.
+//!
+//! Each lane of a root or of a store is a scalar expression over the inputs: a shuffle only says which of their bits.
+//! That gives a fragment and a rewrite for the usual prover. Lanes whose expressions are the same but for the names of
+//! the inputs share one obligation.
+//!
+//! The new code freezes all that it reads, so both sides are taken on well-defined inputs. The old code has no undefined
+//! behaviour, so on a frozen input it refines itself on the input as it is. For the same reason it is read without its
+//! flags, and with zero for its poison and undef constants. Two loads of one byte are frozen apart and may differ, so a
+//! lane may read each byte through one new load only.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use crate::fragment::{
+    Access, Call, Def, Fragment, Lane, MAX_VALUES, NewRegion, Piece, Pieces, Region, Rewrite, Root, Value, ValueId,
+    follow, pieces,
+};
+use crate::term::{Flags, Int, Op, Type, Word};
+
+/// The size of the halves within which an instruction packs, in bits.
+const HALF: usize = 128;
+
+/// What an instruction of a target computes in one lane.
+#[derive(Clone, Debug)]
+pub struct Meaning {
+    /// Scalars, of which the last is the result. The inputs come first: a lane of each operand, `group` times over.
+    pub values: Vec<Value>,
+    pub operands: usize,
+    /// So many neighbouring lanes of the operands give one of the result.
+    pub group: usize,
+}
+
+impl Meaning {
+    /// Whether it takes two registers of its one operand, and fills each half of the result from their like halves.
+    pub fn packs(&self) -> bool {
+        self.values[0].width() > self.values[self.values.len() - 1].width()
+    }
+}
+
+/// Gives the meaning of the intrinsic of this name on registers of so many bits. It is trusted.
+pub type Intrinsics<'a> = &'a dyn Fn(&str, usize) -> Option<&'a Meaning>;
+
+/// For a rewrite that [fits](Rewrite::fits). `None` if some lane cannot be stated.
+pub fn lane_obligations(
+    fragment: &Fragment,
+    rewrite: &Rewrite,
+    intrinsics: Intrinsics,
+) -> Option<Vec<(Fragment, Rewrite)>> {
+    let (old, new) = (fragment.region.as_deref()?, rewrite.region.as_deref()?);
+    let mut meanings = FxHashMap::default();
+    for call in &new.calls {
+        meanings.insert(call.value, checked_meaning(fragment, rewrite, call, intrinsics)?);
+    }
+    let (cuts, lane) = (cuts(fragment, old), Lanes::default());
+    let mut expansion = Expansion { fragment, rewrite, old, new, meanings, cuts, lane };
+    let (mut seen, mut obligations) = (FxHashSet::default(), Vec::new());
+    let roots = fragment.root_values().zip(&rewrite.results).map(|(root, &result)| (root, Err(result)));
+    for (value, successor) in roots.chain(old.memory.stores.iter().map(|store| (store.value, Ok(store)))) {
+        for lane in 0..fragment[value].ty.lane_count() {
+            let before = expansion.lane(value, lane);
+            let old_steps = expansion.lane.steps.len();
+            let after = match successor {
+                Err(result) => expansion.lane(result, lane),
+                Ok(store) => expansion.stored(store, lane),
+            };
+            let steps = std::mem::take(&mut expansion.lane).checked_steps()?;
+            let key = (steps, old_steps, [before, after]);
+            if !seen.contains(&key) {
+                obligations.push(obligation(fragment, &key.0, old_steps, [before, after])?);
+                seen.insert(key);
+            }
+        }
+    }
+    Some(obligations)
+}
+
+/// The meaning of a call whose types are those of that meaning.
+fn checked_meaning<'a>(
+    fragment: &Fragment,
+    rewrite: &Rewrite,
+    call: &Call,
+    all: Intrinsics<'a>,
+) -> Option<&'a Meaning> {
+    let result = rewrite.get(fragment, call.value).ty;
+    let meaning = all(&call.name, result.bits())?;
+    let has_its_type = |(at, &arg): (usize, &ValueId)| {
+        let ty = rewrite.get(fragment, arg).ty;
+        ty.bits() == result.bits() && ty.width() == meaning.values[at % meaning.operands].width()
+    };
+    let is_typed = call.args.len() == meaning.operands + usize::from(meaning.packs())
+        && call.args.iter().enumerate().all(has_its_type)
+        && result.width() == meaning.values.last()?.width();
+    is_typed.then_some(meaning)
+}
+
+/// For each window, whether an unknown begins at each byte. A lane that is always loaded whole is one unknown.
+fn cuts(fragment: &Fragment, region: &Region) -> FxHashMap<u32, Vec<bool>> {
+    let mut cuts = FxHashMap::<u32, Vec<bool>>::default();
+    for is_boundary in [false, true] {
+        for &Access { value, window, offset } in &region.memory.loads {
+            let (ty, own) = (fragment[value].ty, cuts.entry(window).or_default());
+            own.resize(own.len().max((offset + ty.bytes() + 1) as usize), true);
+            for byte in (0..=ty.bytes()).filter(|byte| (8 * byte).is_multiple_of(ty.width()) == is_boundary) {
+                own[(offset + byte) as usize] = is_boundary;
+            }
+        }
+    }
+    cuts
+}
+
+/// A scalar value, with its width.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Step {
+    /// With the input whose promises hold of it.
+    Unknown(u32, Option<ValueId>),
+    Constant(u32, u64),
+    Op(u32, Op, SmallVec<[u32; 3]>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Source {
+    Window(u32),
+    Input(ValueId),
+}
+
+/// The steps of one lane of both sides.
+#[derive(Default)]
+struct Lanes {
+    steps: Vec<Step>,
+    shared: FxHashMap<Step, u32>,
+    of_lanes: FxHashMap<(ValueId, usize), u32>,
+    /// By the first bit of each.
+    unknowns: FxHashMap<(Source, u32), u32>,
+    /// The new load through which each byte of a window was read.
+    readers: FxHashMap<(u32, u32), ValueId>,
+    reads_a_byte_twice: bool,
+}
+
+impl Lanes {
+    fn checked_steps(self) -> Option<Vec<Step>> {
+        (!self.reads_a_byte_twice).then_some(self.steps)
+    }
+
+    fn push(&mut self, step: Step) -> u32 {
+        *self.shared.entry(step).or_insert_with_key(|step| {
+            self.steps.push(step.clone());
+            self.steps.len() as u32 - 1
+        })
+    }
+
+    fn width(&self, step: u32) -> u32 {
+        let (Step::Unknown(width, _) | Step::Constant(width, _) | Step::Op(width, ..)) = self.steps[step as usize];
+        width
+    }
+
+    fn constant(&mut self, width: u32, number: u64) -> u32 {
+        self.push(Step::Constant(width, number & u64::MAX >> (64 - width)))
+    }
+
+    fn op(&mut self, op: Op, width: u32, args: &[u32]) -> u32 {
+        self.push(Step::Op(width, op, args.into()))
+    }
+
+    fn resized(&mut self, step: u32, width: u32, extension: Op) -> u32 {
+        match self.width(step).cmp(&width) {
+            std::cmp::Ordering::Less => self.op(extension, width, &[step]),
+            std::cmp::Ordering::Equal => step,
+            std::cmp::Ordering::Greater => self.op(Op::Trunc, width, &[step]),
+        }
+    }
+
+    fn shifted(&mut self, op: Op, step: u32, by: u32) -> u32 {
+        if by == 0 {
+            return step;
+        }
+        let amount = self.constant(self.width(step), by.into());
+        self.op(op, self.width(step), &[step, amount])
+    }
+
+    fn bits(&mut self, step: u32, low: u32, width: u32) -> u32 {
+        if let Step::Constant(_, number) = self.steps[step as usize] {
+            return self.constant(width, number >> low);
+        }
+        let lowered = self.shifted(Op::LShr, step, low);
+        self.resized(lowered, width, Op::ZExt)
+    }
+
+    /// The lowest part comes first.
+    fn joined(&mut self, parts: &[u32]) -> u32 {
+        let (width, mut place, mut whole) = (parts.iter().map(|&part| self.width(part)).sum(), 0, None);
+        for &part in parts {
+            if !matches!(self.steps[part as usize], Step::Constant(_, 0)) {
+                let wide = self.resized(part, width, Op::ZExt);
+                let moved = self.shifted(Op::Shl, wide, place);
+                whole = Some(whole.map_or(moved, |lower| self.op(Op::Add, width, &[lower, moved])));
+            }
+            place += self.width(part);
+        }
+        whole.unwrap_or_else(|| self.constant(width, 0))
+    }
+}
+
+struct Expansion<'a> {
+    fragment: &'a Fragment,
+    rewrite: &'a Rewrite,
+    old: &'a Region,
+    new: &'a NewRegion,
+    meanings: FxHashMap<ValueId, &'a Meaning>,
+    cuts: FxHashMap<u32, Vec<bool>>,
+    lane: Lanes,
+}
+
+impl<'a> Expansion<'a> {
+    fn get(&self) -> impl Fn(ValueId) -> &'a Value + use<'a> {
+        let (fragment, rewrite) = (self.fragment, self.rewrite);
+        move |id| rewrite.get(fragment, id)
+    }
+
+    /// What the new stores put where this lane of an old one went.
+    fn stored(&mut self, old: &Access, lane: usize) -> u32 {
+        let (get, mut found) = (self.get(), Pieces::new());
+        let bytes = get(old.value).width() / 8;
+        let mut byte = old.offset + lane as u32 * bytes;
+        let end = byte + bytes;
+        while byte < end {
+            let end_of = |store: &Access| store.offset + get(store.value).ty.bytes();
+            let covers = |store: &&Access| store.window == old.window && (store.offset..end_of(store)).contains(&byte);
+            let store = self.new.memory.stores.iter().find(covers).expect("the same bytes are stored");
+            let count = end.min(end_of(store)) - byte;
+            follow(&get, store.value, 8 * (byte - store.offset), 8 * count, &mut found);
+            byte += count;
+        }
+        self.assembled(&found)
+    }
+
+    fn lane(&mut self, id: ValueId, lane: usize) -> u32 {
+        let get = self.get();
+        self.assembled(&pieces(&get, id, lane % get(id).ty.lane_count()))
+    }
+
+    fn assembled(&mut self, pieces: &[Piece]) -> u32 {
+        let mut parts = SmallVec::<[u32; 4]>::new();
+        for &Piece { lane, low, width } in pieces {
+            match lane {
+                None => parts.push(self.lane.constant(width, 0)),
+                Some((id, lane)) if !self.get()(id).is_input() => {
+                    let whole = self.computed(id, lane);
+                    parts.push(self.lane.bits(whole, low, width));
+                }
+                Some((id, _)) => self.read_input(id, low, low + width, &mut parts),
+            }
+        }
+        if let [only] = parts[..] { only } else { self.lane.joined(&parts) }
+    }
+
+    /// Appends the bits from `first` up to `end` of an input, a load or a call.
+    fn read_input(&mut self, id: ValueId, mut first: u32, end: u32, parts: &mut SmallVec<[u32; 4]>) {
+        let (input, load) = (self.get()(id), self.old.memory.load(id).or(self.new.memory.load(id)));
+        while first < end {
+            let (whole, low) = match load {
+                Some(Access { window, offset, .. }) => {
+                    let (cuts, byte) = (&self.cuts[&window], (offset + first / 8) as usize);
+                    let start = cuts[..=byte].iter().rposition(|&is_cut| is_cut).unwrap_or(0) as u32;
+                    let bytes = 1 + cuts[start as usize + 1..].iter().take_while(|&&is_cut| !is_cut).count() as u32;
+                    (self.unknown(Source::Window(window), 8 * start, 8 * bytes, None), first + 8 * offset - 8 * start)
+                }
+                None if self.meanings.contains_key(&id) => {
+                    (self.computed(id, (first / input.width()) as usize), first % input.width())
+                }
+                None => {
+                    let is_defined = input.def == Def::Input { may_be_undef: false, may_be_poison: false };
+                    let (promiser, low) =
+                        ((is_defined && !input.promises.is_empty()).then_some(id), first % input.width());
+                    (self.unknown(Source::Input(id), first - low, input.width(), promiser), low)
+                }
+            };
+            let width = (self.lane.width(whole) - low).min(end - first);
+            if let Some(Access { window, offset, .. }) = self.new.memory.load(id) {
+                for byte in offset + first / 8..offset + (first + width).div_ceil(8) {
+                    self.lane.reads_a_byte_twice |= *self.lane.readers.entry((window, byte)).or_insert(id) != id;
+                }
+            }
+            parts.push(self.lane.bits(whole, low, width));
+            first += width;
+        }
+    }
+
+    fn unknown(&mut self, source: Source, first: u32, width: u32, promiser: Option<ValueId>) -> u32 {
+        *self.lane.unknowns.entry((source, first)).or_insert_with(|| {
+            self.lane.steps.push(Step::Unknown(width, promiser));
+            self.lane.steps.len() as u32 - 1
+        })
+    }
+
+    /// A lane of a constant, a call, or an instruction that does more than move bits.
+    fn computed(&mut self, id: ValueId, lane: usize) -> u32 {
+        if let Some(&known) = self.lane.of_lanes.get(&(id, lane)) {
+            return known;
+        }
+        let (get, value) = (self.get(), self.get()(id));
+        let (width, args) = (value.width(), value.operands());
+        let step = match value.op() {
+            None if let Some(call) = self.new.call(id) => self.called(call, lane),
+            None => self.lane.constant(width, number(value, lane)),
+            Some(op) if let Some(join) = op.reduces() => {
+                let lanes: Vec<u32> = (0..get(args[0]).ty.lane_count()).map(|lane| self.lane(args[0], lane)).collect();
+                lanes[1..].iter().fold(lanes[0], |all, &next| self.lane.op(join, width, &[all, next]))
+            }
+            // The bytes that are shifted out are often left over from other lanes, and would only hide the rest.
+            Some(op @ (Op::LShr | Op::AShr))
+                if let by @ 1.. = number(get(args[1]), lane)
+                    && by % 8 == 0
+                    && by < u64::from(width) =>
+            {
+                let mut kept = Pieces::new();
+                follow(&get, args[0], lane as u32 * width + by as u32, width - by as u32, &mut kept);
+                let high = self.assembled(&kept);
+                self.lane.resized(high, width, if op == Op::AShr { Op::SExt } else { Op::ZExt })
+            }
+            Some(op) => {
+                let args: SmallVec<[u32; 3]> = args.iter().map(|&arg| self.lane(arg, lane)).collect();
+                self.lane.op(op, width, &args)
+            }
+        };
+        self.lane.of_lanes.insert((id, lane), step);
+        step
+    }
+
+    fn called(&mut self, call: &Call, lane: usize) -> u32 {
+        let (meaning, mut steps) = (self.meanings[&call.value], Vec::new());
+        for (at, value) in meaning.values.iter().enumerate() {
+            steps.push(match value.op() {
+                None if value.is_constant() => self.lane.constant(value.width(), number(value, 0)),
+                None if meaning.packs() => {
+                    let count = HALF / value.width() as usize;
+                    self.lane(call.args[lane / count % 2], lane / (2 * count) * count + lane % count)
+                }
+                None => self.lane(call.args[at % meaning.operands], lane * meaning.group + at / meaning.operands),
+                Some(op) => {
+                    let args: SmallVec<[u32; 3]> = value.operands().iter().map(|arg| steps[arg.index()]).collect();
+                    self.lane.op(op, value.width(), &args)
+                }
+            });
+        }
+        steps[steps.len() - 1]
+    }
+}
+
+/// Zero unless the value is a constant with a number in that lane.
+fn number(value: &Value, lane: usize) -> u64 {
+    if let Some(Lane::Int(word)) = value.lane(lane) { word.as_limbs()[0] } else { 0 }
+}
+
+/// The first `old_steps` steps and all unknowns make the fragment, and the other steps the rewrite.
+fn obligation(region: &Fragment, steps: &[Step], old_steps: usize, results: [u32; 2]) -> Option<(Fragment, Rewrite)> {
+    let is_old = |&at: &usize| at < old_steps || matches!(steps[at], Step::Unknown(..));
+    let (old, new): (Vec<usize>, Vec<usize>) = (0..steps.len()).partition(is_old);
+    let mut ids = vec![ValueId::new(0); steps.len()];
+    old.iter().chain(&new).enumerate().for_each(|(id, &at)| ids[at] = ValueId::new(id));
+    let value = |&at: &usize| match steps[at] {
+        Step::Unknown(width, promiser) => Value {
+            promises: promiser.map_or(Vec::new(), |input| region[input].promises.clone()),
+            ..Value::new(Type::scalar(width), Def::Input { may_be_undef: false, may_be_poison: false })
+        },
+        Step::Constant(width, number) => {
+            Value::constant(Type::scalar(width), [Lane::Int(Int::new(Word::from(number), width).word)])
+        }
+        Step::Op(width, op, ref args) => {
+            let args: SmallVec<[ValueId; 3]> = args.iter().map(|&arg| ids[arg as usize]).collect();
+            Value::instruction(op, Flags::NONE, Type::scalar(width), &args)
+        }
+    };
+    let [root, result] = results.map(|at| ids[at as usize]);
+    let fragment = Fragment::new(old.iter().map(value).collect(), vec![Root { value: root, conditions: Vec::new() }]);
+    (old.len() <= MAX_VALUES).then(|| (fragment, Rewrite::new(new.iter().map(value).collect(), vec![result])))
+}
