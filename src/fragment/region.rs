@@ -69,6 +69,12 @@ pub struct NewRegion {
     pub instructions: Vec<String>,
 }
 
+impl Unit {
+    pub fn has(&self, feature: &str) -> bool {
+        self.features.lines().any(|line| line == feature)
+    }
+}
+
 impl Memory {
     pub fn load(&self, id: ValueId) -> Option<Access> {
         self.loads.binary_search_by_key(&id, |load| load.value).ok().map(|at| self.loads[at])

@@ -17,10 +17,8 @@ pub struct Machine<'a> {
 
 impl<'a> Machine<'a> {
     pub fn new(unit: &Unit, idioms: &'a Idioms) -> Machine<'a> {
-        let features: Vec<&str> = unit.features.lines().collect();
-        let has = |needs: &Needs| {
-            needs.architecture == unit.architecture && needs.features.iter().all(|it| features.contains(&it.as_str()))
-        };
+        let has =
+            |needs: &Needs| needs.architecture == unit.architecture && needs.features.iter().all(|it| unit.has(it));
         let mut instructions: Vec<&Instruction> = idioms.instructions.iter().filter(|it| has(&it.needs)).collect();
         instructions.sort_by(|a, b| a.cost.total_cmp(&b.cost));
         let cost = |what: Move| {
