@@ -11,10 +11,10 @@ strip --strip-unneeded $root/usr/bin/uncast*
 gzip -9n $root/usr/share/man/man1/*
 mv $root/usr/share/zsh/site-functions $root/usr/share/zsh/vendor-completions
 
-# dpkg-shlibdeps runs only where this file exists.
+# dpkg-shlibdeps looks for both.
+mkdir $root/DEBIAN
 touch debian/control
 libraries=$(dpkg-shlibdeps -O $root/usr/bin/uncast*)
-mkdir $root/DEBIAN
 cat >$root/DEBIAN/control <<END
 Package: uncast
 Version: $($root/usr/bin/uncast --version | cut -d' ' -f2)
