@@ -19,7 +19,7 @@ TEST_PACKAGES = $(BUILD_PACKAGES) clang-22 clang-format-22 lld-22 llvm-22-tools 
 	graphviz chromium ccache python3 python3-venv
 RELEASE = target/release
 DEB = target/deb
-PROGRAMS = uncast uncast-cc uncast-cxx uncast-ld-shim uncast-plugin uncast-rustc
+PROGRAMS = uncast uncast-cc uncast-cxx uncast-ld-shim uncast-llvm-ar uncast-llvm-ranlib uncast-plugin uncast-rustc
 VENV = target/venv
 
 .PHONY: build demo install files deb test test-llvm-19 lint prove replay bench bench-details fuzz test-programs test-packages

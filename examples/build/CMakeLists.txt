@@ -1,3 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
 project(demo C CXX)
-add_executable(demo demo.cpp fade.c)
+add_library(fade STATIC fade.c)
+add_executable(demo demo.cpp)
+target_link_libraries(demo fade)

@@ -147,6 +147,6 @@ fn why_tells_a_wrong_value_from_poison() {
     assert!(often.contains("wrong value: the cheaper form from `bad` gives") && !often.contains("poison"), "{often}");
     let once = why("(bad (eq (mul ?x ?c) ?d) => (ne ?x ?x))", "(zext 32 (eq (mul x:32 x:32) 1522756))");
     assert!(once.contains("gives 0 instead of 1 for x:32 = "), "{once}");
-    let poison = why("(own (select ?c ?x 0) => (and (sext (width ?x) ?c) ?x))", "(select c:1 x:1 0)");
-    assert!(!poison.contains("wrong value"), "{poison}");
+    let poison = why("(own (select (eq ?x 0) 0 (mul ?x ?y)) => (mul ?x ?y))", "(select (eq x:8 0) 0 (mul x:8 y:8))");
+    assert!(poison.contains("is poison") && !poison.contains("wrong value"), "{poison}");
 }

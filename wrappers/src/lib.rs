@@ -8,7 +8,7 @@ mod options;
 mod process;
 mod rust;
 
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
 use anyhow::Result;
 
@@ -36,6 +36,13 @@ pub fn linker(llvm: Llvm) -> ExitCode {
             Some(unit) => rust::linker::run(installation, &unit),
             None => clang::linker::run(installation, &parent),
         }
+    })
+}
+
+/// Runs the program of LLVM that has this `name`.
+pub fn tool(llvm: Llvm, name: &str) -> ExitCode {
+    run(llvm, |installation| {
+        process::replace_with(Command::new(installation.tool(name)?).args(process::own_arguments()))
     })
 }
 
