@@ -56,9 +56,11 @@ fn a_program_is_improved_under_each_profile() {
     for profile in ["lto = true", "lto = 'thin'\npanic = 'abort'", "incremental = true\ndebug = true"] {
         let Some(scratch) = workspace("['lib']", &format!("[profile.release]\n{profile}")) else { return };
         scratch.write("src/main.rs", format!("mod own {{ include!(\"../fade.rs\"); }}\nuse own::fade;{MAIN}"));
-        assert!(improves(&scratch, &release(WRAPPER)), "{profile}");
+        // With LTO, the pass would spend its time on the standard library.
+        let build = release(&format!("UNCAST_OPTIONS=only-function=fade {WRAPPER}"));
+        assert!(improves(&scratch, &build), "{profile}");
         if profile.starts_with("incremental") {
-            assert!(improves(&scratch, &format!("touch src/main.rs; {}", release(WRAPPER))));
+            assert!(improves(&scratch, &format!("touch src/main.rs; {build}")));
         }
         assert_eq!(scratch.ok("find target/release/deps -name '*.bc' -o -name '*.uncast'").out, "");
     }
