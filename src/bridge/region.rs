@@ -149,6 +149,9 @@ impl Lifter<'_> {
         if let Some(&id) = self.ids.get(&value) {
             return id;
         }
+        if let Some(id) = self.equal_load(value) {
+            return id;
+        }
         let (ty, outline) = (value.ty().lifted().expect("a type that regions hold"), self.outline);
         let lifted = if let Some(Some(Decoded { op, args, .. })) = outline.members.get(&value) {
             let args: SmallVec<[ValueId; 3]> = args.iter().map(|&arg| self.number(arg)).collect();
@@ -165,6 +168,23 @@ impl Lifter<'_> {
         self.region.invariants.extend(is_invariant.then_some(id));
         self.ids.insert(value, id);
         id
+    }
+
+    /// An invariant that loads what this one does. The vectorizer leaves such twins where it found that no store of the
+    /// loop is in their way.
+    fn equal_load(&self, load: Val) -> Option<ValueId> {
+        let own = Plain::new(self.analyses, load)
+            .filter(|_| load.is_load() && load.block() != self.outline.stretch.end.block())?;
+        let is_twin = |&other: &Val| {
+            let is_alike = other.ty() == load.ty() && other.block() == load.block() && other.is_load();
+            let is_either = |it: &Val| [load, other].contains(it);
+            let between =
+                || load.block().into_iter().flat_map(Block::instructions).skip_while(|it| !is_either(it)).skip(1);
+            is_alike
+                && Plain::new(self.analyses, other).is_some_and(|other| other.address == own.address)
+                && between().take_while(|it| !is_either(it)).all(|it| !it.has_effects())
+        };
+        self.region.invariants.iter().copied().find(|id| is_twin(&self.values[id.index()]))
     }
 
     fn loads(&mut self, loads: &[(Plain, ValueId)]) -> Vec<Window> {

@@ -96,7 +96,7 @@ impl Analysis<Node> for Ranges<'_> {
                 };
                 traits.is_invariant = is_invariant;
                 traits.shape = mixed((field.bytes, field.signed, traits.is_invariant));
-                traits.exact_shape = traits.shape;
+                traits.exact_shape = if is_invariant { mixed(place) } else { traits.shape };
                 traits.reads = [(place, field.first); 2];
             }
             Kind::Sum(ref coefficients) => {

@@ -4,7 +4,7 @@
 //! butterflies of a transform stay as they are, and a filter becomes one sum of all its taps.
 
 use egg::Id;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
 use super::graph::Graph;
@@ -16,7 +16,25 @@ const MAX_FACTORS: usize = 3;
 
 /// The canonical class for each of `roots`. One that is marked is a total: all sums below it become part of it.
 pub fn regroup(graph: &mut Graph, roots: &[(Id, bool)]) -> Vec<Id> {
-    let (order, uses) = graph.reachable(&roots.iter().map(|root| root.0).collect::<Vec<_>>());
+    let (order, mut uses) = graph.reachable(&roots.iter().map(|root| root.0).collect::<Vec<_>>());
+    // Two lanes of a filter may happen to share a sum of taps. Unless all of its shape are shared, that makes lanes differ.
+    let is_sum = |id: &&Id| graph[**id].node.head() == Some(Head::Add);
+    let lone: FxHashSet<u64> = order
+        .iter()
+        .filter(is_sum)
+        .filter(|&&id| uses[usize::from(id)] == 1)
+        .map(|&id| graph[id].exact_shape)
+        .collect();
+    let is_of_leaves = |id: Id| {
+        graph[id].node.args.iter().all(|&arg| graph[arg].node.head() != Some(Head::Add) || uses[usize::from(arg)] == 1)
+    };
+    let unshared: Vec<Id> = order
+        .iter()
+        .filter(is_sum)
+        .copied()
+        .filter(|&id| lone.contains(&graph[id].exact_shape) && is_of_leaves(id))
+        .collect();
+    unshared.into_iter().for_each(|id| uses[usize::from(id)] = 1);
     let mut regrouper = Regrouper { graph, moved: vec![None; uses.len()], uses };
     // Sums that only other sums read are never made by themselves.
     for id in order {

@@ -122,7 +122,7 @@ fn before_stretch(value: Val, block: Block, depth: u32) -> Option<Decoded> {
 #[derive(Default)]
 struct Traits {
     decoded: Option<Decoded>,
-    /// Whether it is computed from a cast in the stretch.
+    /// Whether it is computed from a cast in the stretch, other than by repeating one lane.
     casts: bool,
     /// How many lanes of other values it adds up.
     terms: usize,
@@ -138,6 +138,8 @@ impl Traits {
         let adds = matches!(decoded.op, Op::Add | Op::Sub | Op::ReduceAdd) && value.ty().width() != Some(1);
         let terms = if adds { decoded.args.iter().map(terms_of).sum() } else { 0 };
         let casts = decoded.op.is_cast() || decoded.args.iter().any(|arg| known.get(arg).is_some_and(|it| it.casts));
+        let is_splat = decoded.op == Op::ShuffleVector && decoded.args[2].number().is_some();
+        let casts = casts && !is_splat;
         Some(Traits { decoded: Some(decoded), casts, terms })
     }
 }

@@ -301,7 +301,7 @@ impl<'a> Expansion<'a> {
         let (get, value) = (self.get(), self.get()(id));
         let (width, args) = (value.width(), value.operands());
         let step = match value.op() {
-            None if let Some(call) = self.new.call(id) => self.called(call, lane),
+            None if let Some(call) = self.new.call(id) => self.called(call, lane, self.meanings[&id].values.len() - 1),
             None => self.lane.constant(width, number(value, lane)),
             Some(op) if let Some(join) = op.reduces() => {
                 let lanes: Vec<u32> = (0..get(args[0]).ty.lane_count()).map(|lane| self.lane(args[0], lane)).collect();
@@ -318,6 +318,7 @@ impl<'a> Expansion<'a> {
                 let high = self.assembled(&kept);
                 self.lane.resized(high, width, if op == Op::AShr { Op::SExt } else { Op::ZExt })
             }
+            Some(Op::Mul | Op::And) if args.iter().any(|&arg| self.is_zero(arg, lane)) => self.lane.constant(width, 0),
             Some(op) => {
                 let args: SmallVec<[u32; 3]> = args.iter().map(|&arg| self.lane(arg, lane)).collect();
                 self.lane.op(op, width, &args)
@@ -327,23 +328,39 @@ impl<'a> Expansion<'a> {
         step
     }
 
-    fn called(&mut self, call: &Call, lane: usize) -> u32 {
-        let (meaning, mut steps) = (self.meanings[&call.value], Vec::new());
-        for (at, value) in meaning.values.iter().enumerate() {
-            steps.push(match value.op() {
-                None if value.is_constant() => self.lane.constant(value.width(), number(value, 0)),
-                None if meaning.packs() => {
-                    let count = HALF / value.width() as usize;
-                    self.lane(call.args[lane / count % 2], lane / (2 * count) * count + lane % count)
-                }
-                None => self.lane(call.args[at % meaning.operands], lane * meaning.group + at / meaning.operands),
-                Some(op) => {
-                    let args: SmallVec<[u32; 3]> = value.operands().iter().map(|arg| steps[arg.index()]).collect();
-                    self.lane.op(op, value.width(), &args)
-                }
-            });
+    /// What is multiplied by zero is not read, since it is often left over from another load.
+    fn is_zero(&self, id: ValueId, lane: usize) -> bool {
+        let get = self.get();
+        let is_zero = |piece: &Piece| {
+            let constant = piece.lane.filter(|(id, _)| get(*id).is_constant());
+            constant.is_some_and(|(id, lane)| number(get(id), lane) >> piece.low << (64 - piece.width) == 0)
+        };
+        pieces(&get, id, lane % get(id).ty.lane_count()).iter().all(is_zero)
+    }
+
+    /// The value at `at` in the meaning of a call.
+    fn called(&mut self, call: &Call, lane: usize, at: usize) -> u32 {
+        let meaning = self.meanings[&call.value];
+        let (value, count) = (&meaning.values[at], HALF / meaning.values[0].width() as usize);
+        let source = |input: usize| match meaning.packs() {
+            true => (call.args[lane / count % 2], lane / (2 * count) * count + lane % count),
+            false => (call.args[input % meaning.operands], lane * meaning.group + input / meaning.operands),
+        };
+        let is_zero = |factor: &ValueId| {
+            let value = &meaning.values[factor.index()];
+            let input = if value.is_cast() { value.operands()[0].index() } else { factor.index() };
+            meaning.values[input].is_input() && self.is_zero(source(input).0, source(input).1)
+        };
+        match value.op() {
+            None if value.is_constant() => self.lane.constant(value.width(), number(value, 0)),
+            None => self.lane(source(at).0, source(at).1),
+            Some(Op::Mul) if value.operands().iter().any(is_zero) => self.lane.constant(value.width(), 0),
+            Some(op) => {
+                let args: SmallVec<[u32; 3]> =
+                    value.operands().iter().map(|arg| self.called(call, lane, arg.index())).collect();
+                self.lane.op(op, value.width(), &args)
+            }
         }
-        steps[steps.len() - 1]
     }
 }
 

@@ -33,6 +33,7 @@ impl Selector<'_, '_> {
         let [loose, exact] = [false, true].map(|is_exact| {
             let shape = |id: Id| match graph.as_constant(id) {
                 Some(_) => 0,
+                None if is_exact && graph.as_field(id).is_some() => graph[id].shape ^ u64::from(graph[id].reads[0].0),
                 None if is_exact => graph[id].exact_shape,
                 None => graph[id].shape,
             };
@@ -75,6 +76,16 @@ impl Selector<'_, '_> {
         }
     }
 
+    /// A few invariants are computed as scalars, and then repeated.
+    pub(super) fn repeated(&mut self, lanes: &[Lane], width: u32) -> Option<Way> {
+        let mut distinct: Vec<Lane> = Vec::new();
+        for &lane in lanes.iter().filter(|lane| lane.is_some()) {
+            distinct.extend((!distinct.contains(&lane)).then_some(lane));
+        }
+        let is_few = distinct.len() * width as usize <= 8 * HALF && 2 * distinct.len() <= lanes.len();
+        is_few.then(|| self.moved_from(lanes, width, &[distinct], Stage::Assembled))?
+    }
+
     fn sorted(&self, classes: impl Iterator<Item = Id>) -> Vec<Lane> {
         let mut classes: Vec<Id> = classes.collect();
         classes.sort_by_key(|&id| (self.graph[id].reads, id));
@@ -86,7 +97,8 @@ impl Selector<'_, '_> {
         let (members, each) = (group.iter().flatten().copied(), HALF * 8 / width as usize);
         let first = members.clone().next().expect("a group has a lane");
         match layout {
-            _ if self.graph[first].node.args.is_empty() => group.into(),
+            _ if self.graph.as_constant(first).is_some() => group.into(),
+            Layout::Family(_) if self.graph.as_field(first).is_some() => group.into(),
             Layout::InPlace => group.into(),
             Layout::ByHalves if self.size(group.len(), width).bytes > HALF => {
                 let [low, high] = [0, 1]
@@ -130,16 +142,13 @@ impl Selector<'_, '_> {
     }
 
     /// Where the shapes repeat after a few lanes, those are the fields of one wider lane.
-    pub(super) fn joined(&mut self, lanes: &[Lane], width: u32) -> Option<Way> {
-        let repeats = |period: usize, key: &dyn Fn(Id) -> u64| {
-            let key = |lane: &Lane| lane.map(key);
-            super::trimmed(lanes).iter().enumerate().all(|(at, lane)| key(lane) == key(&lanes[at % period]))
+    fn joined(&mut self, lanes: &[Lane], width: u32) -> Option<Way> {
+        let shape = |lane: &Lane| lane.map(|id| self.graph[id].exact_shape);
+        let repeats = |period: &usize| {
+            super::trimmed(lanes).iter().enumerate().all(|(at, lane)| shape(lane) == shape(&lanes[at % period]))
         };
-        let periods = || [1, 2, 4, 8].into_iter().filter(|&period| period * width as usize <= 64);
-        let of_classes = periods().find(|&period| repeats(period, &|id| usize::from(id) as u64));
-        let period =
-            of_classes.or_else(|| periods().find(|&period| repeats(period, &|id| self.graph[id].exact_shape)))?;
-        if period == 1 || (of_classes.is_none() && period as u32 * width > self.widest.max(32)) {
+        let period = [1, 2, 4, 8].into_iter().find(repeats).filter(|&period| period > 1)?;
+        if period as u32 * width > self.widest.max(32) {
             return None;
         }
         let join = |fields: &[Lane]| {

@@ -37,6 +37,9 @@ const MAX_ROUNDS: usize = 5;
 /// A plan that still costs so many times what would be a gain, after each of the first rounds, is given up.
 const HOPELESS: [f32; 2] = [2.5, 1.4];
 
+/// An order of the results that costs so many times the best is not tried again.
+const FAR_WORSE: f32 = 1.15;
+
 /// `None` may hold anything.
 pub type Lane = Option<Id>;
 
@@ -49,6 +52,8 @@ enum Stage {
     Narrowed(bool),
     /// From narrower lanes.
     Widened(bool),
+    /// Only from scalars.
+    Assembled,
 }
 
 type Goal = (Vec<Lane>, u32, Stage);
@@ -67,6 +72,8 @@ pub struct Selector<'a, 'g> {
     families: FxHashMap<u64, Vec<Id>>,
     goals: FxHashMap<Goal, Option<PartId>>,
     opened: FxHashSet<Goal>,
+    /// The orders of results that an earlier round found far worse than another.
+    dismissed: FxHashSet<Vec<Lane>>,
     /// Whether the goal that is being met was opened. The results and stores always are.
     is_open: bool,
     scalars: FxHashMap<Id, Option<PartId>>,
@@ -109,6 +116,7 @@ impl<'a, 'g> Selector<'a, 'g> {
             families,
             goals: FxHashMap::default(),
             opened: FxHashSet::default(),
+            dismissed: FxHashSet::default(),
             is_open: true,
             scalars: FxHashMap::default(),
             arranged: FxHashMap::default(),
@@ -193,6 +201,7 @@ impl Selector<'_, '_> {
 
     fn ways(&mut self, lanes: &[Lane], width: u32, stage: Stage) -> Vec<Way> {
         let are_fields = lanes.iter().flatten().all(|&id| self.graph.as_field(id).is_some());
+        let is_invariant = lanes.iter().flatten().all(|&id| self.graph[id].is_invariant);
         let mut ways = Vec::new();
         match stage {
             Stage::Direct if are_fields => ways.extend(self.read_fields(lanes, width)),
@@ -200,9 +209,6 @@ impl Selector<'_, '_> {
             Stage::Narrowed(gathers) => {
                 let is_shared = gathers && self.is_shared_mix(lanes);
                 let gathers_first = is_shared || (gathers && !are_fields && self.is_mix(lanes));
-                if gathers && lanes.iter().flatten().all(|&id| self.graph[id].is_invariant) {
-                    ways.extend(self.joined(lanes, width));
-                }
                 if gathers_first {
                     self.gather(lanes, width, is_shared, &mut ways);
                 }
@@ -213,10 +219,12 @@ impl Selector<'_, '_> {
                 if width < 64 && (may_gain || (ways.is_empty() && !are_fields)) {
                     ways.extend(self.narrowed(lanes, width, gathers));
                 }
-                if gathers && !gathers_first && (ways.is_empty() || !are_fields) {
+                if gathers && !gathers_first {
                     self.gather(lanes, width, false, &mut ways);
                 }
             }
+            Stage::Assembled => ways.extend(self.assembled(lanes, width)),
+            Stage::Widened(_) if is_invariant && let Some(way) = self.repeated(lanes, width) => ways.push(way),
             Stage::Widened(gathers) => {
                 ways.extend(self.staged(lanes, width, Stage::Narrowed(gathers)).map(|part| Way::same((part, 1.0))));
                 if width > 8 {
@@ -234,6 +242,15 @@ impl Selector<'_, '_> {
     fn goes_on(&self, ways: &[Way]) -> bool {
         let best = ways.iter().min_by(|a, b| self.plan.flow(a).total_cmp(&self.plan.flow(b)));
         best.is_none_or(|best| self.is_open && self.work < self.budget && self.plan.is_wasteful(best))
+    }
+
+    /// The part that can be made in any of these ways, each of which computes these lanes.
+    fn best_order(&mut self, size: Size, ways: Vec<(Vec<Lane>, Way)>) -> Option<PartId> {
+        let least = ways.iter().map(|way| self.plan.flow(&way.1)).reduce(f32::min)?;
+        let (orders, ways): (Vec<_>, Vec<_>) = ways.into_iter().unzip();
+        let far_worse = orders.into_iter().zip(&ways).filter(|(_, way)| self.plan.flow(way) > FAR_WORSE * least);
+        self.dismissed.extend(far_worse.map(|(order, _)| order));
+        self.plan.choice(size, ways)
     }
 
     /// Whether the lanes have several shapes.

@@ -141,8 +141,8 @@ impl Selector<'_, '_> {
         let mut lanes: Vec<Lane> = lanes.iter().map(|lane| lane.map(|id| self.graph.find(id))).collect();
         let [least, most] = self.bytes_read_for_each(&lanes).map(|read| read * 8.0 / width as f32);
         lanes.resize(size.registers * size.bytes * 8 / width as usize, None);
-        let mut orders = Vec::new();
-        if size.bytes > HALF && most > 1.4 && width < 64 {
+        let mut orders = vec![lanes.clone()];
+        if most > 1.4 && width < 64 {
             orders.push(self.unpacked_order(&lanes, width));
             if most > 2.4 && width < 32 {
                 orders.push(self.unpacked_order(&self.unpacked_order(&lanes, 2 * width), width));
@@ -156,13 +156,16 @@ impl Selector<'_, '_> {
                 orders.push(order.copied().collect());
             }
         }
-        let mut ways = Vec::from_iter(self.goal(&lanes, width).map(|part| Way::same((part, 1.0))));
+        orders.dedup();
+        orders.retain(|order| !self.dismissed.contains(order));
+        let mut ways = Vec::<(Vec<Lane>, Way)>::new();
         for order in orders {
-            if self.goes_on(&ways) {
-                ways.extend(self.moved_from(&lanes, width, &[order], Stage::Widened(true)));
+            if self.goes_on(ways.last().map(|last| std::slice::from_ref(&last.1)).unwrap_or_default()) {
+                let way = self.moved_from(&lanes, width, std::slice::from_ref(&order), Stage::Widened(true));
+                ways.extend(way.map(|way| (order, way)));
             }
         }
-        self.plan.choice(size, ways)
+        self.best_order(size, ways)
     }
 
     /// How far the reads of the lanes move on from one lane to the next, at the least and at the most.

@@ -60,7 +60,7 @@ impl Selector<'_, '_> {
         orders[1].sort_by_key(|term| graph[term.0].reads[1]);
         orders[2].sort_by_cached_key(|term| first_of(&|id| graph[id].exact_shape, term.0));
         orders[3].sort_by_key(|term| term.0);
-        let (mut ways, mut tried) = (Vec::new(), Vec::new());
+        let (mut ways, mut tried, mut met) = (Vec::new(), Vec::new(), Vec::new());
         // The width of the lanes that the terms are added in, and how many neighbours go into each.
         let layouts: &[(u32, usize)] = match width {
             _ if terms.len() < MIN_TERMS => &[(width, MIN_TERMS)],
@@ -68,10 +68,7 @@ impl Selector<'_, '_> {
             32 => &[(64, 8), (32, 4), (32, 2), (32, 1)],
             _ => &[(64, 8), (32, 4), (32, 2), (64, 1)],
         };
-        // The first order is tried in every layout, and the others in the best of those.
-        let (mut best, others) = (None, orders[1..].iter().map(|order| (order, None)));
-        for (order, layout) in layouts.iter().map(|&layout| (&orders[0], Some(layout))).chain(others) {
-            let Some((lane_width, group)) = layout.or(best.map(|(layout, _)| layout)) else { break };
+        for (order, &(lane_width, group)) in orders.iter().flat_map(|order| layouts.iter().map(move |it| (order, it))) {
             let count = bytes * 8 / lane_width as usize;
             let mut sums = vec![Summands::new(); count];
             order.iter().enumerate().for_each(|(at, &term)| sums[at / group % count].push(term));
@@ -82,19 +79,23 @@ impl Selector<'_, '_> {
                 && (bytes > HALF || 2 * terms.len() < count * group);
             let needs_bytes = group == 8 && !terms.iter().all(|&term| self.graph.range_of_sum(&[term]).fits(8, false));
             let overflows = lane_width > width && !self.range(&lanes).fits(width, false);
-            if is_sparse || needs_bytes || overflows || tried.contains(&lanes) || !self.goes_on(&ways) {
+            if is_sparse
+                || needs_bytes
+                || overflows
+                || tried.contains(&lanes)
+                || self.dismissed.contains(&lanes)
+                || !self.goes_on(&ways)
+            {
                 continue;
             }
             let part = self.goal(&lanes, lane_width.max(width));
             if let Some(way) = part.and_then(|part| self.folded(part, width, bytes)) {
-                if best.is_none_or(|(_, flow)| self.plan.flow(&way) < flow) {
-                    best = Some(((lane_width, group), self.plan.flow(&way)));
-                }
                 ways.push(way);
+                met.push(lanes.clone());
             }
             tried.push(lanes);
         }
-        self.plan.choice(Size::one(bytes), ways)
+        self.best_order(Size::one(bytes), met.into_iter().zip(ways).collect())
     }
 
     /// Adds up the registers of a part, or their halves.
