@@ -60,7 +60,7 @@ impl Graph<'_> {
         }
     }
 
-    /// Adds up equal terms and constants, and sorts the rest by what they read. A term that is itself a sum of several
+    /// Adds up equal terms and constants, and sorts the rest by their shapes and by what they read. A term that is itself a sum of several
     /// stays one, since it may be shared.
     pub fn sum(&mut self, given: &[Summand]) -> Id {
         self.add_up(given, true)
@@ -90,7 +90,7 @@ impl Graph<'_> {
         }
         terms.retain(|term| term.1 != 0);
         if sorts && terms.len() > 1 {
-            terms.sort_by_cached_key(|&(id, _)| (self[id].is_invariant, self[id].reads, self[id].exact_shape, id));
+            terms.sort_by_cached_key(|&(id, _)| (self[id].is_invariant, self[id].shape, self[id].reads, id));
         }
         if constant != 0 || terms.is_empty() {
             terms.push((self.constant(constant), 1));

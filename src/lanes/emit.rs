@@ -11,10 +11,21 @@ use crate::smt::Meaning;
 use crate::term::{Flags, LaneCount, Op, Type, Word};
 
 /// `None` if some instruction needs more than 64 bits on the way.
-pub fn emit(fragment: &Fragment, plan: &Plan, root: PartId, machine: &Machine, idioms: &Idioms) -> Option<Rewrite> {
+///
+/// The proof lets a lane read each byte through one load only. With `merges_loads`, a load that lies within another is
+/// taken from that one, which is slower.
+pub fn emit(
+    fragment: &Fragment,
+    (plan, root): (&Plan, PartId),
+    machine: &Machine,
+    idioms: &Idioms,
+    merges_loads: bool,
+) -> Option<Rewrite> {
+    let loads = (0..plan.parts.len()).filter(|&part| merges_loads && plan.is_used(part));
+    let loads = loads.filter(|&part| matches!(plan.parts[part].ways[0].step, Step::Load { .. })).collect();
     let results = fragment.root_values().collect();
     let (rewrite, (region, shared, made)) = (Rewrite::new(Vec::new(), results), Default::default());
-    let mut emitter = Emitter { fragment, plan, machine, idioms, rewrite, region, shared, made };
+    let mut emitter = Emitter { fragment, plan, machine, idioms, loads, rewrite, region, shared, made };
     emitter.effects(root)?;
     Some(Rewrite { region: Some(Box::new(emitter.region)), ..emitter.rewrite })
 }
@@ -24,6 +35,8 @@ struct Emitter<'a> {
     plan: &'a Plan,
     machine: &'a Machine<'a>,
     idioms: &'a Idioms,
+    /// The loads that others may be taken from.
+    loads: Vec<PartId>,
     rewrite: Rewrite,
     region: NewRegion,
     shared: FxHashMap<Value, ValueId>,
@@ -201,6 +214,20 @@ impl Emitter<'_> {
 
     fn step(&mut self, step: &Step, args: &[ValueId], bytes: usize) -> Option<ValueId> {
         Some(match *step {
+            Step::Load { window, offset, bytes }
+                if let Some((part, first)) = self.larger_load(window, offset, bytes) =>
+            {
+                let whole = self.register(part, 0)?;
+                let ty = self.get(whole).ty;
+                if !ty.lanes.is_vector() {
+                    self.scalar_field(whole, first, bytes)
+                } else if first.is_multiple_of(bytes) {
+                    self.extracted(whole, first, bytes)
+                } else {
+                    let own = self.slice(whole, first as usize, bytes as usize);
+                    self.extracted(own, 0, bytes)
+                }
+            }
             Step::Load { window, offset, bytes: loaded } => {
                 let value = self.input(if bytes == 0 { Type::scalar(8 * loaded) } else { vector(8, bytes) });
                 self.region.memory.loads.push(Access { value, window, offset });
@@ -236,14 +263,12 @@ impl Emitter<'_> {
                 self.shuffle([first; 2], vec![0; lanes])
             }
             Step::Field { first, bytes, signed } => {
-                let (ty, mut field) = (self.get(args[0]).ty, args[0]);
-                if ty.lanes.is_vector() {
-                    field = self.extracted(field, first, bytes);
-                } else if first > 0 {
-                    let amount = self.constant(ty, [8 * u64::from(first)]);
-                    field = self.op(Op::LShr, ty, &[field, amount]);
-                }
-                let narrow = self.resized(field, 8 * bytes, false);
+                let is_vector = self.get(args[0]).is_vector();
+                let narrow = if is_vector {
+                    self.extracted(args[0], first, bytes)
+                } else {
+                    self.scalar_field(args[0], first, bytes)
+                };
                 self.resized(narrow, 64, signed)
             }
             Step::Scalar(head, reading) => {
@@ -253,6 +278,26 @@ impl Emitter<'_> {
             Step::Instruction(index) => self.instruction(self.machine.instructions[index], args, bytes)?,
             _ => unreachable!("{step:?} gives no register"),
         })
+    }
+
+    fn scalar_field(&mut self, mut whole: ValueId, first: u32, bytes: u32) -> ValueId {
+        let ty = self.get(whole).ty;
+        if first > 0 {
+            let amount = self.constant(ty, [8 * u64::from(first)]);
+            whole = self.op(Op::LShr, ty, &[whole, amount]);
+        }
+        self.resized(whole, 8 * bytes, false)
+    }
+
+    /// The largest other load that has these bytes, and where they are in it.
+    fn larger_load(&self, window: u32, offset: u32, bytes: u32) -> Option<(PartId, u32)> {
+        let holds = |&part: &PartId| match self.plan.parts[part].ways[0].step {
+            Step::Load { window: own, offset: start, bytes: size } if own == window && size > bytes => {
+                offset.checked_sub(start).filter(|first| first + bytes <= size).map(|first| (size, part, first))
+            }
+            _ => None,
+        };
+        self.loads.iter().filter_map(holds).max().map(|(_, part, first)| (part, first))
     }
 
     /// A shuffle of bytes, in the widest lanes that it keeps whole.

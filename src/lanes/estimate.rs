@@ -21,12 +21,12 @@ pub fn old_cost(fragment: &Fragment, region: &Region, register_bytes: usize) -> 
                 }
             }
             Class::Cast if op == Op::Trunc => 2.0 * most,
-            Class::Cast => 1.5 * most,
+            Class::Cast => 1.6 * most,
             Class::Division => 7.0 * most,
             Class::Reduction(_) => most + 6.0,
             Class::Movement if op == Op::Repack => 0.0,
             Class::Movement if op == Op::ShuffleVector && is_run(&fragment[args[2]]) => 0.5,
-            Class::Movement if op == Op::ShuffleVector => 3.0 * most,
+            Class::Movement if op == Op::ShuffleVector => 3.5 * most,
             Class::Movement => 1.5,
             _ if op == Op::Select || (op == Op::Mul && value.width() != 16) => 2.0 * registers(&fragment[args[1]]),
             _ => most,

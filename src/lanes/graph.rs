@@ -138,7 +138,7 @@ impl Analysis<Node> for Ranges<'_> {
 }
 
 /// Shapes are added up, so their hash must not be linear.
-fn mixed(value: impl std::hash::Hash) -> u64 {
+pub fn mixed(value: impl std::hash::Hash) -> u64 {
     let hash = FxBuildHasher.hash_one(value);
     (hash ^ hash >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9)
 }

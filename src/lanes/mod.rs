@@ -32,7 +32,8 @@ use select::{Outputs, Selector};
 
 /// What came of a search. The costs are guesses, in which an addition counts one.
 pub struct Proposal {
-    pub rewrite: Option<Rewrite>,
+    /// The best first. The others are for a proof that fails.
+    pub rewrites: Vec<Rewrite>,
     pub old_cost: f32,
     /// Of the best code that was found, even if that is not cheap enough.
     pub new_cost: Option<f32>,
@@ -57,6 +58,10 @@ pub fn propose(fragment: &Fragment, idioms: &Idioms, least_gain: f32, budget: us
     let (best, work) = (selector.search(&outputs, region, old_cost / least_gain), selector.work);
     let new_cost = best.as_ref().map(|best| best.2);
     let cheaper = best.filter(|best| best.2 * least_gain < old_cost);
-    let rewrite = cheaper.and_then(|(plan, all, _)| emit::emit(fragment, &plan, all, &machine, idioms));
-    Proposal { rewrite, old_cost, new_cost, work: work + nodes }
+    let emit = |merges_loads| {
+        emit::emit(fragment, cheaper.as_ref().map(|(plan, all, _)| (plan, *all))?, &machine, idioms, merges_loads)
+    };
+    let mut rewrites: Vec<Rewrite> = [false, true].into_iter().filter_map(emit).collect();
+    rewrites.dedup();
+    Proposal { rewrites, old_cost, new_cost, work: work + nodes }
 }

@@ -1,9 +1,10 @@
 //! Applies the idioms to the e-graph.
 //!
-//! A block has thousands of classes, so this makes a few passes, and each looks only at what the last one added. egg's
+//! A block has thousands of classes, so this makes a few passes, and each looks only at what the last one changed. egg's
 //! own matcher does not know that a sum has any number of terms in any order.
 
 use egg::{Id, Language};
+use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
 
 use super::graph::Graph;
@@ -27,7 +28,8 @@ impl Graph<'_> {
     /// Afterwards `roots` and every other class must be looked up with [`Graph::find`].
     pub fn saturate(&mut self, roots: &[Id]) {
         let (classes, _) = self.reachable(roots);
-        let mut pending: Vec<(Id, Node)> = classes.into_iter().map(|id| (id, self[id].node.clone())).collect();
+        let all: Vec<(Id, Node)> = classes.into_iter().map(|id| (id, self[id].node.clone())).collect();
+        let mut pending = all.clone();
         let (limit, mut found) = (MAX_GROWTH * self.size(), Vec::new());
         for _ in 0..MAX_PASSES {
             let (mut equal, mut added) = (Vec::new(), Vec::new());
@@ -35,7 +37,12 @@ impl Graph<'_> {
                 for (index, idiom) in self.idioms.idioms.iter().enumerate() {
                     if may_match(&idiom.left, node) && self.size() < limit {
                         let rights = self.rewrite(idiom, node, &mut added);
-                        equal.extend(rights.into_iter().filter(|right| right != id).map(|right| (*id, right, index)));
+                        equal.extend(
+                            rights
+                                .into_iter()
+                                .filter(|&right| self.find(right) != self.find(*id))
+                                .map(|right| (*id, right, index)),
+                        );
                     }
                 }
             }
@@ -43,11 +50,13 @@ impl Graph<'_> {
                 found.push((self[right].node.clone(), index));
             }
             pending = added.into_iter().map(|id| (id, self[id].node.clone())).collect();
+            let grown: FxHashSet<Id> = equal.iter().map(|found| found.0).collect();
+            pending.extend(all.iter().filter(|(_, node)| node.args.iter().any(|arg| grown.contains(arg))).cloned());
             for (left, right, _) in equal {
                 self.egraph.union(left, right);
             }
+            rebuild(&mut self.egraph);
         }
-        rebuild(&mut self.egraph);
         for (node, index) in found {
             self.found_by.entry(node.map_children(|id| self.egraph.find(id))).or_insert(index);
         }

@@ -50,8 +50,8 @@ pub struct Tuning {
 /// How new vector code is found for a region.
 #[derive(Clone, Copy, Debug)]
 pub struct RegionLimits {
-    /// Code is proved and compiled only if it is guessed to be so many times as fast.
-    pub least_gain: f32,
+    /// Code is proved and compiled only if it is guessed to be so many times as fast: outside loops, and in them.
+    pub least_gain: [f32; 2],
     /// The lanes of all goals of one search, past which it takes the first way that it finds.
     pub lanes: usize,
     /// For each distinct lane, and the units for all of them together.
@@ -140,7 +140,7 @@ const FAST: Tuning = Tuning {
     synthesis: None,
     typed: TypedLimits { samples: 40, is_deep: false, steps: 20_000, rounds: 2 },
     regions: RegionLimits {
-        least_gain: 1.25,
+        least_gain: [1.2, 1.05],
         lanes: 60_000,
         proof: Budget { gates: 385, ..Budget::units(300_000) },
         all_proofs: 20_000_000,
@@ -189,7 +189,7 @@ const FULL: Tuning = Tuning {
     synthesis: Some(Synthesis { classes: 16, class_instructions: 2, inner_values: 6, restarts: 16, guesses: 8 }),
     typed: TypedLimits { samples: 200, is_deep: true, steps: 600_000, rounds: 5 },
     regions: RegionLimits {
-        least_gain: 1.0,
+        least_gain: [1.0; 2],
         lanes: 400_000,
         proof: Budget { gates: 12_000, ..Budget::units(500_000) },
         all_proofs: 100_000_000,

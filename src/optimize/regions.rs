@@ -14,13 +14,20 @@ const WORK_PER_PROVED_VALUE: u64 = 500;
 impl Optimizer {
     pub(crate) fn propose(&self, region: &Fragment) -> Proposal {
         let limits = self.tuning.regions;
-        lanes::propose(region, self.idioms(), limits.least_gain, limits.lanes)
+        let is_loop = region.region.as_ref().is_some_and(|region| region.is_loop);
+        lanes::propose(region, self.idioms(), limits.least_gain[usize::from(is_loop)], limits.lanes)
     }
 
     pub(super) fn search_region(&self, region: &Fragment) -> Outcome {
-        let Proposal { rewrite, work, .. } = self.propose(region);
-        let mut outcome = rewrite.map_or(Outcome::NOTHING, |rewrite| self.prove_region(region, &rewrite));
-        outcome.work += work as u64 * WORK_PER_LANE;
+        let Proposal { rewrites, work, .. } = self.propose(region);
+        let mut outcome = Outcome { work: work as u64 * WORK_PER_LANE, ..Outcome::NOTHING };
+        for rewrite in &rewrites {
+            let attempt = self.prove_region(region, rewrite);
+            outcome = Outcome { work: outcome.work + attempt.work, ..attempt };
+            if outcome.unknown == 0 {
+                break;
+            }
+        }
         outcome
     }
 

@@ -22,7 +22,7 @@ enum Layout {
     ByHalves,
     /// Where the goal has them.
     InPlace,
-    /// With all other classes of their shape, or if it says so, of their exact shape.
+    /// With all other classes of their shape, or if it says so, of their local shape.
     Family(bool),
 }
 
@@ -30,43 +30,46 @@ impl Selector<'_, '_> {
     /// Unless the lanes are shared, their own order has been tried.
     pub(super) fn gather(&mut self, lanes: &[Lane], width: u32, is_shared: bool, ways: &mut Vec<Way>) {
         let graph = &*self.graph;
-        let [loose, exact] = [false, true].map(|is_exact| {
-            let shape = |id: Id| match graph.as_constant(id) {
-                Some(_) => 0,
-                None if is_exact && graph.as_field(id).is_some() => graph[id].shape ^ u64::from(graph[id].reads[0].0),
-                None if is_exact => graph[id].exact_shape,
-                None => graph[id].shape,
-            };
+        let by = |shape: &dyn Fn(Id) -> u64| {
             let mut groups = Vec::<(u64, Vec<Lane>)>::new();
             for (at, id) in lanes.iter().enumerate().filter_map(|(at, lane)| Some((at, (*lane)?))) {
-                let own = groups.iter().position(|group| group.0 == shape(id)).unwrap_or_else(|| {
-                    groups.push((shape(id), vec![None; lanes.len()]));
+                let shape = if graph.as_constant(id).is_some() { 0 } else { shape(id) };
+                let own = groups.iter().position(|group| group.0 == shape).unwrap_or_else(|| {
+                    groups.push((shape, vec![None; lanes.len()]));
                     groups.len() - 1
                 });
                 groups[own].1[at] = Some(id);
             }
             groups.into_iter().map(|group| group.1).collect::<Vec<_>>()
-        });
-        let mut tried = Vec::new();
-        let (own, families) = (
-            [
-                (&exact, Layout::ByHalves),
-                (&exact, Layout::Sorted),
-                (&loose, Layout::InPlace),
-                (&loose, Layout::ByHalves),
-                (&loose, Layout::Sorted),
-            ],
-            [(&loose, Layout::Family(false)), (&exact, Layout::Family(true))],
-        );
+        };
+        let (loose, local) = (by(&|id| graph[id].shape), by(&|id| self.local_shape(id)));
+        let planes = by(&|id| graph[id].exact_shape ^ u64::from(graph[id].reads[0].0));
+        let mut families = [(&loose, Layout::Family(false)), (&local, Layout::Family(true))];
+        let mut own = [
+            (&planes, Layout::ByHalves),
+            (&planes, Layout::Sorted),
+            (&loose, Layout::InPlace),
+            (&local, Layout::ByHalves),
+            (&loose, Layout::Sorted),
+            (&local, Layout::Sorted),
+        ];
+        if self.keeps_signs_apart {
+            families.reverse();
+            own.rotate_right(1);
+        }
         let candidates = if is_shared { [&families[..], &own[..2]].concat() } else { [&own[..], &families].concat() };
+        let mut tried = Vec::new();
         for (groups, layout) in candidates {
+            if !self.goes_on(ways) {
+                return;
+            }
             let sources: Vec<Vec<Lane>> = groups.iter().map(|group| self.laid_out(group, width, layout)).collect();
             let count = |lanes: &[Lane]| lanes.iter().flatten().count();
             // Another order alone is cheapest where the lanes are loaded or stored.
             let is_reordering = !is_shared && sources.len() == 1 && count(&sources[0]) == count(lanes);
             let is_scattered =
                 sources.len() > 2 && 2 * sources.len() > count(lanes) && !matches!(layout, Layout::Family(_));
-            if !is_reordering && !is_scattered && !tried.contains(&sources) && self.goes_on(ways) {
+            if !is_reordering && !is_scattered && !tried.contains(&sources) {
                 ways.extend(self.moved_from(lanes, width, &sources, Stage::Widened(false)));
                 tried.push(sources);
             }
@@ -88,7 +91,8 @@ impl Selector<'_, '_> {
 
     fn sorted(&self, classes: impl Iterator<Item = Id>) -> Vec<Lane> {
         let mut classes: Vec<Id> = classes.collect();
-        classes.sort_by_key(|&id| (self.graph[id].reads, id));
+        // The sums and the differences of the same operands come in the same order.
+        classes.sort_by_cached_key(|&id| (self.graph[id].reads, self.graph[id].node.args.iter().copied().min(), id));
         classes.dedup();
         classes.into_iter().map(Some).collect()
     }
@@ -108,7 +112,7 @@ impl Selector<'_, '_> {
             }
             Layout::Family(is_exact) => {
                 let all = self.families.get(&self.graph[first].shape).into_iter().flatten().copied();
-                let family = all.filter(|&id| !is_exact || self.graph[id].exact_shape == self.graph[first].exact_shape);
+                let family = all.filter(|&id| !is_exact || self.local_shape(id) == self.local_shape(first));
                 let is_small = family.clone().count() <= MAX_FAMILY_FACTOR * members.clone().count();
                 self.sorted(members.chain(family.filter(|_| is_small)))
             }

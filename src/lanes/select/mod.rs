@@ -22,7 +22,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use outputs::Outputs;
 
-use super::graph::Graph;
+use super::graph::{Graph, mixed};
 use super::machine::{HALF, Machine};
 use super::plan::{Operand, PartId, Plan, Size, Step, Way};
 use crate::facts::Interval;
@@ -33,7 +33,7 @@ use shuffles::Byte;
 /// Keeps the recursion within a small stack. Real code has a fifth of this.
 const MAX_DEPTH: usize = 400;
 /// Later rounds seldom find anything.
-const MAX_ROUNDS: usize = 5;
+const MAX_ROUNDS: usize = 4;
 /// A plan that still costs so many times what would be a gain, after each of the first rounds, is given up.
 const HOPELESS: [f32; 2] = [2.5, 1.4];
 
@@ -70,6 +70,12 @@ pub struct Selector<'a, 'g> {
     /// How often each class is used, and the classes of each shape.
     uses: Vec<u32>,
     families: FxHashMap<u64, Vec<Id>>,
+    /// A hash that is equal for classes that do exactly the same to shared classes of one shape.
+    local_shapes: FxHashMap<Id, u64>,
+    /// Whether the sums of a butterfly are computed apart from its differences. That saves a multiplication by signs,
+    /// but needs enough butterflies to fill the registers.
+    keeps_signs_apart: bool,
+    has_butterflies: bool,
     goals: FxHashMap<Goal, Option<PartId>>,
     opened: FxHashSet<Goal>,
     /// The orders of results that an earlier round found far worse than another.
@@ -101,7 +107,22 @@ impl<'a, 'g> Selector<'a, 'g> {
             is_read[load.offset as usize..end].fill(true);
         }
         let ((classes, uses), mut families) = (graph.reachable(roots), FxHashMap::<u64, Vec<Id>>::default());
+        let mut local_shapes = FxHashMap::default();
         for id in classes {
+            let node = &graph[id].node;
+            let of_operand = |&arg: &Id| match graph.as_constant(arg) {
+                Some(_) if node.summands().is_some() => None,
+                _ if uses[usize::from(graph.find(arg))] > 1 && !graph[arg].is_invariant => Some(graph[arg].shape),
+                _ => local_shapes.get(&graph.find(arg)).copied(),
+            };
+            let factors = node.summands().into_iter().flatten().map(|term| term.1).chain(std::iter::repeat(1));
+            let operands = factors.zip(&node.args).filter_map(|(by, arg)| Some((by, of_operand(arg)?)));
+            let own = if node.args.is_empty() {
+                graph[id].exact_shape
+            } else {
+                mixed((node.head(), operands.collect::<Vec<_>>()))
+            };
+            local_shapes.insert(id, own);
             families.entry(graph[id].shape).or_default().push(id);
         }
         let computing = fragment.values.iter().filter(|value| value.inst().is_some() && !value.crosses_lanes());
@@ -114,6 +135,9 @@ impl<'a, 'g> Selector<'a, 'g> {
             widest: computing.map(|value| value.width()).fold(16, u32::max),
             uses,
             families,
+            local_shapes,
+            keeps_signs_apart: false,
+            has_butterflies: false,
             goals: FxHashMap::default(),
             opened: FxHashSet::default(),
             dismissed: FxHashSet::default(),
@@ -130,28 +154,39 @@ impl<'a, 'g> Selector<'a, 'g> {
 impl Selector<'_, '_> {
     /// The cheapest plan that is found, its part that stands for all, and its cost. It is of use below `wanted`.
     pub fn search(&mut self, outputs: &Outputs, region: &Region, wanted: f32) -> Option<(Plan, PartId, f32)> {
-        let mut best: Option<(Plan, PartId, f32)> = None;
-        for round in 0..MAX_ROUNDS {
-            let before = self.work;
-            let Some(all) = self.select(outputs, region) else { break };
-            let mut plan = std::mem::replace(&mut self.plan, Plan::new(region.is_loop, &region.invariants));
-            let (cost, count) = (plan.settle(all), self.opened.len());
-            let is_wasteful = |part: &Option<PartId>| {
-                part.is_some_and(|part| plan.is_used(part) && plan.is_wasteful(&plan.parts[part].ways[0]))
-            };
-            self.opened.extend(self.goals.drain().filter(|goal| is_wasteful(&goal.1)).map(|goal| goal.0));
-            self.scalars.clear();
-            self.arranged.clear();
-            let has_gained = best.as_ref().is_none_or(|best| cost < best.2);
-            if has_gained {
-                best = Some((plan, all, cost));
-            }
-            let is_hopeless = HOPELESS.get(round).is_some_and(|factor| cost > factor * wanted);
-            if !has_gained || is_hopeless || self.opened.len() == count || 2 * self.work - before > self.budget {
-                break;
+        let mut best = self.round(outputs, region, None)?;
+        if self.has_butterflies {
+            let first = (std::mem::take(&mut self.opened), std::mem::take(&mut self.dismissed));
+            self.keeps_signs_apart = true;
+            match self.round(outputs, region, Some(best.2)) {
+                Some(better) => best = better,
+                None => ((self.opened, self.dismissed), self.keeps_signs_apart) = (first, false),
             }
         }
-        best
+        let mut opened = 0;
+        for round in 0..MAX_ROUNDS {
+            let is_hopeless = HOPELESS.get(round).is_some_and(|factor| best.2 > factor * wanted);
+            if is_hopeless || self.opened.len() == opened || self.work > self.budget / 2 {
+                break;
+            }
+            opened = self.opened.len();
+            let Some(better) = self.round(outputs, region, Some(best.2)) else { break };
+            best = better;
+        }
+        Some(best)
+    }
+
+    /// Makes a plan anew, and opens its wasteful goals. `None` unless it costs less than `limit`.
+    fn round(&mut self, outputs: &Outputs, region: &Region, limit: Option<f32>) -> Option<(Plan, PartId, f32)> {
+        let all = self.select(outputs, region);
+        let mut plan = std::mem::replace(&mut self.plan, Plan::new(region.is_loop, &region.invariants));
+        let cost = all.map_or(f32::MAX, |all| plan.settle(all));
+        let has_gained = limit.is_none_or(|limit| cost < limit);
+        let is_wasteful = |part: PartId| plan.is_used(part) && plan.is_wasteful(&plan.parts[part].ways[0]);
+        self.opened.extend(self.goals.drain().filter(|goal| goal.1.is_some_and(is_wasteful)).map(|goal| goal.0));
+        self.scalars.clear();
+        self.arranged.clear();
+        Some((plan, all.filter(|_| has_gained)?, cost))
     }
 
     fn goal(&mut self, lanes: &[Lane], width: u32) -> Option<PartId> {
@@ -208,6 +243,7 @@ impl Selector<'_, '_> {
             Stage::Direct => ways = self.operations(lanes, width),
             Stage::Narrowed(gathers) => {
                 let is_shared = gathers && self.is_shared_mix(lanes);
+                self.has_butterflies |= is_shared;
                 let gathers_first = is_shared || (gathers && !are_fields && self.is_mix(lanes));
                 if gathers_first {
                     self.gather(lanes, width, is_shared, &mut ways);
@@ -253,9 +289,18 @@ impl Selector<'_, '_> {
         self.plan.choice(size, ways)
     }
 
+    fn local_shape(&self, id: Id) -> u64 {
+        self.local_shapes.get(&id).copied().unwrap_or(self.graph[id].exact_shape)
+    }
+
     /// Whether the lanes have several shapes.
     fn is_mix(&self, lanes: &[Lane]) -> bool {
         let own = |&id: &Id| match self.graph[id].node.summands().as_deref() {
+            _ if self.keeps_signs_apart
+                && let Some(&local) = self.local_shapes.get(&id) =>
+            {
+                local
+            }
             Some(&[(only, _)]) => self.graph[only].shape,
             _ => self.graph[id].shape,
         };

@@ -93,6 +93,9 @@ impl Selector<'_, '_> {
         partitions.push(by_coefficient(&columns));
         partitions.push((0..columns.len()).map(|at| vec![at]).collect());
         partitions.extend(unlikely);
+        // The even and the odd bytes of a lane take only a mask and a shift.
+        partitions
+            .extend([3, 4].contains(&columns.len()).then(|| vec![vec![0, 2], (1..columns.len()).step_by(2).collect()]));
         partitions
             .retain(|partition| partition.len() > 1 || constants.is_some() || by_coefficient(&columns).len() == 1);
         partitions.dedup();
@@ -148,7 +151,8 @@ impl Selector<'_, '_> {
     /// Runs of up to `chunk` columns of one shape.
     fn chunks(&self, columns: &[Column], chunk: usize) -> Vec<Vec<usize>> {
         let shape = |at: usize| columns[at].iter().flatten().next().map(|term| self.graph[term.0].shape);
-        let all: Vec<usize> = (0..columns.len()).collect();
+        let mut all: Vec<usize> = (0..columns.len()).collect();
+        all.sort_by_cached_key(|&at| (0..at).find(|&earlier| shape(earlier) == shape(at)).unwrap_or(at));
         all.chunk_by(|&a, &b| shape(a) == shape(b)).flat_map(|run| run.chunks(chunk)).map(Vec::from).collect()
     }
 
@@ -304,9 +308,15 @@ impl Selector<'_, '_> {
         let is_ordered = |end: usize| varying.iter().flatten().map(|&id| graph[id].reads[end]).is_sorted();
         let is_padded = 2 * varying.len() <= operands[1 % operands.len()].iter().flatten().count();
         let sums: Vec<Option<Summands>> = operands[0].iter().map(|lane| lane.map(|id| graph.summands(id))).collect();
-        let (width, is_dense) = (instruction.operands[0].0.width, is_ordered(0) || is_ordered(1));
+        let width = instruction.operands[0].0.width;
+        let are_neighbours = |pair: &[Lane]| match *pair {
+            [Some(a), Some(b)] => graph[b].reads[0] == (graph[a].reads[0].0, graph[a].reads[0].1 + width / 8),
+            _ => true,
+        };
+        let is_dense = is_ordered(0) || is_ordered(1) || operands[0].chunks(2).all(are_neighbours);
         match split {
-            _ if self.is_mix(&varying) => multiplies && width > 8,
+            Split::Runs if self.expanded(&sums).is_some() => true,
+            _ if self.is_mix(&varying) => multiplies && (width > 8 || is_dense),
             Split::Terms if multiplies => !is_padded || width > 8,
             Split::Terms => is_dense || instruction.inner != Some(Head::Mul),
             Split::Runs => {

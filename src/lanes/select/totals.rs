@@ -58,7 +58,7 @@ impl Selector<'_, '_> {
         let first_of = |key: &dyn Fn(Id) -> u64, id: Id| terms.iter().position(|term| key(term.0) == key(id));
         let mut orders = vec![terms.to_vec(); 4];
         orders[1].sort_by_key(|term| graph[term.0].reads[1]);
-        orders[2].sort_by_cached_key(|term| first_of(&|id| graph[id].exact_shape, term.0));
+        orders[2].sort_by_cached_key(|term| first_of(&|id| self.local_shape(id), term.0));
         orders[3].sort_by_key(|term| term.0);
         let (mut ways, mut tried, mut met) = (Vec::new(), Vec::new(), Vec::new());
         // The width of the lanes that the terms are added in, and how many neighbours go into each.

@@ -80,6 +80,8 @@ impl<'a> Descriptions<'a> {
             Node::Basic(Basic::And, a, b) => of(a) & of(b),
             Node::Basic(Basic::Or | Basic::Xor, a, b) | Node::Choose(_, a, b) => of(a) | of(b),
             Node::Basic(Basic::Add, a, b) if (of(a) & of(b)).is_zero() => of(a) | of(b),
+            Node::Basic(Basic::Add | Basic::Sub, a, b) => Word::MAX << (of(a) | of(b)).trailing_zeros(),
+            Node::Extend(true, a) => Word::MAX << of(a).trailing_zeros(),
             Node::Basic(Basic::Mul, a, b) => Word::MAX << (of(a).trailing_zeros() + of(b).trailing_zeros()),
             Node::Basic(Basic::Shl, a, by) if let Some(by) = self.dag.constant(by) => of(a) << by.amount(width),
             Node::Basic(Basic::LShr, a, by) if let Some(by) = self.dag.constant(by) => of(a) >> by.amount(width),
