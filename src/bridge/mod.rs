@@ -13,7 +13,7 @@ mod windows;
 pub use guards::{Guard, Guards};
 pub use lift::{Outline, Site, lift, member};
 pub use placement::Placement;
-pub use region::{RegionOutline, lift_region, region_member};
+pub use region::{Member, RegionOutline, lift_region, region_member};
 pub use splice::{Permit, Splicer};
 pub use staged::Staged;
 pub use sums::{Sum, sums};

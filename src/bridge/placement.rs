@@ -36,7 +36,7 @@ fn keeps_choices_inside(analyses: &Analyses, site: &Site) -> bool {
 }
 
 /// A proof knows only little-endian bitcasts and IEEE floats, whatever the function has.
-fn means_what_was_proved(value: &Value, place: Val) -> bool {
+pub(super) fn means_what_was_proved(value: &Value, place: Val) -> bool {
     value.op().is_none_or(|op| {
         !(op == Op::Repack && place.is_big_endian())
             && (!(op.is_on_floats() || value.ty.is_float()) || place.has_plain_floats())

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::lift::{Site, Use};
 use super::sums::Sum;
 use super::windows::{Plain, Stretch};
-use crate::fragment::{Access, Def, Fragment, Lane, MAX_VALUES, Region, Root, Unit, Value, ValueId};
+use crate::fragment::{Access, Def, Fragment, Lane, Lookup, MAX_VALUES, Region, Root, Unit, Value, ValueId};
 use crate::llvm::{Analyses, Block, Decoded, Val};
 use crate::term::{Flags, Op, Word};
 
@@ -32,11 +32,30 @@ fn constant(value: Val) -> Option<Value> {
     Some(Value::constant(value.ty().lifted()?, value.long_lanes()?))
 }
 
+/// An instruction that a region looks into.
+pub enum Member {
+    /// One of the stretch's own.
+    Load,
+    /// A load from a constant table, with its index.
+    Lookup(Val, Vec<u8>),
+    Pure(Decoded),
+}
+
+impl Member {
+    pub fn operands(&self) -> &[Val] {
+        match self {
+            Member::Load => &[],
+            Member::Lookup(index, _) => std::slice::from_ref(index),
+            Member::Pure(decoded) => &decoded.args,
+        }
+    }
+}
+
 /// What to lift beside the stores that the stretch moves.
 pub struct RegionOutline {
     pub stretch: Stretch,
-    /// The instructions to look into, in the stretch or before it, and `None` for each of its loads.
-    pub members: FxHashMap<Val, Option<Decoded>>,
+    /// The instructions to look into, in the stretch or before it.
+    pub members: FxHashMap<Val, Member>,
     /// Members in the stretch whose uses a rewrite takes over.
     pub roots: Vec<Val>,
     pub sums: Vec<Sum>,
@@ -122,7 +141,13 @@ fn dying(RegionOutline { stretch, members, roots, sums }: &RegionOutline) -> FxH
     let chains = sums.iter().flat_map(|sum| &sum.accumulators).flat_map(|it| &it.chain);
     let mut dying: FxHashSet<Val> = stretch.stores().chain(chains.chain(roots).copied()).collect();
     for &value in stretch.instructions.iter().rev() {
-        if members.contains_key(&value) && value.users().all(|user| dying.contains(&user)) {
+        // Any other address serves the new loads and stores.
+        let is_in_table =
+            || value.only_user().is_some_and(|user| matches!(members.get(&user), Some(Member::Lookup(..))));
+        if (members.contains_key(&value) || is_in_table())
+            && value.is_removable()
+            && value.users().all(|user| dying.contains(&user))
+        {
             dying.insert(value);
         }
     }
@@ -153,7 +178,11 @@ impl Lifter<'_> {
             return id;
         }
         let (ty, outline) = (value.ty().lifted().expect("a type that regions hold"), self.outline);
-        let lifted = if let Some(Some(Decoded { op, args, .. })) = outline.members.get(&value) {
+        let lifted = if let Some(Member::Lookup(index, table)) = outline.members.get(&value) {
+            let (index, value) = (self.number(*index), ValueId::new(self.values.len()));
+            self.region.lookups.push(Lookup { value, index, table: table.clone() });
+            Value::new(ty, Def::Input { may_be_undef: true, may_be_poison: true })
+        } else if let Some(Member::Pure(Decoded { op, args, .. })) = outline.members.get(&value) {
             let args: SmallVec<[ValueId; 3]> = args.iter().map(|&arg| self.number(arg)).collect();
             Value::instruction(*op, Flags::NONE, ty, &args)
         } else if let Some(constant) = constant(value) {

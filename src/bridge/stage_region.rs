@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::Staged;
 use super::lift::{Site, Use};
+use super::placement::means_what_was_proved;
 use super::region::Anchors;
 use super::splice::editor;
 use super::sums::Sum;
@@ -18,6 +19,9 @@ impl Staged {
         assert!(*proved.fragment() == **site.fragment(), "a proof applies only to a site with an equal fragment");
         let (fragment, rewrite, anchors) = (proved.fragment(), proved.rewrite(), site.anchors.as_deref()?);
         let (new, places) = (rewrite.region.as_deref()?, places(analyses, proved, site, anchors)?);
+        if !rewrite.values.iter().all(|value| means_what_was_proved(value, site.anchor())) {
+            return None;
+        }
         let mut builder = Builder { editor: editor(), origin: site.anchor(), staged: Staged::default() };
         let (like, end) = (builder.origin.ty(), anchors.order[anchors.order.len() - 1]);
         let mut built: Vec<Option<Val>> = Vec::new();

@@ -28,7 +28,10 @@ pub struct Plain {
 
 impl Plain {
     pub fn new(analyses: &Analyses, instruction: Val) -> Option<Plain> {
-        if !(instruction.is_load() || instruction.is_store()) || instruction.is_ordered() {
+        if !(instruction.is_load() || instruction.is_store())
+            || instruction.is_ordered()
+            || instruction.lookup().is_some()
+        {
             return None;
         }
         let ty = instruction.accessed().ty().lifted().filter(|ty| ty.is_of_regions() && ty.width() > 1)?;
@@ -124,7 +127,7 @@ impl Cutter<'_> {
                     None => self.open.stores.push(vec![store]),
                 }
             }
-            _ if !instruction.may_read() && !instruction.has_effects() => {}
+            _ if (!instruction.may_read() && !instruction.has_effects()) || instruction.lookup().is_some() => {}
             _ if stores.iter().flatten().any(touches) => return false,
             Some(&load) if self.staying_writes.iter().any(|&write| self.may_touch(write, load)) => return false,
             Some(&load) => _ = self.open.loads.insert(instruction, load),

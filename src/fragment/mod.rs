@@ -8,7 +8,7 @@ mod set;
 mod tests;
 mod value;
 
-pub use region::{Access, Call, NewRegion, Piece, Pieces, Region, Unit, follow, pieces};
+pub use region::{Access, Call, Lookup, NewRegion, Piece, Pieces, Region, Unit, follow, pieces};
 pub use relation::{Phi, Relation};
 pub use rewrite::Rewrite;
 pub use set::ValueSet;

@@ -37,9 +37,20 @@ pub struct Unit {
     pub features: String,
 }
 
+/// An input that is a byte of a constant table. Loading from outside the table is undefined.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Lookup {
+    pub value: ValueId,
+    /// Of 64 bits.
+    pub index: ValueId,
+    pub table: Vec<u8>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Region {
     pub memory: Memory,
+    /// In the order of their values.
+    pub lookups: Vec<Lookup>,
     /// So many of the first roots are what one round of a loop adds to a sum. The result for each must be a
     /// `vector.reduce.add`, which is then left until the loop ends.
     pub sums: usize,
@@ -81,6 +92,12 @@ impl Memory {
     }
 }
 
+impl Region {
+    pub fn lookup(&self, id: ValueId) -> Option<&Lookup> {
+        self.lookups.binary_search_by_key(&id, |lookup| lookup.value).ok().map(|at| &self.lookups[at])
+    }
+}
+
 impl NewRegion {
     pub fn call(&self, id: ValueId) -> Option<&Call> {
         self.calls.binary_search_by_key(&id, |call| call.value).ok().map(|at| &self.calls[at])
@@ -93,7 +110,7 @@ impl Type {
         /// Vectorizers stay well below this, even for interleaved bytes.
         const MAX_LANES: u32 = 512;
         let has_lanes = matches!(self.lanes, LaneCount::Scalar | LaneCount::Fixed(1..=MAX_LANES));
-        has_lanes && !self.is_float() && [1, 8, 16, 32, 64].contains(&self.width())
+        has_lanes && if self.is_float() { self.width() == 32 } else { [1, 8, 16, 32, 64].contains(&self.width()) }
     }
 
     pub fn bytes(self) -> u32 {
@@ -111,6 +128,7 @@ impl Op {
             _ => {
                 matches!(self, Add | Sub | Mul | And | Or | Xor | Select | Abs | UMin | UMax | SMin | SMax)
                     || matches!(self, UAddSat | SAddSat | USubSat | SSubSat)
+                    || matches!(self, Bitcast | SIToFP | UIToFP | FAdd | FSub | FMul)
             }
         }
     }
@@ -138,7 +156,7 @@ pub type Pieces = SmallVec<[Piece; 2]>;
 /// move them. Appends the pieces to `found`, lowest first.
 pub fn follow<'a>(get: &impl Fn(ValueId) -> &'a Value, id: ValueId, mut first: u32, width: u32, found: &mut Pieces) {
     let (value, end) = (get(id), first + width);
-    if value.op() == Some(Op::Repack) {
+    if matches!(value.op(), Some(Op::Repack | Op::Bitcast)) {
         return follow(get, value.operands()[0], first, width, found);
     }
     while first < end {
@@ -182,7 +200,9 @@ impl Rewrite {
     pub(super) fn fits_region(&self, fragment: &Fragment, old: &Region, new: &NewRegion) -> bool {
         let (all, count) = (self.joined(fragment), fragment.values.len());
         let is_usable = |id: ValueId, before: usize| {
-            id.index() < before && (id.index() >= count || (fragment[id].is_input() && old.memory.load(id).is_none()))
+            id.index() < before
+                && (id.index() >= count
+                    || (fragment[id].is_input() && old.memory.load(id).is_none() && old.lookup(id).is_none()))
         };
         let is_sound = |id: ValueId| {
             let value = &all[id.index()];

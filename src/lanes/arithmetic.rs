@@ -51,7 +51,6 @@ impl Graph<'_> {
             (Head::Wrap { bits, signed }, _) => self.wrap(a, bits, signed),
             (Head::Min | Head::Max, _) => self.extreme(head, a, b),
             (Head::And | Head::Or | Head::Xor, _) => self.bitwise(head, a, b),
-            (Head::Abs, _) if self[a].range.low >= 0 => a,
             (Head::Less, _) if self[a].range.high < self[b].range.low => self.constant(-1),
             (Head::Less, _) if self[a].range.low >= self[b].range.high => self.constant(0),
             (Head::Equal, _) => self.commutative(head, a, b),

@@ -109,7 +109,7 @@ impl Function {
                     args.zip(by).fold(0i128, |sum, (arg, &by)| sum.wrapping_add(arg.wrapping_mul(by.into())))
                 }
                 Kind::Apply(head) => head.evaluate(&args.collect::<SmallVec<[i128; 3]>>(), &[]),
-                Kind::Constant(_) | Kind::Field(_) => unreachable!("a leaf is no step"),
+                _ => unreachable!("a step has a head"),
             });
         }
         values

@@ -4,6 +4,7 @@
 //! few bits, it does not matter whether the old code cut it to that many, or how it extended a load.
 
 use egg::Id;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::graph::Graph;
@@ -23,6 +24,7 @@ pub fn without_unseen_wraps(graph: &mut Graph, roots: &[(Id, u32)]) -> Vec<Id> {
             demanded[usize::from(arg)] = demanded[usize::from(arg)].max(bits);
         }
     }
+    let lack_magnitudes = lack_magnitudes(graph, &order);
     let mut moved = vec![Id::from(0); demanded.len()];
     for id in order {
         let (node, bits) = (graph[id].node.clone(), demanded[usize::from(id)]);
@@ -35,10 +37,25 @@ pub fn without_unseen_wraps(graph: &mut Graph, roots: &[(Id, u32)]) -> Vec<Id> {
             _ if args == node.args => id,
             Kind::Sum(by) => graph.sum(&args.into_iter().zip(by).collect::<Summands>()),
             Kind::Apply(head) => graph.apply(head, &args),
-            Kind::Constant(_) | Kind::Field(_) => id,
+            _ => graph.node(node.kind, &args),
         };
+        if lack_magnitudes.contains(&id) {
+            moved[usize::from(id)] = graph.node(Kind::Apply(Head::Abs), &[moved[usize::from(id)]]);
+        }
     }
     roots.iter().map(|root| moved[usize::from(root.0)]).collect()
+}
+
+/// The classes that are never negative, while nearly all others of their shape have their magnitude taken. LLVM dropped
+/// it from these, which would make their lanes differ from the rest.
+fn lack_magnitudes(graph: &Graph, all: &[Id]) -> Vec<Id> {
+    let signed: FxHashSet<Id> = all.iter().filter_map(|&id| Some(graph.operands(id, Head::Abs)?[0])).collect();
+    let mut counts = FxHashMap::<u64, [usize; 2]>::default();
+    all.iter()
+        .filter(|_| !signed.is_empty())
+        .for_each(|id| counts.entry(graph[*id].shape).or_default()[usize::from(signed.contains(id))] += 1);
+    let is_odd = |id: &Id| counts.get(&graph[*id].shape).is_some_and(|&[without, with]| 4 * without < with);
+    all.iter().copied().filter(|id| graph[*id].range.low >= 0 && !signed.contains(id) && is_odd(id)).collect()
 }
 
 /// How many low bits of an operand decide so many of the class.

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::language::Opaque;
 use super::machine::{HALF, Machine};
 use super::plan::{PartId, Plan, Size, Step, Way};
 use crate::fragment::{Access, Call, Def, Fragment, Lane, NewRegion, Rewrite, Value, ValueId};
@@ -124,6 +125,15 @@ impl Emitter<'_> {
         }
     }
 
+    fn reinterpreted(&mut self, id: ValueId, as_float: bool) -> ValueId {
+        let value = self.get(id);
+        match value.op() {
+            _ if value.ty.is_float() == as_float => id,
+            Some(Op::Bitcast) => value.operands()[0],
+            _ => self.op(Op::Bitcast, value.ty.reinterpreted(as_float), &[id]),
+        }
+    }
+
     fn inserted(&mut self, into: ValueId, scalar: ValueId, lane: usize) -> ValueId {
         let (ty, place) = (self.get(into).ty, self.constant(Type::scalar(32), [lane as u64]));
         let scalar = self.resized(scalar, ty.width(), false);
@@ -184,7 +194,7 @@ impl Emitter<'_> {
         }
         let whole = self.slice(row[0], 0, ty.lane_count());
         if ty.width() > 1 {
-            return Some(whole);
+            return Some(self.reinterpreted(whole, ty.is_float()));
         }
         let zero = self.constant(ty.with_width(width), [0]);
         Some(self.op(Op::Slt, ty, &[whole, zero]))
@@ -234,7 +244,8 @@ impl Emitter<'_> {
                 value
             }
             Step::Input(input, first) => {
-                let whole = self.resized(input, self.get(input).width().max(8), true);
+                let bits = self.reinterpreted(input, false);
+                let whole = self.resized(bits, self.get(input).width().max(8), true);
                 let ty = self.get(whole).ty;
                 let (width, lanes) = (ty.width(), 8 * bytes / ty.width() as usize);
                 if ty.lanes.is_vector() {
@@ -274,6 +285,24 @@ impl Emitter<'_> {
             Step::Scalar(head, reading) => {
                 let meaning = on_scalars(head, reading, args.len()).meaning(&self.idioms.definitions)?;
                 self.instantiate(&meaning, args, LaneCount::Scalar)
+            }
+            Step::Opaque(Opaque::Lookup(_)) => {
+                let (args, name) = (
+                    args.iter().map(|&arg| self.in_lanes(arg, 8)).collect(),
+                    self.machine.lookup.get(bytes / HALF - 1)?,
+                );
+                let value = self.input(vector(8, bytes));
+                self.region.calls.push(Call { value, name: name.clone(), args });
+                value
+            }
+            Step::Opaque(Opaque::Float(op)) => {
+                let mut operands = SmallVec::<[ValueId; 2]>::new();
+                for &arg in args {
+                    let bits = self.in_lanes(arg, 32);
+                    operands.push(self.reinterpreted(bits, op.reads_float()));
+                }
+                let result = self.op(op, vector(32, bytes / 4).reinterpreted(true), &operands);
+                self.reinterpreted(result, false)
             }
             Step::Instruction(index) => self.instruction(self.machine.instructions[index], args, bytes)?,
             _ => unreachable!("{step:?} gives no register"),

@@ -7,6 +7,7 @@ use crate::term::{Class, Op};
 pub fn old_cost(fragment: &Fragment, region: &Region, register_bytes: usize) -> f32 {
     let registers = |value: &Value| value.ty.bits().div_ceil(8 * register_bytes) as f32;
     let loads = region.memory.loads.iter().map(|load| &fragment[load.value]).filter(|value| !value.hints.kept);
+    let lookups = region.lookups.len() as f32;
     let stores = region.memory.stores.iter().map(|store| registers(&fragment[store.value]));
     let instruction = |value: &Value| {
         let (op, args) = (value.op()?, value.operands());
@@ -33,7 +34,7 @@ pub fn old_cost(fragment: &Fragment, region: &Region, register_bytes: usize) -> 
         })
     };
     let instructions = fragment.values.iter().filter(|value| !value.hints.kept).filter_map(instruction);
-    loads.map(|value| 0.5 * registers(value)).chain(stores).chain(instructions).sum()
+    loads.map(|value| 0.5 * registers(value)).chain(stores).chain(instructions).sum::<f32>() + lookups
 }
 
 /// Whether a mask takes lanes that follow each other.

@@ -6,7 +6,7 @@ use egg::{Analysis, DidMerge, EGraph, Id};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use super::language::{Field, Kind, Node, Source};
+use super::language::{Field, Kind, Node, Opaque, Source};
 use super::ranges;
 use crate::facts::Interval;
 use crate::fragment::{Fragment, MAX_VALUES};
@@ -98,6 +98,13 @@ impl Analysis<Node> for Ranges<'_> {
                 traits.shape = mixed((field.bytes, field.signed, traits.is_invariant));
                 traits.exact_shape = if is_invariant { mixed(place) } else { traits.shape };
                 traits.reads = [(place, field.first); 2];
+            }
+            Kind::Opaque(opaque) => {
+                traits.shape = mixed((opaque, shapes));
+                traits.range = match opaque {
+                    Opaque::Lookup(table) => Interval { low: 0, high: table.into_iter().max().unwrap_or(0).into() },
+                    Opaque::Float(_) => Interval::of_type(32, false),
+                };
             }
             Kind::Sum(ref coefficients) => {
                 let terms = || args.iter().zip(coefficients);

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use crate::fragment::ValueId;
 use crate::rules::idioms::Head;
+use crate::term::Op;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Source {
@@ -33,6 +34,16 @@ pub enum Kind {
     Sum(SmallVec<[i64; 3]>),
     /// Never an addition, a subtraction, or a product or a left shift by a constant: those are sums.
     Apply(Head),
+    /// No idiom knows these.
+    Opaque(Opaque),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Opaque {
+    /// The byte of this table at an index from 0 to 15.
+    Lookup([u8; 16]),
+    /// The bits of a `float`, from those of others or from a signed integer of 32 bits.
+    Float(Op),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -51,7 +62,7 @@ impl Node {
         match self.kind {
             Kind::Sum(_) => Some(Head::Add),
             Kind::Apply(head) => Some(head),
-            Kind::Constant(_) | Kind::Field(_) => None,
+            Kind::Constant(_) | Kind::Field(_) | Kind::Opaque(_) => None,
         }
     }
 

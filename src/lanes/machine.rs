@@ -12,6 +12,8 @@ pub struct Machine<'a> {
     pub register: usize,
     /// The cheapest first.
     pub instructions: Vec<&'a Instruction>,
+    /// The names of the intrinsic that looks up bytes.
+    pub lookup: &'a [String],
     moves: [Option<f32>; Move::NAMES.len()],
 }
 
@@ -26,7 +28,12 @@ impl<'a> Machine<'a> {
         };
         let has_halves = unit.register_bits as usize > 8 * HALF && cost(Move::Halves).is_some();
         let register = if has_halves { 2 * HALF } else { HALF };
-        Machine { register, instructions, moves: Move::NAMES.map(|(_, what)| cost(what)) }
+        let lookup = idioms
+            .moves
+            .iter()
+            .find(|it| !it.intrinsic.is_empty() && has(&it.needs))
+            .map_or(&[][..], |it| &it.intrinsic);
+        Machine { register, instructions, lookup, moves: Move::NAMES.map(|(_, what)| cost(what)) }
     }
 
     pub fn can(&self, what: Move) -> Option<f32> {

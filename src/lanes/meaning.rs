@@ -25,6 +25,9 @@ pub fn intrinsic(name: &str, bits: usize) -> Option<&'static Meaning> {
                 all.extend(instruction.meaning(&base.definitions).map(|it| (name.as_str(), (8 * HALF * halves, it))));
             }
         }
+        for (halves, name) in base.moves.iter().flat_map(|lookup| (1..).zip(&lookup.intrinsic)) {
+            all.insert(name, (8 * HALF * halves, Meaning { values: Vec::new(), operands: 2, group: 1 }));
+        }
         all
     });
     ALL.get(name).filter(|known| known.0 == bits).map(|known| &known.1)

@@ -7,6 +7,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::language::Opaque;
 use crate::fragment::ValueId;
 use crate::rules::idioms::{Head, Reading};
 
@@ -51,6 +52,8 @@ pub enum Step {
     },
     /// The machine's instruction of this index, on each register. One that packs takes two operands for its one.
     Instruction(usize),
+    /// On each register. A lookup has its table as its first operand.
+    Opaque(Opaque),
     /// Puts the other operands, which are scalars, into these lanes of the first.
     Insert {
         width: u32,

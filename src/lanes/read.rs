@@ -5,9 +5,9 @@ use smallvec::{SmallVec, smallvec};
 
 use super::clamps::Clamps;
 use super::graph::Graph;
-use super::language::{Field, Kind, Source, Summands};
+use super::language::{Field, Kind, Opaque, Source, Summands};
 use crate::facts::Interval;
-use crate::fragment::{Def, Fragment, Inst, Lane, Piece, ValueId, pieces};
+use crate::fragment::{Def, Fragment, Inst, Lane, Lookup, Piece, ValueId, pieces};
 use crate::rules::idioms::Head;
 use crate::term::Op;
 
@@ -47,7 +47,7 @@ impl<'a, 'g> Reader<'a, 'g> {
                 return self.graph.constant(signed.evaluate(&[word.as_limbs()[0].into()], &[]));
             }
             Def::Inst(inst) if let Some(op) = inst.op.reduces() => self.reduction(op, inst.args[0]),
-            Def::Inst(inst) if !inst.op.crosses_lanes() => {
+            Def::Inst(inst) if !inst.op.crosses_lanes() && inst.op != Op::Bitcast => {
                 let class = self.operation(inst, value.width(), lane);
                 match inst.op {
                     Op::Select | Op::Trunc | Op::And | Op::Or if value.width() > 1 => {
@@ -81,7 +81,9 @@ impl<'a, 'g> Reader<'a, 'g> {
     fn piece(&mut self, Piece { lane, low, width }: Piece) -> Id {
         let Some((id, lane)) = lane else { return self.graph.constant(0) };
         let value = &self.fragment[id];
-        if value.is_input() {
+        if let Some(lookup) = self.fragment.region.as_ref().and_then(|region| region.lookup(id)) {
+            return self.looked_up(lookup);
+        } else if value.is_input() {
             let (source, first) = match self.fragment.region.as_ref().and_then(|region| region.memory.load(id)) {
                 Some(load) => (Source::Window(load.window), load.offset + low / 8),
                 None => (Source::Input(id), if width == 1 { low } else { low / 8 }),
@@ -92,6 +94,18 @@ impl<'a, 'g> Reader<'a, 'g> {
         }
         let whole = self.lane(id, lane);
         self.graph.floor(whole, low)
+    }
+
+    fn looked_up(&mut self, Lookup { index, table, .. }: &Lookup) -> Id {
+        let index = self.lane(*index, 0);
+        let low = self.graph.wrap(index, 4, false);
+        let [first, second] = [0, 16].map(|start| {
+            let bytes = std::array::from_fn(|at| table.get(start + at).copied().unwrap_or(0));
+            self.graph.node(Kind::Opaque(Opaque::Lookup(bytes)), &[low])
+        });
+        let (index, half) = (self.graph.wrap(index, 5, false), self.graph.constant(16));
+        let is_first = self.graph.apply(Head::Less, &[index, half]);
+        if table.len() <= 16 { first } else { self.graph.apply(Head::Select, &[is_first, first, second]) }
     }
 
     fn exact(&mut self, id: ValueId, lane: usize, signed: bool) -> Id {
@@ -129,6 +143,15 @@ impl<'a, 'g> Reader<'a, 'g> {
             args.iter().map(|&arg| reader.exact(arg, lane, signed)).collect()
         };
         let operands: SmallVec<[Id; 2]> = match op {
+            SIToFP | UIToFP => {
+                let integer = self.exact(args[0], lane, *op == SIToFP);
+                return self.graph.node(Kind::Opaque(Opaque::Float(SIToFP)), &[integer]);
+            }
+            FAdd | FSub | FMul => {
+                let mut floats = [0, 1].map(|at| self.exact(args[at], lane, false));
+                floats.sort_by_key(|&id| *op != FSub && self.graph[id].is_invariant);
+                return self.graph.node(Kind::Opaque(Opaque::Float(*op)), &floats);
+            }
             Trunc => return self.lane(args[0], lane),
             ZExt | SExt => return self.exact(args[0], lane, signed),
             Add | Sub => {

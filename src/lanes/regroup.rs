@@ -67,6 +67,10 @@ impl Regrouper<'_, '_> {
                 let terms = self.flattened(id);
                 self.factored(&terms)
             }
+            Kind::Opaque(_) => {
+                let args: SmallVec<[Id; 4]> = node.args.iter().map(|&arg| self.class(arg)).collect();
+                self.graph.node(node.kind, &args)
+            }
             Kind::Apply(head) => {
                 let args: SmallVec<[Id; 4]> = node.args.iter().map(|&arg| self.class(arg)).collect();
                 if args == node.args { id } else { self.graph.apply(head, &args) }

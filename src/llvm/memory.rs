@@ -18,6 +18,7 @@ unsafe extern "C" {
     fn uncast_may_read(instruction: LLVMValueRef) -> bool;
     fn uncast_is_ordered(instruction: LLVMValueRef) -> bool;
     fn uncast_address(analyses: Opaque, access: LLVMValueRef, offset: &mut i32) -> *const c_void;
+    fn uncast_lookup(load: LLVMValueRef, bytes: *mut u8, size: &mut usize) -> LLVMValueRef;
     fn uncast_address_near(access: LLVMValueRef, bytes: i64) -> LLVMValueRef;
     fn uncast_load(ty: LLVMTypeRef, address: LLVMValueRef) -> LLVMValueRef;
     fn uncast_store(value: LLVMValueRef, address: LLVMValueRef) -> LLVMValueRef;
@@ -92,6 +93,18 @@ impl Val {
         self.operands().last().expect("an access has an address")
     }
 
+    /// The index of 64 bits and the whole table, if this loads a byte from a small constant one.
+    pub fn lookup(self) -> Option<(Val, Vec<u8>)> {
+        /// Two registers' worth, and the end of a string.
+        const MAX_BYTES: usize = 33;
+        let (mut bytes, mut size) = ([0; MAX_BYTES], MAX_BYTES);
+        if !self.is_load() {
+            return None;
+        }
+        let index = Val::new(call!(uncast_lookup(self.0, bytes.as_mut_ptr(), &mut size)))?;
+        Some((index, bytes[..size].into()))
+    }
+
     pub fn may_read(self) -> bool {
         self.is_instruction() && call!(uncast_may_read(self.0))
     }
@@ -139,7 +152,8 @@ impl Editor {
         let id = call!(LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len()));
         assert!(id != 0 && before.is_instruction(), "LLVM has no intrinsic {name}");
         let mut types = [ty.0, args[0].ty().0];
-        let overloads = if call!(LLVMIntrinsicIsOverloaded(id)) != 0 { types.len() } else { 0 };
+        let overloads =
+            if call!(LLVMIntrinsicIsOverloaded(id)) != 0 { name.matches(".v").count().min(types.len()) } else { 0 };
         let module = call!(LLVMGetGlobalParent(LLVMGetBasicBlockParent(LLVMGetInstructionParent(before.0))));
         let callee = call!(LLVMGetIntrinsicDeclaration(module, id, types.as_mut_ptr(), overloads));
         let (mut made, mut passed) = (Vec::new(), Vec::new());

@@ -54,7 +54,8 @@ pub struct RegionLimits {
     pub least_gain: [f32; 2],
     /// The lanes of all goals of one search, past which it takes the first way that it finds.
     pub lanes: usize,
-    /// For each distinct lane, and the units for all of them together.
+    /// For each distinct lane, and the units for all of them together. The fast effort leaves Z3 out, which proved
+    /// next to nothing that the normal forms had left open.
     pub proof: Budget,
     pub all_proofs: u32,
     /// Regions have a budget of their own, since only they make programs much faster.
@@ -142,7 +143,7 @@ const FAST: Tuning = Tuning {
     regions: RegionLimits {
         least_gain: [1.2, 1.05],
         lanes: 60_000,
-        proof: Budget { gates: 385, ..Budget::units(300_000) },
+        proof: Budget { gates: 0, ..Budget::units(1_000_000) },
         all_proofs: 20_000_000,
         allowance: Allowance {
             base: 30_000_000,

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::bridge::{Plain, RegionOutline, Stretch, Sum, region_member, stretches, sums};
+use crate::bridge::{Member, Plain, RegionOutline, Stretch, Sum, region_member, stretches, sums};
 use crate::llvm::{Analyses, Block, Decoded, Val};
 use crate::term::{Class, Op};
 
@@ -29,10 +29,24 @@ pub fn may_have_regions(block: Block) -> bool {
     has_vector_casts(block) || block.instructions().filter(is_narrow_access).count() >= MIN_TERMS
 }
 
+fn is_integer(value: Val) -> bool {
+    value.ty().width().is_some()
+}
+
+/// Whether floats that come from integers may change lanes. Other code on floats gains nothing from being in a region.
+fn moves_floats(block: Block) -> bool {
+    let is_converted =
+        |it: Val| it.ty().lanes().is_some() && it.is_any_cast() && !is_integer(it) && it.operands().all(is_integer);
+    let is_shuffled = |it: Val| !is_integer(it) && it.moves_lanes() && it.users().all(Val::is_store);
+    block.instructions().any(is_converted) && block.instructions().any(is_shuffled)
+}
+
 /// The stretches of the block in their order, and its sums.
 pub fn cut(analyses: &Analyses, block: Block) -> (Vec<Stretch>, Vec<Sum>) {
     let plain = block.instructions().filter_map(|it| Plain::new(analyses, it));
     let (mut stores, loads): (Vec<Plain>, Vec<Plain>) = plain.partition(|it| it.instruction.is_store());
+    let moves_floats = moves_floats(block);
+    stores.retain(|store| moves_floats || is_integer(store.instruction.accessed()));
     stores.sort_by_key(|store| (store.neighbourhood(), store.address.offset));
     let ty = |store: &Plain| store.instruction.accessed().ty();
     let follows = |a: &Plain, b: &Plain| {
@@ -42,7 +56,8 @@ pub fn cut(analyses: &Analyses, block: Block) -> (Vec<Stretch>, Vec<Sum>) {
     };
     let is_worthwhile = |run: &&[Plain]| {
         let values = || run.iter().map(|store| store.instruction.accessed());
-        let is_computed = |value: Val| value.block() == Some(block) && region_member(value).is_some();
+        let is_computed =
+            |value: Val| value.block() == Some(block) && (region_member(value).is_some() || value.lookup().is_some());
         let is_known =
             |value: Val| value.ty().lanes().is_some() || value.is_constant() || value.is_load() || is_computed(value);
         let lanes: usize = values().map(|value| value.ty().lanes().map_or(1, |lanes| lanes.0 as usize)).sum();
@@ -56,10 +71,14 @@ pub fn cut(analyses: &Analyses, block: Block) -> (Vec<Stretch>, Vec<Sum>) {
 /// `None` if nothing in the stretch is worth a search. Takes from `sums` those that lie in it.
 pub fn outline(stretch: Stretch, sums: &mut Vec<Sum>) -> Option<RegionOutline> {
     let (order, block) = (stretch.instructions(), stretch.instructions().first()?.block()?);
-    let mut known = FxHashMap::<Val, Traits>::default();
+    let (mut known, moves_floats) = (FxHashMap::<Val, Traits>::default(), moves_floats(block));
     for &value in order {
-        let traits = if stretch.has_load(value) { Some(Traits::default()) } else { Traits::new(value, &known) };
-        known.extend(traits.map(|traits| (value, traits)));
+        let member = match value.lookup() {
+            _ if stretch.has_load(value) => Some(Member::Load),
+            Some((index, table)) => Some(Member::Lookup(index, table)),
+            None => region_member(value).filter(|_| moves_floats || is_integer(value)).map(Member::Pure),
+        };
+        known.extend(member.map(|member| (value, Traits::new(value, member, &known))));
     }
     let is_own = |sum: &mut Sum| {
         let nexts = || sum.accumulators.iter().map(|it| known.get(&it.next()));
@@ -73,6 +92,8 @@ pub fn outline(stretch: Stretch, sums: &mut Vec<Sum>) -> Option<RegionOutline> {
     let is_scalar = |value: &Val| value.ty().lanes().is_none();
     for (value, traits) in order.iter().rev().filter_map(|value| Some((*value, known.get(value)?))) {
         let is_seen_outside = !inside.contains(&value) && value.users().any(|user| !inside.contains(&user));
+        inside
+            .extend(matches!(traits.member, Member::Lookup(..)).then(|| value.pointer()).filter(|_| !is_seen_outside));
         let is_root = match is_scalar(&value) {
             true => traits.casts && traits.terms >= MIN_TERMS,
             false => traits.casts && value.ty().lanes().is_some_and(|lanes| lanes.0 as usize >= MIN_STORED_LANES),
@@ -91,26 +112,35 @@ pub fn outline(stretch: Stretch, sums: &mut Vec<Sum>) -> Option<RegionOutline> {
     let outputs = stretch.stores().map(Val::accessed).chain(nexts).chain(roots.iter().copied());
     let (mut members, mut pending) = (FxHashMap::default(), outputs.map(|value| (value, 0)).collect::<Vec<_>>());
     while let Some((value, depth)) = pending.pop() {
-        let decoded = match known.remove(&value) {
-            Some(traits) => traits.decoded,
+        let member = match known.remove(&value) {
+            Some(traits) => traits.member,
             None if members.contains_key(&value) => continue,
             None if let Some(decoded) = before_stretch(value, block, depth) => {
                 pending.extend(decoded.args.iter().map(|&arg| (arg, depth + 1)));
-                members.insert(value, Some(decoded));
+                members.insert(value, Member::Pure(decoded));
                 continue;
             }
             None => continue,
         };
-        pending.extend(decoded.iter().flat_map(|it| &it.args).map(|&arg| (arg, 0)));
-        members.insert(value, decoded);
+        pending.extend(member.operands().iter().map(|&arg| (arg, 0)));
+        members.insert(value, member);
     }
-    members.values().any(Option::is_some).then_some(RegionOutline { stretch, members, roots, sums })
+    members.values().any(|member| !matches!(member, Member::Load)).then_some(RegionOutline {
+        stretch,
+        members,
+        roots,
+        sums,
+    })
 }
 
 /// The instruction, if it is worth looking into. LLVM knows the range of a scalar that is never poison.
 fn before_stretch(value: Val, block: Block, depth: u32) -> Option<Decoded> {
     let decoded = region_member(value).filter(|_| value.ty().lanes().is_some() || !value.is_well_defined())?;
     let limit = match decoded.op.class() {
+        Class::Movement if !is_integer(value) => MAX_DEPTH_BEFORE_STRETCH,
+        // These say little of a range, and would be hard to prove again.
+        _ if !is_integer(value) || matches!(decoded.op, Op::Select | Op::Bitcast) => 0,
+        Class::Shift | Class::Division if !decoded.args[1].is_constant() => 0,
         _ if block.is_loop() && value.block() != Some(block) => MAX_DEPTH_BEFORE_LOOP,
         Class::Cast | Class::Movement => MAX_DEPTH_BEFORE_STRETCH,
         _ => 0,
@@ -119,9 +149,8 @@ fn before_stretch(value: Val, block: Block, depth: u32) -> Option<Decoded> {
 }
 
 /// Of a load or an instruction that a region can hold.
-#[derive(Default)]
 struct Traits {
-    decoded: Option<Decoded>,
+    member: Member,
     /// Whether it is computed from a cast in the stretch, other than by repeating one lane.
     casts: bool,
     /// How many lanes of other values it adds up.
@@ -129,8 +158,10 @@ struct Traits {
 }
 
 impl Traits {
-    fn new(value: Val, known: &FxHashMap<Val, Traits>) -> Option<Traits> {
-        let decoded = region_member(value)?;
+    fn new(value: Val, member: Member, known: &FxHashMap<Val, Traits>) -> Traits {
+        let Member::Pure(decoded) = &member else {
+            return Traits { casts: matches!(member, Member::Lookup(..)), member, terms: 0 };
+        };
         let terms_of = |&arg: &Val| {
             let own = known.get(&arg).filter(|_| arg.only_user().is_some()).map_or(0, |traits| traits.terms);
             own.max(arg.ty().lanes().map_or(1, |lanes| lanes.0 as usize))
@@ -139,7 +170,6 @@ impl Traits {
         let terms = if adds { decoded.args.iter().map(terms_of).sum() } else { 0 };
         let casts = decoded.op.is_cast() || decoded.args.iter().any(|arg| known.get(arg).is_some_and(|it| it.casts));
         let is_splat = decoded.op == Op::ShuffleVector && decoded.args[2].number().is_some();
-        let casts = casts && !is_splat;
-        Some(Traits { decoded: Some(decoded), casts, terms })
+        Traits { member, casts: casts && !is_splat, terms }
     }
 }

@@ -7,7 +7,8 @@
 //! The new code freezes all that it reads, so both sides are taken on well-defined inputs. The old code has no undefined
 //! behaviour, so on a frozen input it refines itself on the input as it is. For the same reason it is read without its
 //! flags, and with zero for its poison and undef constants. Two loads of one byte are frozen apart and may differ, so a
-//! lane may read each byte through one new load only.
+//! lane may read each byte through one new load only. Each obligation may take any NaN for the result of an operation
+//! on floats, so no other lane and no other code may see that result.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -16,7 +17,7 @@ use crate::fragment::{
     Access, Call, Def, Fragment, Lane, MAX_VALUES, NewRegion, Piece, Pieces, Region, Rewrite, Root, Value, ValueId,
     follow, pieces,
 };
-use crate::term::{Flags, Int, Op, Type, Word};
+use crate::term::{Flags, Op, Type, Word};
 
 /// The size of the halves within which an instruction packs, in bits.
 const HALF: usize = 128;
@@ -25,6 +26,8 @@ const HALF: usize = 128;
 #[derive(Clone, Debug)]
 pub struct Meaning {
     /// Scalars, of which the last is the result. The inputs come first: a lane of each operand, `group` times over.
+    /// There are none if it looks up a byte: each byte of its second operand that is below 16 gives that byte of the same
+    /// half of the first.
     pub values: Vec<Value>,
     pub operands: usize,
     /// So many neighbouring lanes of the operands give one of the result.
@@ -53,7 +56,7 @@ pub fn lane_obligations(
         meanings.insert(call.value, checked_meaning(fragment, rewrite, call, intrinsics)?);
     }
     let (cuts, lane) = (cuts(fragment, old), Lanes::default());
-    let mut expansion = Expansion { fragment, rewrite, old, new, meanings, cuts, lane };
+    let mut expansion = Expansion { fragment, rewrite, old, new, meanings, cuts, nans: FxHashSet::default(), lane };
     let (mut seen, mut obligations) = (FxHashSet::default(), Vec::new());
     let roots = fragment.root_values().zip(&rewrite.results).map(|(root, &result)| (root, Err(result)));
     for (value, successor) in roots.chain(old.memory.stores.iter().map(|store| (store.value, Ok(store)))) {
@@ -84,6 +87,10 @@ fn checked_meaning<'a>(
 ) -> Option<&'a Meaning> {
     let result = rewrite.get(fragment, call.value).ty;
     let meaning = all(&call.name, result.bits())?;
+    if meaning.values.is_empty() {
+        let is_typed = result.width() == 8 && call.args.iter().all(|&arg| rewrite.get(fragment, arg).ty == result);
+        return (is_typed && call.args.len() == 2).then_some(meaning);
+    }
     let has_its_type = |(at, &arg): (usize, &ValueId)| {
         let ty = rewrite.get(fragment, arg).ty;
         ty.bits() == result.bits() && ty.width() == meaning.values[at % meaning.operands].width()
@@ -115,6 +122,8 @@ enum Step {
     /// With the input whose promises hold of it.
     Unknown(u32, Option<ValueId>),
     Constant(u32, u64),
+    Poison(u32),
+    /// A float is its bits.
     Op(u32, Op, SmallVec<[u32; 3]>),
 }
 
@@ -134,12 +143,13 @@ struct Lanes {
     unknowns: FxHashMap<(Source, u32), u32>,
     /// The new load through which each byte of a window was read.
     readers: FxHashMap<(u32, u32), ValueId>,
-    reads_a_byte_twice: bool,
+    /// Whether a proof of these steps would not show that the lane is refined.
+    is_unsound: bool,
 }
 
 impl Lanes {
     fn checked_steps(self) -> Option<Vec<Step>> {
-        (!self.reads_a_byte_twice).then_some(self.steps)
+        (!self.is_unsound).then_some(self.steps)
     }
 
     fn push(&mut self, step: Step) -> u32 {
@@ -150,7 +160,8 @@ impl Lanes {
     }
 
     fn width(&self, step: u32) -> u32 {
-        let (Step::Unknown(width, _) | Step::Constant(width, _) | Step::Op(width, ..)) = self.steps[step as usize];
+        let (Step::Unknown(width, _) | Step::Constant(width, _) | Step::Poison(width) | Step::Op(width, ..)) =
+            self.steps[step as usize];
         width
     }
 
@@ -160,6 +171,21 @@ impl Lanes {
 
     fn op(&mut self, op: Op, width: u32, args: &[u32]) -> u32 {
         self.push(Step::Op(width, op, args.into()))
+    }
+
+    /// The byte at `index`, or poison past the end.
+    fn looked_up(&mut self, table: &[u32], index: u32) -> u32 {
+        let (width, zero) = (self.width(index), self.constant(8, 0));
+        let mut sum = zero;
+        for (place, &byte) in (0..).zip(table) {
+            let place = self.constant(width, place);
+            let is_it = self.op(Op::Eq, 1, &[index, place]);
+            let part = self.op(Op::Select, 8, &[is_it, byte, zero]);
+            sum = self.op(Op::Add, 8, &[sum, part]);
+        }
+        let (size, poison) = (self.constant(width, table.len() as u64), self.push(Step::Poison(8)));
+        let is_within = self.op(Op::Ult, 1, &[index, size]);
+        self.op(Op::Select, 8, &[is_within, sum, poison])
     }
 
     fn resized(&mut self, step: u32, width: u32, extension: Op) -> u32 {
@@ -208,6 +234,8 @@ struct Expansion<'a> {
     new: &'a NewRegion,
     meanings: FxHashMap<ValueId, &'a Meaning>,
     cuts: FxHashMap<u32, Vec<bool>>,
+    /// The lanes that may choose a NaN, and that some obligation has read.
+    nans: FxHashSet<(ValueId, usize)>,
     lane: Lanes,
 }
 
@@ -265,7 +293,7 @@ impl<'a> Expansion<'a> {
                     let bytes = 1 + cuts[start as usize + 1..].iter().take_while(|&&is_cut| !is_cut).count() as u32;
                     (self.unknown(Source::Window(window), 8 * start, 8 * bytes, None), first + 8 * offset - 8 * start)
                 }
-                None if self.meanings.contains_key(&id) => {
+                None if self.meanings.contains_key(&id) || self.old.lookup(id).is_some() => {
                     (self.computed(id, (first / input.width()) as usize), first % input.width())
                 }
                 None => {
@@ -278,7 +306,7 @@ impl<'a> Expansion<'a> {
             let width = (self.lane.width(whole) - low).min(end - first);
             if let Some(Access { window, offset, .. }) = self.new.memory.load(id) {
                 for byte in offset + first / 8..offset + (first + width).div_ceil(8) {
-                    self.lane.reads_a_byte_twice |= *self.lane.readers.entry((window, byte)).or_insert(id) != id;
+                    self.lane.is_unsound |= *self.lane.readers.entry((window, byte)).or_insert(id) != id;
                 }
             }
             parts.push(self.lane.bits(whole, low, width));
@@ -301,6 +329,17 @@ impl<'a> Expansion<'a> {
         let (get, value) = (self.get(), self.get()(id));
         let (width, args) = (value.width(), value.operands());
         let step = match value.op() {
+            None if let Some(lookup) = self.old.lookup(id) => {
+                let table: Vec<u32> = lookup.table.iter().map(|&byte| self.lane.constant(8, byte.into())).collect();
+                let index = self.lane(lookup.index, 0);
+                self.lane.looked_up(&table, index)
+            }
+            None if let Some(call) = self.new.call(id).filter(|_| self.meanings[&id].values.is_empty()) => {
+                let half = lane - lane % (HALF / 8);
+                let table: Vec<u32> = (half..half + HALF / 8).map(|byte| self.lane(call.args[0], byte)).collect();
+                let index = self.lane(call.args[1], lane);
+                self.lane.looked_up(&table, index)
+            }
             None if let Some(call) = self.new.call(id) => self.called(call, lane, self.meanings[&id].values.len() - 1),
             None => self.lane.constant(width, number(value, lane)),
             Some(op) if let Some(join) = op.reduces() => {
@@ -317,6 +356,12 @@ impl<'a> Expansion<'a> {
                 follow(&get, args[0], lane as u32 * width + by as u32, width - by as u32, &mut kept);
                 let high = self.assembled(&kept);
                 self.lane.resized(high, width, if op == Op::AShr { Op::SExt } else { Op::ZExt })
+            }
+            Some(op) if op.computes_nan() => {
+                let args = args.iter().map(|&arg| self.lane(arg, lane)).collect();
+                self.lane.is_unsound |= value.hints.kept || !self.nans.insert((id, lane));
+                self.lane.steps.push(Step::Op(width, op, args));
+                self.lane.steps.len() as u32 - 1
             }
             Some(Op::Mul | Op::And) if args.iter().any(|&arg| self.is_zero(arg, lane)) => self.lane.constant(width, 0),
             Some(op) => {
@@ -373,22 +418,35 @@ fn number(value: &Value, lane: usize) -> u64 {
 fn obligation(region: &Fragment, steps: &[Step], old_steps: usize, results: [u32; 2]) -> Option<(Fragment, Rewrite)> {
     let is_old = |&at: &usize| at < old_steps || matches!(steps[at], Step::Unknown(..));
     let (old, new): (Vec<usize>, Vec<usize>) = (0..steps.len()).partition(is_old);
-    let mut ids = vec![ValueId::new(0); steps.len()];
-    old.iter().chain(&new).enumerate().for_each(|(id, &at)| ids[at] = ValueId::new(id));
-    let value = |&at: &usize| match steps[at] {
-        Step::Unknown(width, promiser) => Value {
-            promises: promiser.map_or(Vec::new(), |input| region[input].promises.clone()),
-            ..Value::new(Type::scalar(width), Def::Input { may_be_undef: false, may_be_poison: false })
-        },
-        Step::Constant(width, number) => {
-            Value::constant(Type::scalar(width), [Lane::Int(Int::new(Word::from(number), width).word)])
-        }
-        Step::Op(width, op, ref args) => {
-            let args: SmallVec<[ValueId; 3]> = args.iter().map(|&arg| ids[arg as usize]).collect();
-            Value::instruction(op, Flags::NONE, Type::scalar(width), &args)
-        }
-    };
-    let [root, result] = results.map(|at| ids[at as usize]);
-    let fragment = Fragment::new(old.iter().map(value).collect(), vec![Root { value: root, conditions: Vec::new() }]);
-    (old.len() <= MAX_VALUES).then(|| (fragment, Rewrite::new(new.iter().map(value).collect(), vec![result])))
+    let (mut ids, mut values, mut count) = (vec![ValueId::new(0); steps.len()], Vec::new(), 0);
+    for &at in old.iter().chain(&new) {
+        let mut push = |value: Value| {
+            values.push(value);
+            ValueId::new(values.len() - 1)
+        };
+        let instruction = |op: Op, ty: Type, args: &[ValueId]| Value::instruction(op, Flags::NONE, ty, args);
+        ids[at] = match steps[at] {
+            Step::Unknown(width, promiser) => push(Value {
+                promises: promiser.map_or(Vec::new(), |input| region[input].promises.clone()),
+                ..Value::new(Type::scalar(width), Def::Input { may_be_undef: false, may_be_poison: false })
+            }),
+            Step::Constant(width, number) => {
+                push(Value::constant(Type::scalar(width), [Lane::Int(Word::from(number))]))
+            }
+            Step::Poison(width) => push(Value::constant(Type::scalar(width), [Lane::Poison])),
+            Step::Op(width, op, ref args) => {
+                let (bits, mut args): (_, SmallVec<[ValueId; 3]>) =
+                    (Type::scalar(width), args.iter().map(|&arg| ids[arg as usize]).collect());
+                for arg in args.iter_mut().filter(|_| op.reads_float()) {
+                    *arg = push(instruction(Op::Bitcast, bits.reinterpreted(true), &[*arg]));
+                }
+                let result = push(instruction(op, bits.reinterpreted(op.gives_float()), &args));
+                if op.gives_float() { push(instruction(Op::Bitcast, bits, &[result])) } else { result }
+            }
+        };
+        count = if is_old(&at) { values.len() } else { count };
+    }
+    let ([root, result], new) = (results.map(|at| ids[at as usize]), values.split_off(count));
+    let fragment = Fragment::new(values, vec![Root { value: root, conditions: Vec::new() }]);
+    (count <= MAX_VALUES).then(|| (fragment, Rewrite::new(new, vec![result])))
 }

@@ -3,10 +3,11 @@
 use egg::Id;
 use smallvec::{SmallVec, smallvec};
 
-use super::super::language::{Kind, Node};
+use super::super::language::{Kind, Node, Opaque};
 use super::super::plan::{Operand, PartId, Step, Way};
 use super::{Lane, Selector};
-use crate::rules::idioms::{Head, Instruction, Reading};
+use crate::rules::idioms::{Head, Instruction, Move, Reading};
+use crate::term::Op;
 
 impl Selector<'_, '_> {
     /// Tries each form of the lane that is furthest from the inputs. The other lanes must have that form too, or be
@@ -29,6 +30,7 @@ impl Selector<'_, '_> {
                     }
                     self.dot_ways(lanes, &alike, width, &mut ways);
                 }
+                Kind::Opaque(opaque) => ways.extend(self.opaque(lanes, opaque, width)),
                 Kind::Constant(_) | Kind::Field(_) => {}
             }
             ways[known..].iter_mut().for_each(|way| way.idiom = way.idiom.or(*idiom));
@@ -41,6 +43,29 @@ impl Selector<'_, '_> {
             self.sum_ways(lanes, &vec![None; lanes.len()], width, &mut ways);
         }
         ways
+    }
+
+    fn opaque(&mut self, lanes: &[Lane], opaque: Opaque, width: u32) -> Option<Way> {
+        let nodes = lanes.iter().map(|lane| lane.map(|id| &self.graph[id].node));
+        if nodes.clone().flatten().any(|node| node.kind != Kind::Opaque(opaque)) {
+            return None;
+        }
+        let tuple = |at: usize| nodes.clone().map(|node| Some(node?.args[at])).collect::<Vec<Lane>>();
+        let tuples: Vec<_> = (0..nodes.clone().flatten().next()?.args.len()).map(tuple).collect();
+        let (cost, mut operands) = match opaque {
+            Opaque::Lookup(table) if width == 8 && !self.machine.lookup.is_empty() => {
+                let table = self.constant(&table.map(i128::from), width, self.size(lanes.len(), width));
+                (self.machine.cost(Move::Lookup), vec![(table, 1.0)])
+            }
+            Opaque::Float(op) if width == 32 && (op != Op::SIToFP || self.range(&tuples[0]).fits(32, true)) => {
+                (1.0, Vec::new())
+            }
+            _ => return None,
+        };
+        for lanes in &tuples {
+            operands.push(self.operand(lanes, width)?);
+        }
+        Some(Way::new(Step::Opaque(opaque), cost * self.live_registers(lanes, width), operands))
     }
 
     /// The form of the class that the same idiom gave at the same turn, or else any with that head.

@@ -93,7 +93,7 @@ impl Selector<'_, '_> {
             Kind::Apply(head @ (Head::Wrap { .. } | Head::Mul | Head::And | Head::Or | Head::Xor)) => {
                 Some(self.on_scalars(head, Reading::Bits, &args))
             }
-            Kind::Apply(Head::Named(_)) => None,
+            Kind::Apply(Head::Named(_)) | Kind::Opaque(_) => None,
             Kind::Apply(head) => {
                 let exact =
                     if matches!(head, Head::Shl | Head::Shr | Head::Select) { &node.args[..1] } else { &node.args };

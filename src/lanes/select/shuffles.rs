@@ -269,6 +269,11 @@ impl Selector<'_, '_> {
             [only] if is_in_place && !has_zeros => return only,
             _ => {}
         }
+        if let ([source], [distance]) = (&sources[..], &distances[..])
+            && let Some(part) = self.by_shift(wanted, *source, *distance)
+        {
+            return part;
+        }
         let are_two = sources.len() + usize::from(has_zeros) <= 2;
         if are_two
             && !is_in_place
@@ -279,7 +284,7 @@ impl Selector<'_, '_> {
         let cost_if = |holds: bool, what: Move| self.machine.can(what).filter(|_| holds);
         let has_grain = |grain: usize| lanes_of(wanted, grain).is_some();
         if sources.len() == 1 {
-            let shifts = if has_zeros && !is_in_place { 1.5 } else { 1.0 };
+            let shifts = if is_in_place { 1.0 } else { 2.0 };
             let costs = [
                 cost_if(distances.len() == 1, Move::Shift).map(|cost| shifts * cost),
                 cost_if(!has_zeros && has_grain(4), Move::Words),
@@ -301,6 +306,21 @@ impl Selector<'_, '_> {
             ways.push(self.blended_last(wanted, &sources));
         }
         self.plan.any_of(ways).expect("there is a way")
+    }
+
+    /// One shift of lanes of any width, which takes each byte from `distance` further up.
+    fn by_shift(&mut self, wanted: &[Byte], source: PartId, distance: usize) -> Option<PartId> {
+        let shifted = |grain: usize| {
+            let byte = |at: usize| match at.wrapping_add(distance) {
+                from if from / grain == at / grain => Byte::Of(source, from as u8),
+                _ => Byte::Zero,
+            };
+            (0..wanted.len()).map(byte).collect::<Vec<_>>()
+        };
+        let gives =
+            |all: &Vec<Byte>| wanted.iter().zip(all).all(|(&wanted, &byte)| wanted == Byte::Any || wanted == byte);
+        let all = [2, 4, 8].into_iter().filter(|_| distance != 0).map(shifted).find(gives)?;
+        Some(self.as_wanted(&all, self.machine.can(Move::Shift)?))
     }
 
     /// One of the moves whose mask is fixed, of two sources or of one and zeros.

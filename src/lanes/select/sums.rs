@@ -90,17 +90,21 @@ impl Selector<'_, '_> {
             let is_likely = longest.len() > 1 && self.dot_operands(&own, None, width).iter().any(|dot| dot.is_likely);
             if is_likely { &mut partitions } else { &mut unlikely }.push(chunks);
         }
+        // The even and the odd bytes of a lane take only a mask and a shift, so those pairs are as likely as neighbours.
+        let has_pairs = (3..=4).contains(&columns.len()) && partitions.last().is_some_and(|last| last[0].len() == 2);
+        let mut likely = 1;
+        if has_pairs && width == 32 {
+            partitions.insert(0, vec![vec![0, 2], (1..columns.len()).step_by(2).collect()]);
+            likely += 1;
+        }
         partitions.push(by_coefficient(&columns));
         partitions.push((0..columns.len()).map(|at| vec![at]).collect());
         partitions.extend(unlikely);
-        // The even and the odd bytes of a lane take only a mask and a shift.
-        partitions
-            .extend([3, 4].contains(&columns.len()).then(|| vec![vec![0, 2], (1..columns.len()).step_by(2).collect()]));
         partitions
             .retain(|partition| partition.len() > 1 || constants.is_some() || by_coefficient(&columns).len() == 1);
         partitions.dedup();
-        for partition in partitions {
-            if !self.goes_on(&ways[known..]) {
+        for (turn, partition) in partitions.into_iter().enumerate() {
+            if !(1..likely).contains(&turn) && !self.goes_on(&ways[known..]) {
                 break;
             }
             let parts = partition.iter().map(|part| self.addend(sums, part.iter().map(|&at| &columns[at]).collect()));

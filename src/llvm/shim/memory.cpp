@@ -7,6 +7,7 @@
 #include <llvm/Analysis/ScopedNoAliasAA.h>
 #include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/Analysis/TypeBasedAliasAnalysis.h>
+#include <llvm/IR/Constants.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
@@ -86,6 +87,29 @@ const void *uncast_address(Analyses *analyses, Instruction *access, int32_t *off
   bool is_small = part && part->getAPInt().isSignedIntN(31);
   *offset = is_small ? part->getAPInt().getSExtValue() : 0;
   return is_small ? scalars.getAddExpr(address, scalars.getNegativeSCEV(part)) : address;
+}
+
+// The index, if `load` reads one byte of a constant array of at most `size` bytes. Then also gives the array and its size.
+Value *uncast_lookup(LoadInst *load, uint8_t *bytes, size_t *size) {
+  auto *address = dyn_cast<GetElementPtrInst>(load->getPointerOperand());
+  auto *table = address ? dyn_cast<GlobalVariable>(address->getPointerOperand()) : nullptr;
+  if (!table || !table->isConstant() || !table->hasDefinitiveInitializer() || !load->isSimple() ||
+      !load->getType()->isIntegerTy(8))
+    return nullptr;
+  auto *array = dyn_cast<ConstantDataArray>(table->getInitializer());
+  if (!array || !array->isString() || array->getNumElements() > *size)
+    return nullptr;
+  Value *first = address->getNumIndices() > 0 ? address->getOperand(1) : nullptr;
+  bool is_in_bytes = address->getNumIndices() == 1 && address->getSourceElementType()->isIntegerTy(8);
+  bool is_in_array = address->getNumIndices() == 2 && address->getSourceElementType() == array->getType() &&
+                     isa<Constant>(first) && cast<Constant>(first)->isNullValue();
+  Value *index = address->getOperand(address->getNumIndices());
+  if (!(is_in_bytes || is_in_array) || !index->getType()->isIntegerTy(64) ||
+      load->getDataLayout().getIndexTypeSizeInBits(address->getType()) != 64)
+    return nullptr;
+  *size = array->getNumElements();
+  copy(array->getRawDataValues(), bytes);
+  return index;
 }
 
 // The address so many bytes past that of `access`.

@@ -97,10 +97,12 @@ pub enum Move {
     Insert,
     /// Loads or stores two to four registers with their lanes interleaved; the cost is that of each register.
     Interleaved,
+    /// Any order of the bytes of one register that another names, which looks them up in a table.
+    Lookup,
 }
 
 impl Move {
-    pub const NAMES: [(&str, Move); 16] = [
+    pub const NAMES: [(&str, Move); 17] = [
         ("shift", Move::Shift),
         ("blend", Move::Blend),
         ("zip", Move::Zip),
@@ -117,6 +119,7 @@ impl Move {
         ("load", Move::Load),
         ("insert", Move::Insert),
         ("interleaved", Move::Interleaved),
+        ("lookup", Move::Lookup),
     ];
 }
 
@@ -125,4 +128,6 @@ pub struct MoveCost {
     pub what: Move,
     pub needs: Needs,
     pub cost: f32,
+    /// For a lookup, the names of its intrinsic for registers of 128 and of 256 bits.
+    pub intrinsic: Vec<String>,
 }

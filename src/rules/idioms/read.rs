@@ -53,10 +53,11 @@ impl Idioms {
                 }
                 self.instructions.push(instruction);
             }
-            Some(("move", [kind, needs, cost])) => {
+            Some(("move", [kind, needs, cost, names @ ..])) if is_shipped || names.is_empty() => {
                 let known = Move::NAMES.iter().find(|(name, _)| is_word(kind, name));
                 let &(_, what) = known.ok_or_else(|| mistake(kind, "there is no such kind of move".into()))?;
-                self.moves.push(MoveCost { what, needs: read_needs(needs)?, cost: read_cost(cost)? });
+                let intrinsic = words(names).ok_or_else(|| mistake(form, MOVE.into()))?;
+                self.moves.push(MoveCost { what, intrinsic, needs: read_needs(needs)?, cost: read_cost(cost)? });
             }
             Some(("move", _)) => return Err(mistake(form, MOVE.into())),
             _ => self.idioms.push(self.idiom(form, source, span)?),
