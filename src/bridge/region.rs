@@ -19,7 +19,8 @@ pub fn region_member(value: Val) -> Option<Decoded> {
     if !is_held(value) {
         return None;
     }
-    let decoded = value.decode_long().filter(|it| it.op.is_of_regions() && it.args.iter().all(|&arg| is_held(arg)))?;
+    let decoded =
+        value.decode_for_region().filter(|it| it.op.is_of_regions() && it.args.iter().all(|&arg| is_held(arg)))?;
     let is_safe = match decoded.op {
         Op::Repack => [value, decoded.args[0]].iter().all(|it| it.ty().width() != Some(1)),
         op if op.is_division() => constant(decoded.args[1]).is_some_and(|divisor| divisor.is_safe_divisor()),

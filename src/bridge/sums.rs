@@ -24,7 +24,7 @@ pub struct Sum {
 }
 
 fn op(value: Val) -> Option<Op> {
-    value.decode_long().map(|decoded| decoded.op)
+    value.decode_for_region().map(|decoded| decoded.op)
 }
 
 impl Accumulator {

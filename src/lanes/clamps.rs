@@ -152,7 +152,8 @@ impl Function {
             };
             for (&value, &shift) in clamped.iter().flat_map(|value| shifts.iter().map(move |shift| (value, shift))) {
                 let guesses = runs.iter().map(|run| (run[value] >> shift).clamp(bounds.low, bounds.high) & kept | set);
-                if guesses.eq(results.iter().copied()) {
+                let is_reached = |run: &Vec<i128>| !(bounds.low..=bounds.high).contains(&(run[value] >> shift));
+                if guesses.eq(results.iter().copied()) && runs.iter().any(is_reached) {
                     return Some(Clamp { value, shift, bounds, kept, set });
                 }
             }

@@ -116,15 +116,15 @@ impl Val {
 
     /// `None` for what a fragment cannot hold.
     pub fn decode_any(self) -> Option<Decoded> {
-        self.decode_up_to(MAX_LANES as usize)
+        self.decode_for(false)
     }
 
-    /// The same where lanes cross in vectors of any length.
-    pub fn decode_long(self) -> Option<Decoded> {
-        self.decode_up_to(usize::MAX)
+    /// The same for a region, whose vectors may have any length, and which leaves out what only makes poison.
+    pub fn decode_for_region(self) -> Option<Decoded> {
+        self.decode_for(true)
     }
 
-    fn decode_up_to(self, most_lanes: usize) -> Option<Decoded> {
+    fn decode_for(self, region: bool) -> Option<Decoded> {
         let (opcode, ty) = (self.opcode()?, self.ty().lifted()?);
         let width = ty.width();
         let plain = |op| Some(Decoded { op, flags: self.flags(op), args: self.operands().collect(), range: None });
@@ -153,11 +153,11 @@ impl Val {
                 }
                 plain(Op::Repack)?
             }
-            Opcode::LLVMCall => self.decode_call().filter(|call| !call.op.is_overflow())?,
+            Opcode::LLVMCall => self.decode_call(region).filter(|call| !call.op.is_overflow())?,
             Opcode::LLVMExtractValue => {
                 let pair = self.operands().next()?;
                 let op = pair.pair_operators()?[call!(*LLVMGetIndices(self.0)) as usize];
-                Decoded { op, ..pair.decode_call()? }
+                Decoded { op, ..pair.decode_call(false)? }
             }
             _ => plain(BINARY.iter().chain(&CASTS).chain(&OTHERS).find(|known| known.0 == opcode)?.1)?,
         };
@@ -177,7 +177,7 @@ impl Val {
         if decoded.op.crosses_lanes() {
             let has_place = !matches!(decoded.op, Op::ExtractElement | Op::InsertElement)
                 || decoded.args[types.len() - 1].number().is_some();
-            let is_short = types.iter().chain([&ty]).all(|ty| ty.lane_count() <= most_lanes);
+            let is_short = types.iter().chain([&ty]).all(|ty| region || ty.lane_count() <= MAX_LANES as usize);
             return (has_place && is_short && lanes::accepts(decoded.op, ty, &types)).then_some(decoded);
         }
         decoded.flags = decoded.flags | self.fast_math(decoded.op, ty)?;
@@ -213,12 +213,11 @@ impl Val {
     }
 
     /// A call whose attributes could make it poison in other ways is not modelled.
-    fn decode_call(self) -> Option<Decoded> {
+    fn decode_call(self, ignores_ranges: bool) -> Option<Decoded> {
         let id = Some(self.intrinsic()).filter(|&id| id != 0)?;
         let op = INTRINSICS.iter().find(|known| known.0 == id)?.1;
         let (mut args, result): (SmallVec<[Val; 3]>, _) = (self.operands().collect(), self.attributes(0));
-        let is_plain =
-            |index| matches!(self.attributes(index + 1), found if !found.has_others && found.range.is_none());
+        let is_plain = |index| matches!(self.attributes(index + 1), found if !found.has_others && (ignores_ranges || found.range.is_none()));
         if result.has_others || !(0..args.len()).all(is_plain) {
             return None;
         }
@@ -261,7 +260,7 @@ impl Val {
 
     /// The operators that give the two fields of a `with.overflow` call.
     pub fn pair_operators(self) -> Option<[Op; 2]> {
-        let test = self.decode_call().filter(|call| call.op.is_overflow())?.op;
+        let test = self.decode_call(false).filter(|call| call.op.is_overflow())?.op;
         let wraps = |op: &Op| [false, true].iter().any(|&signed| op.overflow(signed) == Some(test));
         Some([[Op::Add, Op::Sub, Op::Mul].into_iter().find(wraps)?, test])
     }

@@ -94,6 +94,15 @@ impl Selector<'_, '_> {
         // The sums and the differences of the same operands come in the same order.
         classes.sort_by_cached_key(|&id| (self.graph[id].reads, self.graph[id].node.args.iter().copied().min(), id));
         classes.dedup();
+        // Three channels of pixels that have four keep the gap, so that no lane has to move far.
+        let distance =
+            |at: usize| self.graph[classes[at]].reads[0].1.wrapping_sub(self.graph[classes[at - 1]].reads[0].1);
+        let has_gaps =
+            classes.len() > 3 && distance(1) != distance(3) && distance(1) == distance(2) && distance(1) != 0;
+        if has_gaps && classes.len().is_multiple_of(3) && (4..classes.len()).all(|at| distance(at) == distance(at - 3))
+        {
+            return classes.chunks(3).flat_map(|pixel| pixel.iter().copied().map(Some).chain([None])).collect();
+        }
         classes.into_iter().map(Some).collect()
     }
 
@@ -110,9 +119,9 @@ impl Selector<'_, '_> {
                 let lane = |at: usize| *[&low, &high][at / each % 2].get(at / (2 * each) * each + at % each)?;
                 (0..2 * low.len().max(high.len()).next_multiple_of(each)).map(lane).collect()
             }
-            Layout::Family(is_exact) => {
-                let all = self.families.get(&self.graph[first].shape).into_iter().flatten().copied();
-                let family = all.filter(|&id| !is_exact || self.local_shape(id) == self.local_shape(first));
+            Layout::Family(is_local) => {
+                let shape = if is_local { self.local_shape(first) } else { self.graph[first].shape };
+                let family = self.families.get(&shape).into_iter().flatten().copied();
                 let is_small = family.clone().count() <= MAX_FAMILY_FACTOR * members.clone().count();
                 self.sorted(members.chain(family.filter(|_| is_small)))
             }

@@ -40,6 +40,9 @@ const HOPELESS: [f32; 2] = [2.5, 1.4];
 /// An order of the results that costs so many times the best is not tried again.
 const FAR_WORSE: f32 = 1.15;
 
+/// No more than one lane in so many is an exception.
+const ONE_IN: usize = 8;
+
 /// `None` may hold anything.
 pub type Lane = Option<Id>;
 
@@ -67,10 +70,10 @@ pub struct Selector<'a, 'g> {
     windows: Vec<Vec<bool>>,
     /// The widest lanes of the old code.
     widest: u32,
-    /// How often each class is used, and the classes of each shape.
+    /// How often each class is used, and the classes of each shape and of each local shape.
     uses: Vec<u32>,
     families: FxHashMap<u64, Vec<Id>>,
-    /// A hash that is equal for classes that do exactly the same to shared classes of one shape.
+    /// A hash that is equal for classes that do exactly the same to shared classes of one height.
     local_shapes: FxHashMap<Id, u64>,
     /// Whether the sums of a butterfly are computed apart from its differences. That saves a multiplication by signs,
     /// but needs enough butterflies to fill the registers.
@@ -112,7 +115,9 @@ impl<'a, 'g> Selector<'a, 'g> {
             let node = &graph[id].node;
             let of_operand = |&arg: &Id| match graph.as_constant(arg) {
                 Some(_) if node.summands().is_some() => None,
-                _ if uses[usize::from(graph.find(arg))] > 1 && !graph[arg].is_invariant => Some(graph[arg].shape),
+                _ if uses[usize::from(graph.find(arg))] > 1 && !graph[arg].is_invariant => {
+                    Some(mixed((graph[arg].height, graph[arg].node.head())))
+                }
                 _ => local_shapes.get(&graph.find(arg)).copied(),
             };
             let factors = node.summands().into_iter().flatten().map(|term| term.1).chain(std::iter::repeat(1));
@@ -123,6 +128,7 @@ impl<'a, 'g> Selector<'a, 'g> {
                 mixed((node.head(), operands.collect::<Vec<_>>()))
             };
             local_shapes.insert(id, own);
+            families.entry(own).or_default().push(id);
             families.entry(graph[id].shape).or_default().push(id);
         }
         let computing = fragment.values.iter().filter(|value| value.inst().is_some() && !value.crosses_lanes());
@@ -293,7 +299,7 @@ impl Selector<'_, '_> {
         self.local_shapes.get(&id).copied().unwrap_or(self.graph[id].exact_shape)
     }
 
-    /// Whether the lanes have several shapes.
+    /// Whether the lanes have several shapes, or take turns in reading several windows.
     fn is_mix(&self, lanes: &[Lane]) -> bool {
         let own = |&id: &Id| match self.graph[id].node.summands().as_deref() {
             _ if self.keeps_signs_apart
@@ -304,8 +310,16 @@ impl Selector<'_, '_> {
             Some(&[(only, _)]) => self.graph[only].shape,
             _ => self.graph[id].shape,
         };
-        let mut shapes = lanes.iter().flatten().map(own);
-        shapes.next().is_some_and(|first| shapes.any(|shape| shape != first))
+        let (classes, last) = (lanes.iter().flatten(), lanes.iter().flatten().next_back());
+        let Some(&last) = last else { return false };
+        let window = |id: &Id| self.graph[*id].reads[0].0;
+        let odd = classes.clone().filter(|id| own(id) != own(&last));
+        // A value that is carried over from the round before makes the first few lanes differ, but only far down.
+        let is_alike = |id: &Id| self.graph[*id].node.head() == self.graph[last].node.head();
+        let few_differ = odd.clone().count() * ONE_IN <= classes.clone().count() && odd.clone().all(is_alike);
+        let changes = classes.clone().zip(classes.clone().skip(1)).filter(|(a, b)| window(a) != window(b)).count();
+        let are_planes = self.graph[last].height > 3 && changes + 1 == classes.count() && lanes.len() > ONE_IN;
+        !few_differ || are_planes
     }
 
     /// Whether other goals need these lanes too, and they are a mix or repeat, as the operands of a butterfly do. To

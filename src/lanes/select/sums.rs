@@ -92,10 +92,12 @@ impl Selector<'_, '_> {
         }
         // The even and the odd bytes of a lane take only a mask and a shift, so those pairs are as likely as neighbours.
         let has_pairs = (3..=4).contains(&columns.len()) && partitions.last().is_some_and(|last| last[0].len() == 2);
-        let mut likely = 1;
+        let (mut likely, alternating) = (1, vec![vec![0, 2], (1..columns.len()).step_by(2).collect()]);
         if has_pairs && width == 32 {
-            partitions.insert(0, vec![vec![0, 2], (1..columns.len()).step_by(2).collect()]);
+            partitions.insert(0, alternating);
             likely += 1;
+        } else if (3..=4).contains(&columns.len()) {
+            unlikely.push(alternating);
         }
         partitions.push(by_coefficient(&columns));
         partitions.push((0..columns.len()).map(|at| vec![at]).collect());

@@ -3,6 +3,8 @@
 //! Packing and unpacking work within the halves of a register. So where there are two halves, the lanes stand in another
 //! order at each width, and that is only put right where they are loaded or stored.
 
+use egg::Id;
+
 use super::super::language::Kind;
 use super::super::machine::HALF;
 use super::super::plan::{PartId, Size, Step, Way};
@@ -42,14 +44,18 @@ impl Selector<'_, '_> {
 
     pub(super) fn narrowed(&mut self, lanes: &[Lane], width: u32, gathers: bool) -> Vec<Way> {
         // A right shift of a value that wraps in the wider lanes still has its low bits right.
-        let wrapped = |id: egg::Id| match self.graph.as_floor(id) {
-            Some((shifted, by)) if by <= width && self.graph[shifted].range.signedness(2 * width).is_none() => {
-                self.graph.node(Kind::Apply(Head::Wrap { bits: 2 * width - by, signed: false }), &[id])
+        let floor = |id: Id| self.graph.as_floor(id).filter(|&(_, by)| by <= width);
+        let wraps = |(shifted, _): (Id, u32)| self.graph[shifted].range.signedness(2 * width).is_none();
+        let some_wrap = lanes.iter().flatten().any(|&id| floor(id).is_some_and(wraps));
+        let amounts: Vec<Option<u32>> =
+            lanes.iter().map(|lane| Some(floor((*lane)?).filter(|_| some_wrap)?.1)).collect();
+        let wrapped = |(lane, by): (&Lane, Option<u32>)| match (*lane, by) {
+            (Some(id), Some(by)) => {
+                Some(self.graph.node(Kind::Apply(Head::Wrap { bits: 2 * width - by, signed: false }), &[id]))
             }
-            _ => id,
+            _ => *lane,
         };
-        let mut wrapped = wrapped;
-        let lanes: Vec<Lane> = lanes.iter().map(|lane| lane.map(&mut wrapped)).collect();
+        let lanes: Vec<Lane> = lanes.iter().zip(amounts).map(wrapped).collect();
         let range = self.range(&lanes);
         let pack = self.machine.instructions.iter().position(|it| {
             let packs = it.result.width == width && it.operands[0].0.width == 2 * width;

@@ -76,20 +76,25 @@ struct Cases<'a> {
 }
 
 impl Cases<'_> {
-    /// Splits into cases, and failing that starts over with the products multiplied out. They are left alone at first,
-    /// since they would outgrow the limit on one side before the other.
+    /// Starts over with the products multiplied out, and then splits into cases, without that and with it. Products are
+    /// left alone at first, since they would outgrow the limit on one side before the other.
     fn refutes_with_effort(&mut self, open: Open) -> bool {
-        if self.refutes_each_case(open, 0) {
-            return true;
-        }
         let is_long = |factor: &Sum| factor.summands.len() > 1 || factor.constant != 0;
         let has_long_factor = |(atom, _): &(Atom, _)| matches!(atom, Atom::Product(a, b) if is_long(a) || is_long(b));
         if !self.descriptions.integers.atoms.iter().any(has_long_factor) {
-            return false;
+            return self.refutes_each_case(open, 0);
         }
-        self.descriptions.integers = Integers::default();
+        let (plain, mut distributed_open) = (std::mem::take(&mut self.descriptions.integers), Open::new());
         self.descriptions.integers.distributes = true;
-        self.refutes(Open::new(), 0)
+        if self.is_contradictory(&mut distributed_open) {
+            return true;
+        }
+        let distributed = std::mem::replace(&mut self.descriptions.integers, plain);
+        if self.refutes_each_case(open, 0) {
+            return true;
+        }
+        self.descriptions.integers = distributed;
+        self.refutes_each_case(distributed_open, 0)
     }
 
     /// Whether the literals contradict each other and the present assumptions.

@@ -13,6 +13,8 @@ const MAX_FACTORS: usize = 4;
 const MAX_FIELDS: u32 = 4;
 /// Each floor is related to so many others of the same sum with another constant, or the work would be quadratic.
 const MAX_SIBLINGS: usize = 3;
+/// They are looked for among so many of the latest atoms.
+const MAX_ATOMS_SEEN: usize = 256;
 
 impl Integers {
     /// `a + factor * b`
@@ -99,12 +101,14 @@ impl Integers {
     /// well enough. That is how a test of alignment bears on rounding.
     fn floor_atom(&mut self, sum: Sum, shift: u32, interval: Interval) -> Option<Sum> {
         let own = self.atom(Atom::Floor(sum.clone(), shift), interval);
-        let siblings = self.atoms.iter().enumerate().filter_map(|(id, (atom, _))| match atom {
-            Atom::Floor(other, by) if *by == shift && other.summands == sum.summands && *other != sum => {
-                Some((Sum::atom(id), other.clone()))
-            }
-            _ => None,
-        });
+        let siblings = self.atoms.iter().enumerate().skip(self.atoms.len().saturating_sub(MAX_ATOMS_SEEN)).filter_map(
+            |(id, (atom, _))| match atom {
+                Atom::Floor(other, by) if *by == shift && other.summands == sum.summands && *other != sum => {
+                    Some((Sum::atom(id), other.clone()))
+                }
+                _ => None,
+            },
+        );
         let siblings: Vec<_> = siblings.take(MAX_SIBLINGS).collect();
         if siblings.is_empty() {
             return Some(own);
