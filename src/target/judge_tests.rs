@@ -244,7 +244,7 @@ fn a_vector_unit_knows_its_features() {
         target.vector_unit(target.processor(module.functions()[0])).unwrap()
     };
     let (plain, wide, arm) = (unit(SSE2), unit(AVX2), unit([NEON[0], r#""target-cpu"="neoverse-n1""#]));
-    assert_eq!([plain.architecture, arm.architecture], ["x86-64", "aarch64"]);
+    assert_eq!([&plain.architecture, &arm.architecture], ["x86-64", "aarch64"]);
     assert!(plain.has("sse2") && !plain.has("ssse3") && wide.has("ssse3") && !wide.has("avxvnni"));
     assert!(arm.has("dotprod") && !arm.has("i8mm") && !arm.has("avx2"));
 }
