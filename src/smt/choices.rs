@@ -53,8 +53,9 @@ pub(super) fn chosen(dag: &mut Dag, inst: &Inst, args: &[Term], mut result: Term
     if !inst.op.computes_nan() {
         return result;
     }
+    // The order of the operands makes no difference, and a fixed one lets commuted code share its terms.
     let [(first_is_nan, a), (last_is_nan, b)] =
-        [first, last].map(|arg| (is_nan(dag, arg), nan_in_format(dag, arg, format)));
+        [first.min(last), first.max(last)].map(|arg| (is_nan(dag, arg), nan_in_format(dag, arg, format)));
     let is_less = dag.relate(Relation::Ult, a, b);
     let takes_first = dag.xor(is_less, prefers_greater);
     let (of_both, of_last) = (dag.choose(takes_first, a, b), dag.choose(last_is_nan, b, plain_nan));

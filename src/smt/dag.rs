@@ -136,7 +136,7 @@ impl Dag {
     }
 
     /// About how many gates the arithmetic below `roots` need.
-    pub(super) fn gates(&self, roots: &[Term]) -> u64 {
+    pub fn gates(&self, roots: &[Term]) -> u64 {
         let gates = |term: Term| {
             let rows = |by: Term| self.constant(by).map_or(self.width(by).into(), |n| n.word.count_ones() as u64);
             u64::from(self.width(term))

@@ -33,4 +33,4 @@ pub use query::Query;
 pub use refine::{Counterexample, OUT_OF_BUDGET, Refinement, Stop, Trace, UNSETTLED, refines};
 pub use regions::{Meaning, lane_obligations};
 pub use script::{logic, script};
-pub use solver::{Answer, Budget, solve, solve_script, spend, with_allowance};
+pub use solver::{Answer, Budget, allowance_left, solve, solve_script, spend, with_allowance};

@@ -7,6 +7,11 @@ use crate::term::{Algebra, Basic, Format, Ieee, Relation, Rounding, Word, intege
 
 /// A term with one use is written in place, up to this depth; lines stay short enough to read.
 const MAX_INLINE_DEPTH: u32 = 4;
+/// Z3 reads each use of a definition as the whole tree that it stands for, and no limit stops it meanwhile. A term on
+/// floats with a larger tree than this becomes an unknown that equals it.
+const MAX_TREE: u64 = 5000;
+/// The text of an operation on floats repeats each operand up to so many times.
+const READS_OF_A_FLOAT: u64 = 4;
 
 /// Declarations, definitions and assertions, without `set-logic` and `check-sat`.
 pub fn script(dag: &Dag, assertions: &[Term]) -> String {
@@ -17,9 +22,17 @@ pub fn script(dag: &Dag, assertions: &[Term]) -> String {
     }
     let mut texts = vec![(String::new(), 0); dag.len()];
     let (mut declarations, mut definitions, mut defined) = (String::new(), String::new(), 0);
+    let (has_floats, mut trees) = (dag.has_floats(assertions), vec![0u64; dag.len()]);
     for term in terms {
         let (node, width) = (dag.node(term), dag.width(term));
         let sort = if width == 1 { "Bool".into() } else { format!("(_ BitVec {width})") };
+        let reads = if matches!(node, Node::Float(..)) { READS_OF_A_FLOAT } else { u64::from(has_floats) };
+        let tree = 1 + reads * node.operands().iter().map(|operand| trees[operand.index()]).sum::<u64>();
+        trees[term.index()] = if tree > MAX_TREE { 1 } else { tree };
+        let define = |name: &str, body: &str| match tree {
+            ..=MAX_TREE => format!("(define-fun {name} () {sort} {body})\n"),
+            _ => format!("(declare-const {name} {sort})\n(assert (= {name} {body}))\n"),
+        };
         let text = expression(dag, term, |operand| &texts[operand.index()].0);
         let depth = node.operands().iter().map(|operand| texts[operand.index()].1 + 1).max().unwrap_or(0);
         if let Node::Variable(_) = node {
@@ -27,16 +40,18 @@ pub fn script(dag: &Dag, assertions: &[Term]) -> String {
         }
         if let Node::Float(op, a, b) = *node {
             let name = format!("f{}", term.index());
-            definitions += &float(op, &name, width, [a, b].map(|arg| &*texts[arg.index()].0), dag.width(a));
+            let operands = [a, b].map(|arg| &*texts[arg.index()].0);
+            definitions += &float(op, &name, width, operands, dag.width(a), |body| define(&name, &body));
             texts[term.index()] = (name, 0);
             continue;
         }
         let is_short = depth == 0 && text.len() < 16;
-        texts[term.index()] = if is_short || (uses[term.index()] == 1 && depth < MAX_INLINE_DEPTH) {
+        let is_inline = is_short || (uses[term.index()] == 1 && depth < MAX_INLINE_DEPTH);
+        texts[term.index()] = if is_inline && tree <= MAX_TREE {
             (text, depth)
         } else {
             defined += 1;
-            let _ = writeln!(definitions, "(define-fun t{defined} () {sort} {text})");
+            definitions += &define(&format!("t{defined}"), &text);
             (format!("t{defined}"), 0)
         };
     }
@@ -82,7 +97,7 @@ fn expression<'a>(dag: &Dag, term: Term, text: impl Fn(Term) -> &'a str) -> Stri
 
 /// Defines `name` as an operation on operands of `from` bits. SMT-LIB cannot take the bits of a float, so such a result
 /// is an unknown whose bits spell that float.
-fn float(op: Ieee, name: &str, width: u32, [a, b]: [&str; 2], from: u32) -> String {
+fn float(op: Ieee, name: &str, width: u32, [a, b]: [&str; 2], from: u32, define: impl Fn(String) -> String) -> String {
     let to_fp = |width: u32, suffix: &str| {
         let precision = Format::of(width).precision;
         format!("(_ to_fp{suffix} {} {precision})", width - precision)
@@ -90,10 +105,6 @@ fn float(op: Ieee, name: &str, width: u32, [a, b]: [&str; 2], from: u32) -> Stri
     let read = |bits: &str| format!("({} {bits})", to_fp(from, ""));
     let binary = |operator: &str| format!("({operator} {} {})", read(a), read(b));
     let is_nan = |bits: &str| format!("(fp.isNaN {})", read(bits));
-    let define = |body: String| match width {
-        1 => format!("(define-fun {name} () Bool {body})\n"),
-        _ => format!("(define-fun {name} () (_ BitVec {width}) {body})\n"),
-    };
     let result = match op {
         Ieee::Add | Ieee::Sub | Ieee::Mul | Ieee::Div => {
             binary(&format!("fp.{} RNE", format!("{op:?}").to_lowercase()))

@@ -36,6 +36,11 @@ pub fn with_allowance<T>(units: u32, task: impl FnOnce() -> T) -> T {
     result
 }
 
+/// The units that are left, if there is an allowance, and otherwise the greatest number.
+pub fn allowance_left() -> u64 {
+    ALLOWANCE.get().unwrap_or(u64::MAX)
+}
+
 /// Charges the allowance, if there is one, for work that is done outside Z3. Returns whether any of it is left.
 pub fn spend(units: usize) -> bool {
     ALLOWANCE.set(ALLOWANCE.get().map(|left| left.saturating_sub(units as u64)));
@@ -45,7 +50,7 @@ pub fn spend(units: usize) -> bool {
 /// The units of `budget` for an attempt that comes before Z3's. It must leave most of the allowance, and its memory
 /// grows with its work.
 pub(super) fn units_before_solving(budget: Budget) -> usize {
-    ALLOWANCE.get().map_or(u64::MAX, |left| left / 16).min(budget.units.into()) as usize
+    (allowance_left() / 16).min(budget.units.into()) as usize
 }
 
 /// How much work one query may take, and on what.
@@ -147,7 +152,8 @@ fn check_bounded(solver: &Solver, assertions: &[Bool], budget: Budget) -> SatRes
 }
 
 fn check(dag: &Dag, assertions: &[Term], wanted: &[Term], budget: Budget) -> Answer {
-    if dag.gates(assertions) >= budget.gates {
+    // Z3 takes time and memory even to read a query, so one that is plainly too large is not shown to it.
+    if dag.gates(assertions) >= budget.gates.min(MAX_CIRCUIT) {
         return Answer::Unknown;
     } else if dag.has_floats(&[assertions, wanted].concat()) {
         return super::floats::solve(dag, assertions, wanted, budget);

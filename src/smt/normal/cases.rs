@@ -15,6 +15,8 @@ use crate::term::{Algebra, Basic, Int};
 const MAX_READINGS_OF_A_CASE: usize = 3;
 /// Describing a term takes as long as about ten of Z3's units of work.
 const UNITS_PER_TERM: usize = 10;
+/// So many [steps](Integers::steps) take as long as describing one ordinary term.
+const STEPS_PER_TERM: usize = 64;
 /// Cases get a fifth of the solver's budget.
 const SHARE_OF_BUDGET: usize = 5;
 /// A split can teach nothing, and is then made again. A large budget would let that exhaust the stack.
@@ -26,15 +28,15 @@ const MAX_SHIFT_AMOUNTS: i128 = 64;
 pub fn is_unsat(dag: &Dag, assertions: &[Term], budget: Budget) -> bool {
     let literals = literals(dag, assertions);
     let terms = dag.reachable(&literals.iter().map(|literal| literal.0).collect::<Vec<_>>());
-    let readings = solver::units_before_solving(budget) / SHARE_OF_BUDGET / UNITS_PER_TERM / terms.len().max(1);
-    let mut cases = Cases { descriptions: Descriptions::new(dag, &terms), terms, literals, readings };
+    let most_work = solver::units_before_solving(budget) / SHARE_OF_BUDGET / UNITS_PER_TERM;
+    let mut cases = Cases { descriptions: Descriptions::new(dag, &terms), terms, literals, work: 0, most_work };
     let mut open = Open::new();
     // Most valid queries need no cases, and most others have a solution that is easy to guess.
     let mut is_unsat = cases.is_contradictory(&mut open);
     if !is_unsat && budget.tactics.guess(dag, assertions, &[]).is_none() {
         is_unsat = cases.refutes_with_effort(open);
     }
-    solver::spend((readings - cases.readings).max(1) * cases.terms.len() * UNITS_PER_TERM);
+    solver::spend(cases.work * UNITS_PER_TERM);
     if is_unsat {
         budget.tactics.record(dag, assertions);
     }
@@ -71,8 +73,9 @@ struct Cases<'a> {
     descriptions: Descriptions<'a>,
     terms: Vec<Term>,
     literals: Vec<(Term, bool)>,
-    /// How many more times the terms may be read before no further case is split.
-    readings: usize,
+    /// The work so far in ordinary terms described, and that at which no further case is split.
+    work: usize,
+    most_work: usize,
 }
 
 impl Cases<'_> {
@@ -108,7 +111,6 @@ impl Cases<'_> {
     /// The same without splitting into cases.
     fn is_contradictory(&mut self, open: &mut Open) -> bool {
         for _ in 0..MAX_READINGS_OF_A_CASE {
-            self.readings = self.readings.saturating_sub(1);
             let lessons = self.descriptions.integers.lessons;
             self.read(open);
             if self.descriptions.integers.is_contradictory {
@@ -121,7 +123,7 @@ impl Cases<'_> {
     }
 
     fn refutes_each_case(&mut self, open: Open, depth: usize) -> bool {
-        if self.readings == 0 || depth == MAX_DEPTH {
+        if self.work + self.terms.len() > self.most_work || depth == MAX_DEPTH {
             return false;
         }
         // The last literal is the one that compares the results.
@@ -138,10 +140,11 @@ impl Cases<'_> {
 
     /// Describes every term and assumes every literal.
     fn read(&mut self, open: &mut Open) {
-        self.descriptions.integers.residues.clear();
         let mut literals = self.literals.iter().peekable();
         for &term in &self.terms {
-            if self.descriptions.integers.is_contradictory {
+            // Reading fewer terms only makes fewer assumptions.
+            let is_too_costly = self.descriptions.integers.steps / STEPS_PER_TERM > self.most_work + self.terms.len();
+            if self.descriptions.integers.is_contradictory || is_too_costly {
                 break;
             }
             self.descriptions.describe(term);
@@ -151,6 +154,8 @@ impl Cases<'_> {
                 }
             }
         }
+        self.descriptions.integers.residues.clear();
+        self.work += self.terms.len().max(std::mem::take(&mut self.descriptions.integers.steps) / STEPS_PER_TERM);
     }
 }
 

@@ -50,6 +50,8 @@ pub struct Integers {
     pub(super) residues: FxHashMap<(AtomId, u32), Sum>,
     /// How deeply calls for residues are nested at the moment.
     pub(super) depth: u32,
+    /// The work that grows faster than the number of terms. A step is one summand of a residue.
+    pub(super) steps: usize,
     /// Whether products of sums are multiplied out.
     pub(super) distributes: bool,
     /// How many assumptions have told something new.

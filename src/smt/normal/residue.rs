@@ -11,12 +11,12 @@ impl Integers {
     /// A sum that is congruent modulo `2^bits`, without whatever cannot affect those bits.
     pub fn residue(&mut self, sum: &Sum, bits: u32) -> Option<Sum> {
         let sum = sum.centred(bits)?;
-        let mut residue = Sum::from(sum.constant);
-        for &(atom, coefficient) in &sum.summands {
+        let parts = sum.summands.iter().map(|&(atom, coefficient)| {
             let part = self.residue_of_atom(atom, bits - coefficient.trailing_zeros());
-            residue = residue.plus_multiple(coefficient, &part)?;
-        }
-        residue.centred(bits)
+            self.steps += 1 + part.summands.len();
+            (coefficient, part)
+        });
+        Sum::from(sum.constant).plus_multiples(parts)?.centred(bits)
     }
 
     fn residue_of_atom(&mut self, atom: AtomId, bits: u32) -> Sum {

@@ -1,5 +1,7 @@
 //! Linear combinations of atoms. An operation whose result would overflow gives `None`.
 
+use std::borrow::Borrow;
+
 use smallvec::{SmallVec, smallvec};
 
 use super::interval::{Number, power_of_two, product};
@@ -49,16 +51,23 @@ impl Sum {
 
     /// `self + factor * other`
     pub fn plus_multiple(&self, factor: Number, other: &Sum) -> Option<Sum> {
-        let scaled = |number: Number| if factor == 1 { Some(number) } else { product(number, factor) };
-        let mut sum = self.offset(scaled(other.constant)?)?;
-        for &(atom, coefficient) in &other.summands {
-            match sum.summands.binary_search_by_key(&atom, |summand| summand.0) {
-                Ok(at) => sum.summands[at].1 = sum.summands[at].1.checked_add(scaled(coefficient)?)?,
-                Err(at) => sum.summands.insert(at, (atom, scaled(coefficient)?)),
+        self.clone().plus_multiples([(factor, other)])
+    }
+
+    /// The same for many other sums, each with its factor.
+    pub fn plus_multiples<S: Borrow<Sum>>(mut self, parts: impl IntoIterator<Item = (Number, S)>) -> Option<Sum> {
+        for (factor, other) in parts {
+            let scaled = |number: Number| if factor == 1 { Some(number) } else { product(number, factor) };
+            self.constant = self.constant.checked_add(scaled(other.borrow().constant)?)?;
+            for &(atom, coefficient) in &other.borrow().summands {
+                match self.summands.binary_search_by_key(&atom, |summand| summand.0) {
+                    Ok(at) => self.summands[at].1 = self.summands[at].1.checked_add(scaled(coefficient)?)?,
+                    Err(at) => self.summands.insert(at, (atom, scaled(coefficient)?)),
+                }
             }
         }
-        sum.summands.retain(|summand| summand.1 != 0);
-        Some(sum)
+        self.summands.retain(|summand| summand.1 != 0);
+        Some(self)
     }
 
     pub fn plus(&self, other: &Sum) -> Option<Sum> {
