@@ -15,7 +15,7 @@ use fastrand::Rng;
 use rayon::prelude::*;
 
 use crate::llvm::Module;
-use crate::pass::Pass;
+use crate::pass::{Objective, Pass};
 use crate::smt::UndefModel;
 use crate::target::{Measure, Target};
 use crate::testing::{first_fuzz_seed, fuzz_cases};
@@ -73,7 +73,8 @@ fn check(setting: Setting, definitions: &[Definition], optimizer: &Arc<Optimizer
     let module = Module::parse("random", text.as_bytes()).unwrap_or_else(|error| panic!("{error}"));
     assert_eq!(module.warning, None);
     let (functions, before) = (module.functions(), printed_functions(&module));
-    let mut pass = Pass::new(optimizer.clone(), Target::new(setting.triple, Measure::Size));
+    let mut pass =
+        Pass::lowering(Objective::Instructions, (**optimizer).clone(), Target::new(setting.triple, Measure::Size));
     let changed = pass.run(&functions);
     let after = printed_functions(&module);
     let fault =

@@ -49,6 +49,8 @@ pub struct Pass {
     pub(super) region_budget: Accounts,
     /// A cheaper search with a budget of its own, for the fragments that the first budget does not reach.
     fallback: Option<(Accounts, Optimizer)>,
+    /// Set where the code will be compiled for a named target.
+    timing: Option<ConstantTime>,
     /// No change is made after this many.
     pub max_changes: usize,
     /// If set, each change is described here.
@@ -80,7 +82,8 @@ impl Pass {
             Objective::Size => optimizer.with_cost_model(prices).with_limit(gain),
             Objective::Throughput => optimizer.with_cost_model(prices).with_limit(limit).with_limit(gain),
         };
-        Pass::with(optimizer.with_limit(ConstantTime::new(target.clone())), target)
+        let timing = ConstantTime::new(target.clone());
+        Pass { timing: Some(timing.clone()), ..Pass::with(optimizer.with_limit(timing), target) }
     }
 
     fn with(optimizer: Optimizer, target: Arc<Target>) -> Pass {
@@ -93,6 +96,7 @@ impl Pass {
             target,
             budget,
             fallback,
+            timing: None,
             max_changes: usize::MAX,
             changes,
             proved,
@@ -147,7 +151,7 @@ impl Pass {
                 self.budget.reward(*account, self.proved - before);
                 self.fallback.iter_mut().for_each(|(budget, _)| budget.reward(*account, self.proved - before));
                 changed.extend(has_changed.then_some(state.analyses.function.0));
-                state.unsettled.as_ref().is_some_and(|unsettled| !unsettled.is_empty())
+                state.next_round()
             });
             if open.is_empty() {
                 break;
@@ -160,6 +164,9 @@ impl Pass {
     fn lift(&mut self, state: &FunctionState) -> Vec<(Site, usize)> {
         let mut found = Vec::new();
         sites::find(state, self.searches.optimizer.tuning.reach, |mut site| {
+            if self.timing.as_ref().is_some_and(|timing| timing.is_condition(&site)) {
+                return;
+            }
             let index = self.searches.request(site.fragment().clone());
             site.share(self.searches.fragment(index));
             found.push((site, index));
@@ -226,6 +233,8 @@ impl Pass {
             }
         }
         state.unsettled = Some(unsettled);
+        state.has_changed |= has_changed;
+        state.is_past_budget |= sites.iter().any(|&(_, index)| self.searches.outcomes()[index].is_none());
         has_changed
     }
 }

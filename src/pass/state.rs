@@ -19,12 +19,30 @@ pub struct FunctionState {
     pub unsettled: Option<FxHashSet<Val>>,
     /// Blocks in which no fragment has its root.
     pub skipped: FxHashSet<Block>,
+    /// Whether the function changed since all of it was last lifted.
+    pub has_changed: bool,
+    /// Whether the budget left one of its fragments without a search.
+    pub is_past_budget: bool,
 }
 
 impl FunctionState {
     pub fn new(function: Function, processor: u64, leeway: Leeway) -> FunctionState {
-        let (touched, split, skipped) = Default::default();
-        FunctionState { analyses: Analyses::new(function), processor, leeway, touched, split, unsettled: None, skipped }
+        let (touched, split, unsettled, skipped, has_changed, is_past_budget) = Default::default();
+        let analyses = Analyses::new(function);
+        FunctionState { analyses, processor, leeway, touched, split, unsettled, skipped, has_changed, is_past_budget }
+    }
+
+    /// Returns whether the function needs another round.
+    ///
+    /// What LazyValueInfo knows of the values in a loop depends on which of them it is asked about first. A round that
+    /// revisits only the changes asks in another order than a first round, and may learn less. So once the changes have
+    /// settled, the pass starts over, as a second run would.
+    pub fn next_round(&mut self) -> bool {
+        if self.unsettled.as_ref().is_some_and(|unsettled| !unsettled.is_empty()) {
+            return true;
+        }
+        (self.touched, self.split, self.unsettled) = Default::default();
+        std::mem::take(&mut self.has_changed) && !self.is_past_budget
     }
 
     pub fn is_reachable(&self, instruction: Val) -> bool {

@@ -6,10 +6,18 @@
 
 use std::sync::Arc;
 
+use crate::bridge::{Site, member};
 use crate::fragment::{Fragment, Rewrite, Value, ValueId, ValueSet};
+use crate::llvm::Val;
 use crate::optimize::Limit;
 use crate::target::Target;
 use crate::term::{Int, Op};
+
+/// How many instructions a back end looks back from a choice, to see whether its condition is a bit that can be spread
+/// into a mask: the comparison, an `and`, a shift and a cast.
+const DEPTH_OF_CONDITIONS: u32 = 4;
+/// A value with more users is taken to have a choice among them.
+const MAX_USERS: usize = 16;
 
 /// What a back end looks at when it chooses between a conditional move, a mask and a branch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,7 +32,7 @@ enum Operand {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Kind {
-    /// The lowest bit or the sign as a boolean. A target without conditional moves still has it without a branch.
+    /// One bit as a boolean. A target without conditional moves still has it without a branch.
     BitTest,
     Equality,
     /// Any other comparison of integers. Thumb-1 branches on it.
@@ -70,20 +78,47 @@ impl Hazard {
 }
 
 /// Refuses the rewrites that could make a target branch on data, or divide, where it did not.
+#[derive(Clone)]
 pub struct ConstantTime {
     target: Arc<Target>,
     register_bits: u32,
+    /// Whether a `select` of two registers is a conditional move, whatever its condition.
+    has_moves: bool,
 }
 
 impl ConstantTime {
     pub fn new(target: Arc<Target>) -> ConstantTime {
-        let register_bits = match target.triple().split('-').next().unwrap_or_default() {
+        let architecture = target.triple().split('-').next().unwrap_or_default();
+        let has_moves = ["x86_64", "aarch64", "arm64"].iter().any(|name| architecture.starts_with(name));
+        let register_bits = match architecture {
             "avr" => 8,
             "msp430" => 16,
             name if name.contains("64") => 64,
             _ => 32,
         };
-        ConstantTime { target, register_bits }
+        ConstantTime { target, register_bits, has_moves }
+    }
+
+    /// Whether the site computes the condition of a choice outside it. LLVM makes a `select` of many a mask, and a back
+    /// end makes a mask of it again only if the condition still has the shape that it knows.
+    pub fn is_condition(&self, site: &Site) -> bool {
+        let (fragment, values) = (site.fragment(), site.values());
+        fragment.root_values().any(|root| !fragment[root].is_vector() && self.decides(values[root.index()], 0))
+    }
+
+    fn decides(&self, value: Val, depth: u32) -> bool {
+        let is_boolean = value.ty().width() == Some(1);
+        value.users().enumerate().any(|(count, user)| {
+            let Some(decoded) = member(user) else { return count == MAX_USERS };
+            let is_choice = match decoded.op {
+                Op::SExt => is_boolean,
+                Op::Select if decoded.args[0] == value && user.ty().width() != Some(1) => {
+                    !self.has_moves || decoded.args.iter().any(|arg| arg.is_constant())
+                }
+                _ => false,
+            };
+            is_choice || count == MAX_USERS || (depth < DEPTH_OF_CONDITIONS && self.decides(user, depth + 1))
+        })
     }
 
     fn hazard(&self, fragment: &Fragment, rewrite: &Rewrite, id: ValueId) -> Option<Hazard> {
@@ -96,7 +131,16 @@ impl ConstantTime {
             return None;
         }
         let width = args.iter().map(|arg| arg.width()).fold(value.width(), u32::max);
-        let kind = self.kind(op, value.width(), width, &args)?;
+        let is_one_bit = |it: &Value| it.splat().is_some_and(|number| number.word.is_power_of_two());
+        let is_masked_to_a_bit = |it: &&Value| {
+            it.op() == Some(Op::And) && it.operands().iter().any(|&arg| is_one_bit(rewrite.get(fragment, arg)))
+        };
+        let kind = match self.kind(op, value.width(), width, &args)? {
+            Kind::Equality if args.iter().any(is_masked_to_a_bit) && args.iter().any(|arg| is(arg, 0)) => Kind::BitTest,
+            // The sign of several registers is found by comparing them.
+            Kind::BitTest if op == Op::Slt && width > self.register_bits => Kind::Order,
+            kind => kind,
+        };
         Some(Hazard { kind, width: if op.is_division() { width } else { width.max(self.register_bits) } })
     }
 
