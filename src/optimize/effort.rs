@@ -36,7 +36,9 @@ pub struct Tuning {
     /// How many instructions a rewrite must save for Z3 to be asked about it; otherwise normal forms alone must prove
     /// it. The second number is for fragments with phis, conditions or several roots, whose queries are larger.
     pub least_gain_for_solver: [u32; 2],
-    /// The work that a proof with Z3 is charged: if it gives a verdict, and if it runs out of its budget.
+    /// Whether Z3 is asked about floats and vectors, whose proofs can take a hundred times as long as those of scalars.
+    pub solves_floats_and_vectors: bool,
+    /// The least work that a proof with Z3 is charged: if it gives a verdict, and if it runs out of its budget.
     pub work_of_solver: [u64; 2],
     /// The limits of synthesis, if it follows the rules.
     pub synthesis: Option<Synthesis>,
@@ -137,6 +139,7 @@ const FAST: Tuning = Tuning {
     attempts: 4,
     proof: Budget { gates: 385, ..Budget::units(100_000) },
     least_gain_for_solver: [1, 3],
+    solves_floats_and_vectors: true,
     work_of_solver: [25_000, 100_000],
     synthesis: None,
     typed: TypedLimits { samples: 40, is_deep: false, steps: 20_000, rounds: 2 },
@@ -164,6 +167,25 @@ const FAST: Tuning = Tuning {
         per_change: 300,
         per_search: 20_000,
     },
+};
+
+/// The fast effort inside a compiler, which starts a process for each file. What a module gets however small it is
+/// adds up over many, so that is about a thirtieth of starting the compiler. Small searches find more for their time than
+/// large ones.
+pub(super) const IN_A_COMPILE: Tuning = Tuning {
+    reach: Reach { instructions: 16, ..FAST.reach },
+    egraph: Limits { nodes: 60, ..FAST.egraph },
+    proof: Budget { units: 20_000, ..FAST.proof },
+    solves_floats_and_vectors: false,
+    allowance: Allowance {
+        base: 12_000,
+        per_instruction: 12,
+        refund: 2000,
+        per_change: 1000,
+        per_search: i64::MAX,
+        ..FAST.allowance
+    },
+    ..FAST
 };
 
 /// For the fragments that the budget of the full effort does not reach: the fast search, with a larger budget.

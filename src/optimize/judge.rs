@@ -5,9 +5,10 @@ use super::repair::repair;
 use super::retype::retyped;
 use super::{Improvement, Optimizer, Origin, Outcome};
 use crate::extract::Cost;
-use crate::fragment::{Fragment, Rewrite};
+use crate::fragment::{Fragment, Rewrite, Value};
 use crate::sample::{Point, Sampler};
-use crate::smt::{Budget, Trace, Verdict, prove};
+use crate::smt::{Budget, Trace, Verdict, allowance_left, prove, with_allowance};
+use crate::tactics::tallied;
 
 /// Enough to show most misplaced poison.
 const POINTS: usize = 24;
@@ -15,8 +16,11 @@ const POINTS: usize = 24;
 const MAX_REPAIRS: usize = 6;
 /// The first attempt at a proof, by normal forms alone. It settles nearly all proposals.
 const WITHOUT_SOLVER: Budget = Budget { gates: 0, ..Budget::units(30_000) };
-/// What that attempt is charged.
+/// That attempt is charged the units that it spends, and at least this.
 const WORK_WITHOUT_SOLVER: u64 = 1000;
+/// What Z3 takes for the smallest query, and to build and search each gate of a larger one.
+const WORK_PER_QUERY: u64 = 5000;
+const WORK_PER_GATE: u64 = 100;
 /// One conversion, or one sum in each lane, is a larger circuit than most proofs on integers have.
 const GATES_FOR_FLOATS_AND_LANES: u64 = 3000;
 const UNITS_FOR_FLOATS_AND_LANES: u32 = 300_000;
@@ -76,6 +80,10 @@ impl<'a> Judge<'a> {
 
     fn is_worth_the_solver(&self, rewrite: &Rewrite) -> bool {
         let Judge { fragment, optimizer, before, .. } = *self;
+        let is_scalar_integer = |value: &Value| !value.is_vector() && !value.ty.is_float();
+        if !optimizer.tuning.solves_floats_and_vectors && !fragment.values.iter().all(is_scalar_integer) {
+            return false;
+        }
         let after = Cost::of(fragment, rewrite, optimizer.model());
         let gain = before.price.saturating_sub(after.price).max(before.instructions.saturating_sub(after.instructions));
         let is_large = !fragment.is_plain() || !fragment.roots[0].conditions.is_empty();
@@ -85,23 +93,24 @@ impl<'a> Judge<'a> {
             || gain >= optimizer.tuning.least_gain_for_solver[usize::from(is_large)]
     }
 
-    /// Tries normal forms first, and then Z3. The solver's own count of its work depends on what it did before, so an
-    /// attempt is charged a fixed amount that depends only on its verdict.
+    /// Tries normal forms first, and then Z3. The solver's own count of its work depends on what it did before, so its
+    /// attempt is charged by its verdict, and by the number and the size of its queries.
     fn prove(&mut self, rewrite: &Rewrite) -> Verdict {
         let Judge { fragment, budget, .. } = *self;
-        self.outcome.work += WORK_WITHOUT_SOLVER;
-        let verdict = prove(fragment, rewrite, WITHOUT_SOLVER);
+        let (verdict, left) = with_allowance(u32::MAX, || (prove(fragment, rewrite, WITHOUT_SOLVER), allowance_left()));
+        self.outcome.work += WORK_WITHOUT_SOLVER.max(u64::from(u32::MAX) - left);
         if !matches!(verdict, Verdict::Unknown) || !self.is_worth_the_solver(rewrite) {
             return verdict;
         }
-        let verdict = prove(fragment, rewrite, budget);
+        let (verdict, tally) = tallied(|| prove(fragment, rewrite, budget));
         let [decided, exhausted] = self.optimizer.tuning.work_of_solver;
-        self.outcome.work += match verdict {
+        let least = match verdict {
             Verdict::Valid(_) => decided,
             _ if fragment.has_floats() => exhausted * WORK_FACTOR_FOR_FLOATS,
             Verdict::Invalid(_) => decided,
             Verdict::Unknown => exhausted,
         };
+        self.outcome.work += least.max(tally.queries * WORK_PER_QUERY + tally.gates * WORK_PER_GATE);
         verdict
     }
 

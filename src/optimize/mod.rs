@@ -72,6 +72,11 @@ impl Outcome {
 pub(crate) trait Limit: Send + Sync {
     fn admits(&self, fragment: &Fragment, rewrite: &Rewrite) -> bool;
 
+    /// Whether the limit plainly admits no rewrite of the fragment, which spares its search.
+    fn rules_out(&self, _: &Fragment) -> bool {
+        false
+    }
+
     /// Tells the limit from others in the keys of a cache.
     fn name_in_cache(&self) -> String;
 }
@@ -120,6 +125,11 @@ impl Optimizer {
             limits.iterations = 1;
         }
         self
+    }
+
+    /// For a pass that is one of a compiler's many. The fast effort then takes a few percent of the compile.
+    pub(crate) fn within_a_compile(self) -> Optimizer {
+        if self.effort == Effort::Fast { Optimizer { tuning: effort::IN_A_COMPILE, ..self } } else { self }
     }
 
     pub(crate) fn with_limit(mut self, limit: impl Limit + 'static) -> Optimizer {

@@ -14,6 +14,8 @@ impl Optimizer {
     pub(crate) fn search(&self, fragment: &Fragment) -> Outcome {
         if fragment.region.is_some() {
             return self.search_region(fragment);
+        } else if self.limits.iter().any(|limit| limit.rules_out(fragment)) {
+            return Outcome::default();
         }
         let mut judge = Judge::new(fragment, self);
         if !fragment.cases.is_empty() {

@@ -16,14 +16,16 @@ use crate::target::Target;
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     effort: Effort,
-    /// What the user chose, and what follows from the compiler's level of optimization.
+    /// What the user chose, and what follows from the compiler's level of optimization if the pass is part of its
+    /// pipeline.
     objective: Option<Objective>,
-    default_objective: Objective,
+    default_objective: Option<Objective>,
     leaves_ties: bool,
     only_functions: Vec<String>,
     max_rewrites: Option<usize>,
     jobs: Option<usize>,
     rules: Option<Rules>,
+    has_own_rules: bool,
 }
 
 impl Options {
@@ -39,7 +41,7 @@ impl Options {
             };
             match key {
                 "cost" => options.objective = Some(objective()?),
-                "default-cost" => options.default_objective = objective()?,
+                "default-cost" => options.default_objective = Some(objective()?),
                 "fast" => options.effort = Effort::Fast,
                 "full" => options.effort = Effort::Full,
                 "leave-ties" => options.leaves_ties = true,
@@ -47,6 +49,7 @@ impl Options {
                 "max-rewrites" => options.max_rewrites = Some(number()?),
                 "jobs" => options.jobs = Some(number()?),
                 "rules" => {
+                    options.has_own_rules = true;
                     let text =
                         std::fs::read_to_string(value).map_err(|error| format!("cannot read {value}: {error}"))?;
                     options
@@ -95,8 +98,12 @@ impl Host {
     fn start(options: &Options, function: Function) -> Pass {
         let optimizer = options.rules.clone().into_iter().fold(Optimizer::new(options.effort), Optimizer::with_rules);
         let optimizer = if options.leaves_ties { optimizer.leaving_ties() } else { optimizer };
-        let objective = options.objective.unwrap_or(options.default_objective);
-        let mut pass = Pass::lowering(objective, optimizer, Target::new(&function.triple(), objective.measure()));
+        let objective = options.objective.or(options.default_objective).unwrap_or_default();
+        let target = Target::new(&function.triple(), objective.measure());
+        // The user's own rules may need all of the solver.
+        let is_lean = options.default_objective.is_some() && target.is_named() && !options.has_own_rules;
+        let mut pass =
+            Pass::lowering(objective, if is_lean { optimizer.within_a_compile() } else { optimizer }, target);
         let path = std::env::var_os("UNCAST_CACHE").filter(|path| !path.is_empty()).map(PathBuf::from);
         pass.searches.cache = path.map(|path| Cache::open(&path, &pass.searches.optimizer));
         pass.searches.pool = options.jobs.and_then(|jobs| crate::optimize::thread_pool(jobs).build().ok());

@@ -65,6 +65,11 @@ impl Limit for MachineGain {
             && !bares_a_load(fragment, rewrite)
     }
 
+    fn rules_out(&self, fragment: &Fragment) -> bool {
+        !fragment.values.iter().any(Value::is_vector)
+            && Cost::of(fragment, &Rewrite::identity(fragment), &self.0).price == 0
+    }
+
     fn name_in_cache(&self) -> String {
         "machine gain".into()
     }

@@ -8,6 +8,9 @@ mod counterexample;
 mod guess;
 mod matching;
 mod record;
+mod tally;
+
+pub use tally::tallied;
 
 use crate::smt::{
     Answer, Budget, Choice, Claim, Counterexample, Dag, Node, OUT_OF_BUDGET, Query, Refuted, SourceRun, Stop, Tactics,
@@ -120,14 +123,18 @@ fn without_float_arithmetic(query: &Query) -> Option<Query> {
 
 /// Asks the solver about `query`, after the weaker queries that leave out its largest circuits.
 fn weakest_first(claim: &Claim, mut query: Query, budget: Budget) -> Result<Refuted, Unrefuted> {
+    let ask = |query: &Query| {
+        tally::count(query, budget);
+        claim.by_solver(query)
+    };
     for weaker in [without_float_arithmetic(&query), query.with_abstract_arithmetic()].into_iter().flatten() {
-        match claim.by_solver(&weaker) {
+        match ask(&weaker) {
             Ok(refuted) => return Ok(refuted),
             Err(Unrefuted::OutOfBudget) if budget.is_small() => return Err(Unrefuted::OutOfBudget),
             Err(_) => {}
         }
     }
-    claim.by_solver(&query)
+    ask(&query)
 }
 
 /// Finds a mismatch with all of `runs`, and then choices of the source that match there. If there are none, the

@@ -38,6 +38,27 @@ fn a_comparison_may_still_take_the_place_of_another() {
 }
 
 #[test]
+fn the_condition_of_a_mask_keeps_its_shape() {
+    let borrow = |user: &str| {
+        format!(
+            "declare void @use(i32)|define i32 @f(i16 %a, i16 %b, i32 %v) {{|%x = zext i16 %a to i32|\
+             %y = zext i16 %b to i32|%d = sub nsw i32 %x, %y|%s = lshr i32 %d, 16|%bit = and i32 %s, 1|\
+             call void @use(i32 %bit)|%c = icmp eq i32 %bit, 0|{user}|ret i32 %v|}}"
+        )
+    };
+    let select = |other: &str| format!("%r = select i1 %c, i32 {other}, i32 %v|call void @use(i32 %r)");
+    for (triple, user, expected) in [
+        ("thumbv6m-none-eabi", "br i1 %c, label %yes, label %no|yes:|ret i32 0|no:".into(), 1),
+        ("thumbv6m-none-eabi", select("0"), 0),
+        ("thumbv6m-none-eabi", select("%x"), 0),
+        ("x86_64", select("0"), 0),
+        ("x86_64", select("%x"), 1),
+    ] {
+        assert_eq!(rewrites(triple, &borrow(&user), "--effort full"), expected, "{triple} {user}");
+    }
+}
+
+#[test]
 fn constant_time_code_gets_no_branch_on_any_target() {
     let scratch = Scratch::new();
     let is_branch = |line: &&str| {
@@ -155,4 +176,58 @@ fn a_flagged_product_may_have_any_width() {
     }
     let by_a_bit = "define i200 @f(i200 %x, i1 %c) {|%a = zext i1 %c to i200|%m = mul nsw i200 %x, %a|ret i200 %m|}";
     assert_eq!(rewrites("", by_a_bit, ""), 1);
+}
+
+#[test]
+fn a_byte_is_still_loaded_into_a_whole_register() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "pick.c",
+        "void pick(unsigned char *restrict out, const unsigned char *a, const unsigned char *b, int bias, long n) {
+           for (long i = 0; i < n; i++) {
+             int first = a[2 * i], second = b[2 * i];
+             out[i] = (first > 90 ? (bias & 3) * 8 + 4 * second : first) * 2;
+           }
+         }",
+    );
+    for level in ["-O1", "-Os", "-Oz"] {
+        let [before, after] = ["clang", CLANG].map(|clang| {
+            let code = scratch.ok(&format!("{clang} {level} --target=x86_64 -S -o - pick.c")).out;
+            code.lines().filter(|line| line.starts_with("\tmovb\t(")).count()
+        });
+        assert!(after <= before, "{level}: {after} loads merge into their register instead of {before}");
+    }
+}
+
+#[test]
+fn a_compile_asks_the_solver_about_vectors_only_at_the_full_effort() {
+    let scratch = Scratch::new();
+    let changes = |[narrow, wide]: [&str; 2], options: &str| {
+        let body = format!("%z = zext {narrow} %x to {wide}\n%s = sext {narrow} %x to {wide}\n%r = or {wide} %z, %s");
+        let function = format!("define {wide} @f({narrow} %x) {{\n{body}\nret {wide} %r\n}}");
+        scratch.write("in.ll", format!("target triple = \"x86_64\"\n{function}"));
+        let pipeline = "opt -load-pass-plugin=$PLUGIN -pass-remarks=uncast -disable-output in.ll -passes";
+        scratch.ok(&format!("{pipeline}='uncast<{options}>'")).err.matches("proved that").count()
+    };
+    let all = ["cost=size", "default-cost=size", "default-cost=size;full"];
+    assert_eq!(all.map(|options| changes(["i8", "i32"], options)), [1, 1, 1]);
+    assert_eq!(all.map(|options| changes(["<8 x i8>", "<8 x i16>"], options)), [1, 0, 1]);
+}
+
+#[test]
+fn a_long_chain_of_floats_is_answered_within_the_limits() {
+    let chain = |name: &str, steps: usize, attribute: &str, step: &dyn Fn(usize) -> String| {
+        let body: String = (0..steps).map(|at| format!("%v{} = {}\n", at + 1, step(at))).collect();
+        format!(
+            "define double @{name}(double {attribute} %v0, double {attribute} %y) {{\n{body}ret double %v{steps}\n}}\n"
+        )
+    };
+    let plain = |at: usize| format!("fadd double %v{at}, %y");
+    let commuted = |at: usize| format!("fadd double %y, %v{at}");
+    let changed = |at: usize| if at == 9 { format!("fsub double %v{at}, %y") } else { plain(at) };
+    let scratch = Scratch::new();
+    scratch.write("same.ll", chain("src", 200, "noundef", &plain) + &chain("tgt", 200, "noundef", &commuted));
+    scratch.ends("uncast verify same.ll", 0, "valid");
+    scratch.write("other.ll", chain("src", 200, "noundef", &plain) + &chain("tgt", 200, "noundef", &changed));
+    scratch.ends("ulimit -v 3000000; uncast verify other.ll", 3, "budget");
 }

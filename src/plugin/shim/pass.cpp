@@ -87,7 +87,7 @@ void append(ModulePassManager &passes, OptimizationLevel level) {
   if (level == OptimizationLevel::O0)
     return;
   std::string error;
-  StringRef cost = level.isOptimizingForSize() ? "size" : level == OptimizationLevel::O1 ? "instructions" : "throughput";
+  StringRef cost = level.isOptimizingForSize() || level == OptimizationLevel::O1 ? "size" : "throughput";
   if (auto pass = make(("leave-ties;default-cost=" + cost).str(), error))
     passes.addPass(createModuleToFunctionPassAdaptor(std::move(*pass)));
   else
