@@ -70,7 +70,7 @@ mod llvm {
     const VERSIONS: std::ops::RangeInclusive<u32> = 19..=22;
 
     /// The folders of C++, which make one library.
-    const SHIMS: [&str; 3] = ["src/llvm/shim", "src/target/shim", "src/plugin/shim"];
+    const SHIMS: [&str; 4] = ["src/llvm/shim", "src/source/shim", "src/target/shim", "src/plugin/shim"];
 
     struct Llvm {
         version: String,

@@ -18,10 +18,12 @@ ARM = ["clang-22", "-O3", "--target=aarch64-linux-gnu", f"-mcpu={ARM_PROCESSOR}"
 
 def predictions(remarks: str) -> dict[str, float]:
     """The speedup that the cost model expects of each kernel that it changed."""
-    found = re.findall(
-        r"^Function: +(\w+)\nArgs:\n.*about ([\d.]+) cycles.* instead of ([\d.]+)", remarks, re.MULTILINE
-    )
-    return {name: float(before) / float(after) for name, after, before in found}
+    predicted = {}
+    for remark in remarks.split("\n--- "):
+        fields = dict(re.findall(r"\b(Function|CyclesBefore|CyclesAfter): +'?([\w.]+)", remark))
+        if "CyclesAfter" in fields:
+            predicted[fields["Function"]] = float(fields["CyclesBefore"]) / float(fields["CyclesAfter"])
+    return predicted
 
 
 def simulated_speedups(source: Path) -> dict[str, float]:

@@ -49,6 +49,8 @@ mod rules;
 mod sample;
 mod saturate;
 mod smt;
+#[cfg(feature = "llvm")]
+mod source;
 mod synth;
 mod tactics;
 #[cfg(feature = "llvm")]

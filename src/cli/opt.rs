@@ -8,7 +8,7 @@ use super::settings::{Search, Threads, progress_bar, ticker};
 use super::{Status, files, report};
 use crate::llvm::{Function, Module};
 use crate::optimize::Cache;
-use crate::pass::{Objective, Pass, Statistics};
+use crate::pass::{Interest, Objective, Pass, Statistics, Survey};
 use crate::target::Target;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -133,6 +133,7 @@ impl Opt {
         pass.searches.cache = self.cache.as_ref().map(|path| Cache::open(path, &optimizer));
         pass.max_changes = self.max_rewrites.unwrap_or(usize::MAX);
         pass.changes = (self.report.is_some() || self.proofs.is_some()).then(Vec::new);
+        pass.survey = self.report.as_ref().map(|_| Survey::new(Interest { misses: true, code: true }));
         let changed = pass.run(&self.chosen(&all)?);
         bar.finish_and_clear();
         pass.searches
@@ -153,7 +154,8 @@ impl Opt {
             report::write_proofs(&optimizer, changes, folder)?;
         }
         if let Some(path) = &self.report {
-            files::write(path, report::report(&optimizer, changes, pass.statistics(), counts).as_bytes())?;
+            let remarks = pass.survey.as_mut().map(|survey| survey.take_remarks(changes)).unwrap_or_default();
+            files::write(path, report::report(&optimizer, changes, &remarks, pass.statistics(), counts).as_bytes())?;
         }
         files::write(&self.output, &module.to_bytes(self.writes_bitcode()))?;
         if !self.quiet {

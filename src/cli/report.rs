@@ -7,16 +7,21 @@ use serde_json::{Value, json};
 
 use super::files;
 use crate::optimize::{Optimizer, Origin};
-use crate::pass::{Change, Named, Statistics};
+use crate::pass::{Change, Named, Remark, Statistics};
+use crate::source::Location;
 
 const FORMAT_VERSION: u32 = 1;
 
 /// Casts and instructions, before and after.
 pub type Counts = [[usize; 2]; 2];
 
+fn position((file, line, column): Location) -> Value {
+    json!({ "file": file, "line": line, "column": column })
+}
+
 fn describe(optimizer: &Optimizer, change: &Change) -> Value {
     let gather = |lines: &dyn Fn(&Named) -> Vec<String>| change.parts.iter().flat_map(lines).collect::<Vec<_>>();
-    let mut rules = Vec::new();
+    let mut rules: Vec<&str> = change.idioms.iter().map(String::as_str).collect();
     for rule in change
         .parts
         .iter()
@@ -27,19 +32,34 @@ fn describe(optimizer: &Optimizer, change: &Change) -> Value {
     }
     json!({
         "function": change.function,
-        "location": change.location.as_ref().map(|(file, line, column)| json!({ "file": file, "line": line, "column": column })),
+        "location": change.location.clone().map(position),
+        "summary": change.summary,
         "before": gather(&|part| part.printer().before()),
         "after": gather(&|part| part.printer().after()),
         "origin": change.origin,
         "rules": rules,
         "facts": gather(&|part| part.printer().facts()),
         "cost": { "before": change.costs[0].price, "after": change.costs[1].price },
+        "code": change.listings.as_ref().map(|[before, after]| json!({ "before": before, "after": after })),
+        "trip_count": change.estimate.and_then(|estimate| estimate.least_trips),
+    })
+}
+
+fn describe_remark(remark: &Remark) -> Value {
+    json!({
+        "function": remark.function,
+        "location": remark.place.map(|place| position(place.location())),
+        "kind": if remark.is_passed { "passed" } else { "missed" },
+        "cause": remark.cause,
+        "shape": remark.shape,
+        "text": remark.text,
     })
 }
 
 pub fn report(
     optimizer: &Optimizer,
     changes: &[Change],
+    remarks: &[Remark],
     statistics: Statistics,
     [casts, instructions]: Counts,
 ) -> String {
@@ -51,6 +71,7 @@ pub fn report(
         "instructions": pair(instructions),
         "rewrites": statistics,
         "changes": changes,
+        "remarks": remarks.iter().map(describe_remark).collect::<Vec<_>>(),
     });
     format!("{report:#}\n")
 }

@@ -75,9 +75,12 @@ pub struct NewRegion {
     pub memory: Memory,
     /// In the order of their values.
     pub calls: Vec<Call>,
-    /// For reports: the names of the idioms that it uses, and the mnemonics of its instructions.
+    /// For reports: the names of the idioms that it uses, the mnemonics of its notable instructions, and the width
+    /// of the lanes that each instruction reads.
     pub idioms: Vec<String>,
     pub instructions: Vec<String>,
+    #[serde(default)]
+    pub widths: Vec<u32>,
 }
 
 impl Unit {

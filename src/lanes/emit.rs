@@ -353,6 +353,7 @@ impl Emitter<'_> {
         if matches!(instruction.inner, Some(Head::Named(_))) || group > 1 {
             note(&mut self.region.instructions, &instruction.mnemonic);
         }
+        self.region.widths.push(instruction.operands[0].0.width);
         if let Some(intrinsic) = &instruction.intrinsic {
             let (value, name) = (self.input(vector(width, lanes)), intrinsic.get(bytes / HALF - 1)?.clone());
             self.region.calls.push(Call { value, name, args });

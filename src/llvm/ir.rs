@@ -322,11 +322,6 @@ impl Val {
         (line != 0).then(file).map(|file| (file, line, call!(LLVMGetDebugLocColumn(self.0))))
     }
 
-    pub fn debug_location(self) -> DebugLocation {
-        assert!(self.is_instruction());
-        DebugLocation(call!(llvm_sys::debuginfo::LLVMInstructionGetDebugLoc(self.0)))
-    }
-
     /// Whether an instruction surely hands control to the next one.
     pub fn returns(self) -> bool {
         self.is_instruction() && call!(ffi::uncast_returns(self.0))
@@ -344,17 +339,6 @@ impl Val {
     /// Whether LLVM knows that it is neither undef nor poison.
     pub fn is_well_defined(self) -> bool {
         call!(ffi::uncast_is_well_defined(self.0))
-    }
-}
-
-/// An `llvm::DILocation`, or null. It lives as long as its context.
-#[derive(Clone, Copy)]
-pub struct DebugLocation(LLVMMetadataRef);
-
-impl DebugLocation {
-    /// For the C++ side.
-    pub fn as_ptr(&self) -> *mut std::ffi::c_void {
-        self.0.cast()
     }
 }
 

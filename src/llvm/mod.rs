@@ -16,7 +16,7 @@ mod operation;
 pub use analyses::Analyses;
 pub use decode::{BINARY, CASTS, Decoded, INTRINSICS, OTHERS};
 pub use edit::Editor;
-pub use ir::{Block, DebugLocation, Function, Ty, Val};
+pub use ir::{Block, Function, Ty, Val};
 pub use memory::{Address, Aliases};
 pub use module::{LLVM_VERSION, Module, exit_at_once};
 pub use objects::Transfer;

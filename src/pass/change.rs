@@ -1,20 +1,21 @@
 //! Fragments and changes, described so that they outlive the IR.
 
+use rustc_hash::FxHashSet;
+
 use super::crossings::is_seed;
 use super::leeway::Leeway;
 use super::sites;
 use super::state::{FunctionState, connected};
-use crate::bridge::Site;
+use super::summary::summary;
+use crate::bridge::{Site, Staged};
 use crate::extract::Cost;
 use crate::fragment::{Fragment, Rewrite};
-use crate::llvm::{Analyses, DebugLocation, Function, Val};
+use crate::llvm::{Block, Function, Val};
 use crate::optimize::{Effort, Improvement, Origin};
-use crate::smt::{Proved, lane_obligations, obligations};
+use crate::smt::{lane_obligations, obligations};
+use crate::source::{Location, Place, listing};
 use crate::target::Estimate;
 use crate::text::Printer;
-
-/// The file, line and column.
-pub type Location = (String, u32, u32);
 
 /// A straight-line fragment and a rewrite of it, with the names that the IR gave its values.
 pub struct Named {
@@ -63,26 +64,52 @@ pub fn far_from_casts(function: Function) -> Vec<Val> {
 pub struct Change {
     pub function: String,
     pub location: Option<Location>,
-    pub(super) debug_location: DebugLocation,
-    /// The rewrite, or for phis and branches what was proved of each root and each edge.
+    pub(super) place: Option<Place>,
+    pub(super) block: Block,
+    /// What it does, in a few words.
+    pub summary: String,
+    /// The rewrite, or what was proved of each root and each edge of phis and branches, or of each distinct lane of a
+    /// region.
     pub parts: Vec<Named>,
     pub origin: Origin,
-    /// Before and after.
+    /// Before and after. Those of a region are in hundredths of a cycle for each run of its block.
     pub costs: [Cost; 2],
+    /// The rest is only of a region.
+    pub estimate: Option<Estimate>,
+    pub idioms: Vec<String>,
+    /// The instructions that went and those that came, if they were asked for.
+    pub listings: Option<[Vec<String>; 2]>,
 }
 
 impl Change {
-    /// Its parts are the distinct lanes, and its prices are in hundredths of a cycle for each iteration.
-    pub(super) fn of_region(analyses: &Analyses, site: &Site, proved: &Proved, estimate: Estimate) -> Change {
-        let lanes = lane_obligations(proved.fragment(), proved.rewrite(), &crate::lanes::intrinsic).unwrap_or_default();
+    /// Lists the code if it is given `staged`.
+    pub(super) fn of_region(
+        function: Function,
+        site: &Site,
+        improvement: &Improvement,
+        estimate: Estimate,
+        staged: Option<&Staged>,
+    ) -> Change {
+        let (fragment, rewrite) = (improvement.proved.fragment(), improvement.proved.rewrite());
+        let lanes = lane_obligations(fragment, rewrite, &crate::lanes::intrinsic).unwrap_or_default();
+        let parts = lanes.into_iter().map(|(lane, new)| Named::new(lane, new, std::iter::empty())).collect();
+        let list = |staged: &Staged| {
+            let [dying, added] =
+                [&staged.dying(), &staged.added].map(|it| it.iter().copied().collect::<FxHashSet<_>>());
+            let only = |these: &FxHashSet<Val>, those: &FxHashSet<Val>| {
+                listing(
+                    &function.instructions().filter(|it| these.contains(it) && !those.contains(it)).collect::<Vec<_>>(),
+                )
+            };
+            [only(&dying, &added), only(&added, &dying)]
+        };
         Change {
-            function: analyses.function.0.name(),
-            location: site.anchor().location(),
-            debug_location: site.anchor().debug_location(),
-            parts: lanes.into_iter().map(|(lane, new)| Named::new(lane, new, std::iter::empty())).collect(),
-            origin: Origin::VectorLoop,
             costs: [estimate.before, estimate.after]
                 .map(|cycles| Cost { price: (100.0 * cycles).round() as u32, ..Cost::default() }),
+            estimate: Some(estimate),
+            idioms: rewrite.region.iter().flat_map(|new| new.idioms.clone()).collect(),
+            listings: staged.map(list),
+            ..Change::with_parts(function, site, improvement, parts)
         }
     }
 
@@ -98,13 +125,32 @@ impl Change {
                 named.collect()
             }
         };
+        Change::with_parts(function, site, improvement, parts)
+    }
+
+    fn with_parts(function: Function, site: &Site, improvement: &Improvement, parts: Vec<Named>) -> Change {
+        let anchor = site.anchor();
         Change {
             function: function.0.name(),
-            location: site.anchor().location(),
-            debug_location: site.anchor().debug_location(),
+            location: anchor.location(),
+            place: Place::of(anchor),
+            block: anchor.block().expect("an anchor is an instruction"),
+            summary: summary(improvement.proved.fragment(), improvement.proved.rewrite()),
             parts,
             origin: improvement.origin,
             costs: [improvement.before, improvement.after],
+            estimate: None,
+            idioms: Vec::new(),
+            listings: None,
+        }
+    }
+
+    /// The IR before the change for version 0, and after it for version 1.
+    pub(super) fn code(&self, version: usize) -> Vec<String> {
+        let of_part = |part: &Named| if version == 0 { part.printer().before() } else { part.printer().after() };
+        match &self.listings {
+            Some(listings) => listings[version].clone(),
+            None => self.parts.iter().flat_map(of_part).collect(),
         }
     }
 }

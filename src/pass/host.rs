@@ -6,9 +6,10 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 
-use super::{Change, Objective, Pass, regions};
-pub use crate::llvm::{DebugLocation, Function};
-use crate::optimize::{Cache, Effort, Optimizer, Origin};
+pub use super::{Interest, Remark};
+use super::{Objective, Pass, regions};
+pub use crate::llvm::Function;
+use crate::optimize::{Cache, Effort, Optimizer};
 use crate::rules::Rules;
 use crate::target::Target;
 
@@ -73,10 +74,9 @@ impl Options {
 
 /// What the compiler is told of one function.
 pub trait Remarks {
-    /// Whether anybody reads remarks.
-    fn are_wanted(&self) -> bool;
-    /// A change was made.
-    fn changed(&mut self, location: DebugLocation, text: &str);
+    /// `None` if nobody reads remarks.
+    fn interest(&self) -> Option<Interest>;
+    fn remark(&mut self, remark: &Remark);
     /// Something went wrong, and the compile goes on.
     fn warn(&mut self, text: &str);
 }
@@ -120,10 +120,14 @@ impl Host {
         }
         let attempt = catch_unwind(AssertUnwindSafe(|| {
             let pass = self.pass.get_or_insert_with(|| Host::start(&self.options, function));
-            pass.changes = remarks.are_wanted().then(Vec::new);
+            let interest = remarks.interest();
+            pass.changes = interest.map(|_| Vec::new());
+            if let Some(interest) = interest {
+                pass.survey.get_or_insert_default().interest = interest;
+            }
             let changed = !pass.run(&[function]).is_empty();
-            for change in pass.changes.take().unwrap_or_default() {
-                remarks.changed(change.debug_location, &remark(&change));
+            if let (Some(survey), Some(changes)) = (&mut pass.survey, pass.changes.take()) {
+                survey.take_remarks(&changes).iter().for_each(|remark| remarks.remark(remark));
             }
             // This bypasses the compiler's diagnostics, or `-Werror` would let a busy cache fail a build.
             for warning in pass.searches.cache.iter_mut().filter_map(Cache::take_warning) {
@@ -143,20 +147,6 @@ impl Host {
     }
 }
 
-fn remark(change: &Change) -> String {
-    if change.origin == Origin::VectorLoop {
-        let [before, after] = change.costs.map(|cost| f64::from(cost.price) / 100.0);
-        return format!(
-            "proved a faster body for this vector loop: about {after:.1} cycles an iteration instead of {before:.1}"
-        );
-    }
-    let printers = || change.parts.iter().map(|part| part.printer());
-    let before: Vec<String> = printers().flat_map(|it| it.before()).collect();
-    let after: Vec<String> =
-        printers().flat_map(|it| it.after()).map(|line| line.trim_start_matches("; ").into()).collect();
-    format!("proved that `{}` can be `{}`", before.join("; "), after.join("; "))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -166,11 +156,11 @@ mod tests {
     struct Faulty(Vec<String>);
 
     impl Remarks for Faulty {
-        fn are_wanted(&self) -> bool {
-            true
+        fn interest(&self) -> Option<Interest> {
+            Some(Interest::default())
         }
 
-        fn changed(&mut self, _: DebugLocation, _: &str) {
+        fn remark(&mut self, _: &Remark) {
             panic!("a fault");
         }
 

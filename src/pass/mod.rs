@@ -11,13 +11,16 @@ mod outline;
 mod phis;
 mod prices;
 mod regions;
+mod remarks;
 mod rounds;
 mod selection;
 mod sites;
 mod state;
+mod summary;
 mod timing;
 mod vector_changes;
 
 pub use change::{Change, Named, far_from_casts, harvest};
 pub use prices::Objective;
+pub use remarks::{Interest, Remark, Survey};
 pub use rounds::{Pass, Statistics};

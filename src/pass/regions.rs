@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 use super::change::Change;
 use super::leeway::may_get_vector_code;
 use super::outline::{cut, has_vector_casts, may_have_regions, outline};
+use super::remarks::subjects;
 use super::rounds::Pass;
 use crate::bridge::{Site, Staged, lift_region};
 use crate::llvm::{Analyses, Block, Function};
@@ -18,6 +19,8 @@ pub enum Fate {
     NoFaster(Estimate),
     /// The search of this index found no code that seemed cheaper.
     NotFound(usize),
+    /// The stretch could not be lifted.
+    TooLarge,
     Unproved,
     /// The new code cannot stand in the block, or cannot be compiled apart from it.
     Unplaced,
@@ -33,13 +36,22 @@ impl Pass {
     /// Returns the blocks that are as good as vector code gets here, so that fragments leave them alone, and whether
     /// the function changed.
     pub(super) fn rewrite_regions(&mut self, function: Function, account: usize) -> (FxHashSet<Block>, bool) {
-        let (mut settled, mut fates, before) = (FxHashSet::default(), Vec::new(), self.proved);
+        let (subjects, before) = (self.survey.as_ref().map(|_| subjects(&Analyses::new(function))), self.proved);
+        let (settled, fates) = self.try_regions(function, account);
+        if let Some(subjects) = subjects {
+            self.review(function, subjects, &fates);
+        }
+        (settled, self.proved > before)
+    }
+
+    fn try_regions(&mut self, function: Function, account: usize) -> (FxHashSet<Block>, Vec<(Block, Fate)>) {
+        let (mut settled, mut fates) = (FxHashSet::default(), Vec::new());
         let is_wanted = self.target.measure == Measure::Throughput
             && is_for(function)
             && may_get_vector_code(function, &self.target);
         let processor = self.target.processor(function);
         let Some(unit) = is_wanted.then(|| self.target.vector_unit(processor)).flatten() else {
-            return (settled, false);
+            return (settled, fates);
         };
         let analyses = Analyses::new(function);
         let mut blocks: Vec<Block> =
@@ -53,7 +65,9 @@ impl Pass {
             }
             let (stretches, mut sums) = cut(&analyses, block);
             for stretch in stretches {
-                let site = outline(stretch, &mut sums).and_then(|outline| lift_region(&analyses, outline, &unit));
+                let Some(outline) = outline(stretch, &mut sums) else { continue };
+                let site = lift_region(&analyses, outline, &unit);
+                fates.extend(site.is_none().then_some((block, Fate::TooLarge)));
                 if let Some(site) = site.filter(|_| self.proved < self.max_changes) {
                     let fate = self.rewrite_region(&analyses, (processor, account), block, site);
                     settled.extend(matches!(fate, Fate::Changed).then_some(block));
@@ -65,7 +79,7 @@ impl Pass {
         if !settled.is_empty() {
             settled.extend(function.blocks().filter(|&block| analyses.is_remainder_loop(block)));
         }
-        (settled, self.proved > before)
+        (settled, fates)
     }
 
     fn rewrite_region(
@@ -87,7 +101,8 @@ impl Pass {
             staged.discard();
             return estimate.map_or(Fate::Unplaced, Fate::NoFaster);
         };
-        let describe = || Change::of_region(analyses, &site, &improvement.proved, estimate);
+        let listed = self.survey.as_ref().filter(|survey| survey.interest.code).map(|_| &staged);
+        let describe = || Change::of_region(analyses.function, &site, improvement, estimate, listed);
         self.changes.iter_mut().for_each(|changes| changes.push(describe()));
         staged.commit();
         analyses.forget_facts();

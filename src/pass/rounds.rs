@@ -14,6 +14,7 @@ use super::crossings::is_seed;
 use super::leeway::{Leeway, may_change};
 use super::machine_gain::MachineGain;
 use super::prices::{Objective, TargetPrices};
+use super::remarks::Survey;
 use super::selection::Selection;
 use super::sites;
 use super::state::{FunctionState, connected};
@@ -55,6 +56,8 @@ pub struct Pass {
     pub max_changes: usize,
     /// If set, each change is described here.
     pub changes: Option<Vec<Change>>,
+    /// If set too, it learns what remarks need.
+    pub survey: Option<Survey>,
     pub(super) proved: usize,
     /// How many fragments the fallback searched.
     searched_less: usize,
@@ -99,6 +102,7 @@ impl Pass {
             timing: None,
             max_changes: usize::MAX,
             changes,
+            survey: None,
             proved,
             searched_less,
             region_budget,

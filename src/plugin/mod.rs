@@ -3,14 +3,43 @@
 
 use std::ffi::{c_char, c_void};
 
-use crate::pass::host::{DebugLocation, Function, Host, Options, Remarks};
+use crate::pass::host::{Function, Host, Interest, Options, Remark, Remarks};
+use crate::source::Place;
 
 unsafe extern "C" {
     fn uncast_register(builder: *mut c_void);
-    fn uncast_wants_remarks(function: *mut c_void) -> bool;
-    fn uncast_remark(function: *mut c_void, location: *mut c_void, text: *const u8, size: usize);
+    fn uncast_readers(function: *mut c_void, readers: &mut Readers);
+    fn uncast_remark(function: *mut c_void, place: Option<Place>, is_passed: bool, texts: *const Text, count: usize);
     fn uncast_warn(function: *mut c_void, text: *const u8, size: usize);
     fn uncast_assign(string: *mut c_void, text: *const u8, size: usize);
+}
+
+/// Who reads the pass's remarks: the user, of either kind, or an optimization record.
+#[derive(Default)]
+#[repr(C)]
+struct Readers {
+    passed: bool,
+    missed: bool,
+    record: bool,
+}
+
+/// Bytes that the shim borrows.
+#[repr(C)]
+struct Text(*const u8, usize);
+
+/// The named arguments that an optimization record holds beside the text.
+fn arguments(remark: &Remark) -> Vec<(&'static str, String)> {
+    let mut arguments = Vec::new();
+    arguments.extend(remark.cause.map(|cause| ("Cause", cause.into())));
+    arguments.extend(remark.shape.map(|shape| ("Shape", shape.into())));
+    if let Some(estimate) = remark.estimate {
+        arguments.push(("CyclesBefore", format!("{:.2}", estimate.before)));
+        arguments.push(("CyclesAfter", format!("{:.2}", estimate.after)));
+        arguments.extend(estimate.least_trips.map(|count| ("TripCount", count.to_string())));
+    }
+    let listings = ["Before", "After"].into_iter().zip(&remark.code).filter(|(_, lines)| !lines.is_empty());
+    arguments.extend(listings.map(|(name, lines)| (name, lines.join("\n"))));
+    arguments
 }
 
 /// `llvm::PassPluginLibraryInfo`. LLVM 22 added the last field, and calls that version 2 of the interface.
@@ -41,14 +70,20 @@ pub fn info() -> Info {
 struct Current(*mut c_void);
 
 impl Remarks for Current {
-    fn are_wanted(&self) -> bool {
+    fn interest(&self) -> Option<Interest> {
+        let mut readers = Readers::default();
         // SAFETY: the function lives as long as the pass runs on it.
-        unsafe { uncast_wants_remarks(self.0) }
+        unsafe { uncast_readers(self.0, &mut readers) };
+        let Readers { passed, missed, record } = readers;
+        (passed || missed || record).then_some(Interest { misses: missed || record, code: record })
     }
 
-    fn changed(&mut self, location: DebugLocation, text: &str) {
-        // SAFETY: as above, and the location is null or of the function's context.
-        unsafe { uncast_remark(self.0, location.as_ptr(), text.as_ptr(), text.len()) }
+    fn remark(&mut self, remark: &Remark) {
+        let arguments = arguments(remark);
+        let texts = [&*remark.text].into_iter().chain(arguments.iter().flat_map(|(name, value)| [*name, value]));
+        let texts: Vec<Text> = texts.map(|text| Text(text.as_ptr(), text.len())).collect();
+        // SAFETY: as above, and the place is of the function's context.
+        unsafe { uncast_remark(self.0, remark.place, remark.is_passed, texts.as_ptr(), texts.len()) }
     }
 
     fn warn(&mut self, text: &str) {

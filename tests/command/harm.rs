@@ -207,7 +207,7 @@ fn a_compile_asks_the_solver_about_vectors_only_at_the_full_effort() {
         let function = format!("define {wide} @f({narrow} %x) {{\n{body}\nret {wide} %r\n}}");
         scratch.write("in.ll", format!("target triple = \"x86_64\"\n{function}"));
         let pipeline = "opt -load-pass-plugin=$PLUGIN -pass-remarks=uncast -disable-output in.ll -passes";
-        scratch.ok(&format!("{pipeline}='uncast<{options}>'")).err.matches("proved that").count()
+        scratch.ok(&format!("{pipeline}='uncast<{options}>'")).err.matches("proved equal").count()
     };
     let all = ["cost=size", "default-cost=size", "default-cost=size;full"];
     assert_eq!(all.map(|options| changes(["i8", "i32"], options)), [1, 1, 1]);

@@ -13,6 +13,7 @@ mod plugin;
 mod prove;
 mod real_ir;
 mod release;
+mod remarks;
 mod simplify;
 mod support;
 mod vector_changes;

@@ -38,7 +38,7 @@ fn options_pin_down_a_change() {
     let scratch = Scratch::new();
     let remarks = |options: &str| {
         let script = format!("UNCAST_OPTIONS='{options}' {OPT} -passes=uncast -pass-remarks=uncast tests/ir/casts.ll");
-        scratch.ok(&script).err.matches("proved that").count()
+        scratch.ok(&script).err.matches("proved equal").count()
     };
     assert_eq!(
         ["max-rewrites=2; jobs=2", "only-function=mask", "only-function=mask;without-rule=zext-trunc"].map(remarks),
@@ -72,7 +72,7 @@ fn it_runs_at_link_time_too() {
                 .ends(
                     &format!("{CLANG} -flto={kind} -fuse-ld=lld -Rpass=uncast examples/build/main.c; ./a.out"),
                     0,
-                    "proved that"
+                    "proved equal"
                 )
                 .out,
             PRINTED
@@ -105,7 +105,7 @@ fn the_printed_flags_suit_every_step_of_a_build() {
     let steps = "cc='clang -Werror '$(uncast flags clang full jobs=2)
                  $cc -O2 -Rpass=uncast -S examples/build/main.c; cp main.s with-macros.S
                  $cc -c with-macros.S; $cc -c main.s; $cc main.o; ./a.out";
-    assert_eq!(scratch.ends(steps, 0, "proved that").out, PRINTED);
+    assert_eq!(scratch.ends(steps, 0, "proved equal").out, PRINTED);
 }
 
 #[test]
@@ -118,7 +118,7 @@ fn ccache_sees_the_options_and_a_new_plugin() {
             "export CCACHE_DIR=$PWD/store; ccache clang -O2 -Werror -Rpass=uncast {flags} -c examples/build/main.c
              ccache --print-stats | grep ^cache_miss | cut -f2"
         ));
-        (finished.err.contains("proved that"), finished.out.trim().parse::<u32>().unwrap())
+        (finished.err.contains("proved equal"), finished.out.trim().parse::<u32>().unwrap())
     };
     scratch.ok("cp $PLUGIN plugin.so");
     assert_eq!(["", "", "max-rewrites=0"].map(compile), [(true, 1), (true, 1), (false, 2)]);

@@ -4,6 +4,36 @@ use crate::support::{ROOT, Scratch};
 
 const OPT: &str = "uncast opt --cost throughput loop.ll";
 
+/// Writes `loop.ll` from C, and `driver.c`, which hashes what `f` returns and stores for many lengths and offsets.
+fn compiled(body: &str, flags: &str) -> Scratch {
+    let scratch = Scratch::new();
+    let header = "typedef unsigned char u8; int f(const u8 *a, const u8 *b, u8 *out, long n)";
+    let driver = "int printf(const char *, ...);
+        int main(void) {
+          static u8 bytes[2048]; unsigned state = 1, hash = 0;
+          for (long n = 0; n < 300; n++) {
+            for (int i = 0; i < 2048; i++) bytes[i] = (state = state * 1664525 + 1013904223) >> 24;
+            hash = hash * 31 + f(bytes, bytes + 512, bytes + (n % 3 ? 1024 : n % 16), n);
+            for (int i = 0; i < 2048; i++) hash = hash * 31 + bytes[i];
+          }
+          printf(\"%u\", hash);
+        }";
+    scratch.write("loop.c", format!("{header} {{ {body} }}")).write("driver.c", format!("{header}; {driver}"));
+    scratch.ok(&format!("clang -O3 {flags} -S -emit-llvm loop.c -o loop.ll"));
+    scratch
+}
+
+/// Returns the report of a run that must give new vector code, which computes what the old code did.
+#[track_caller]
+fn changed_and_checked(scratch: &Scratch) -> serde_json::Value {
+    scratch.ok(&format!("{OPT} -o new.ll --report report"));
+    let report = scratch.json("report");
+    assert_eq!(report["changes"][0]["origin"], "vector-loop", "{:#}", report["remarks"]);
+    let [old, new] = ["loop.ll", "new.ll"].map(|file| scratch.ok(&format!("clang -w driver.c {file}; ./a.out")).out);
+    assert_eq!(old, new);
+    report
+}
+
 /// A loop that puts eight bytes, eight apart, together with their right neighbours, adds them and stores the sums.
 /// `between` stands after the first load.
 fn gathering_loop(load: &str, between: &str, attributes: &str) -> String {
@@ -53,17 +83,36 @@ fn scattered_loads_become_two_that_stay_between_the_first_and_the_last() {
 }
 
 #[test]
+fn no_load_is_merged_across_a_store_or_a_call() {
+    for between in ["  store i8 0, ptr %out", "  call void @may_exit()"] {
+        let out = Scratch::new().write("loop.ll", gathering_loop("load", &format!("{between}\n"), "")).ok(OPT).out;
+        let (before, after) = out.split_once(between).unwrap();
+        assert!(before.contains("%even.byte0 = load i8") && !before.contains("= load <"), "{out}");
+        // The others begin at byte 1, which is 7 before the next even one.
+        assert!(after.contains("= load <") && after.contains("%even.at1, i64 -7\n"), "{out}");
+        assert!(after.contains("%even.byte0") && !after.contains("%even.at1, i64 -8\n"), "{out}");
+    }
+}
+
+#[test]
+fn nothing_is_prepared_in_the_loop_before() {
+    let first = "first:\n  %again = load volatile i1, ptr %out, align 1\n  br i1 %again, label %first, label %loop";
+    let text = gathering_loop("load", "", "")
+        .replacen("  br label %loop", &format!("  %bias = load <8 x i8>, ptr %in\n  br label %first\n{first}"), 1)
+        .replace("[0, %entry]", "[0, %first]")
+        .replace("zext <8 x i8> %odd7", "zext <8 x i8> %bias");
+    let out = Scratch::new().write("loop.ll", text).ok(OPT).out;
+    let lines: Vec<&str> = out.split_once("\nfirst:").unwrap().1.lines().skip(1).take(2).collect();
+    assert!(out.contains("= load <32 x i8>") && lines == first.lines().skip(1).collect::<Vec<_>>(), "{out}");
+}
+
+#[test]
 fn loads_stay_apart_if_something_could_tell() {
-    for (load, between, attributes) in [
-        ("load volatile", "", ""),
-        ("load", "  store i8 0, ptr %out\n", ""),
-        ("load", "  call void @may_exit()\n", ""),
-        ("load", "", "sanitize_address"),
-        ("load", "", "sanitize_thread"),
-        ("load", "", "optsize"),
-    ] {
-        let out = Scratch::new().write("loop.ll", gathering_loop(load, between, attributes)).ok(OPT).out;
-        assert_eq!(out.matches(&format!("= {load} i8")).count(), 16, "{load}, {between}, {attributes}");
+    for (load, attributes) in
+        [("load volatile", ""), ("load", "sanitize_address"), ("load", "sanitize_thread"), ("load", "optsize")]
+    {
+        let out = Scratch::new().write("loop.ll", gathering_loop(load, "", attributes)).ok(OPT).out;
+        assert_eq!(out.matches(&format!("= {load} i8")).count(), 16, "{load}, {attributes}");
     }
 }
 
@@ -71,12 +120,9 @@ fn loads_stay_apart_if_something_could_tell() {
 fn a_loop_stays_as_it_is_where_a_change_would_be_unsafe_or_pointless() {
     let plain = gathering_loop("load", "", "");
     let lesser = "  %less = icmp ult ptr %in, %out\n  %base = select i1 %less, ptr %in, ptr %out\n  br label %loop";
-    let after_a_loop =
-        "  br label %first\nfirst:\n  %again = load volatile i1, ptr %out\n  br i1 %again, label %first, label %loop";
     for text in [
         // To ScalarEvolution, two selects of the lesser pointer are one base, though they may differ in provenance.
         plain.replacen("  br label %loop", lesser, 1).replace("[64 x i8], ptr %in", "[64 x i8], ptr %base"),
-        plain.replacen("  br label %loop", after_a_loop, 1).replace("[0, %entry]", "[0, %first]"),
         gathering_loop("load", "", r#""use-soft-float"="true""#),
     ] {
         assert!(!Scratch::new().write("loop.ll", &text).ok(OPT).out.contains("= load <"), "{text}");
@@ -105,14 +151,14 @@ fn kernels_get_the_instructions_that_assembly_would_use() {
         (&x86, "crossfade", "vpmullw", "vpmulld"),
         (&x86, "brighten", "vpaddusb", "vpminud"),
         (&x86, "difference", "vpminub", "vpabsd"),
-        (&x86, "luma_of_rgba", "vpmaddwd", "vpermd"),
+        (&x86, "luma_of_rgba", "vpackuswb", "vpermd"),
         (&x86, "rgba_of_yuv", "vpsubusw", "vblendvps"),
         (&x86, "sum_of_differences", "vpsadbw", "vpmaxub"),
         (&arm, "brighten", "uqadd", "uaddl2"),
         (&arm, "premultiply", "ld4", "uzp1"),
     ] {
         let from_its_label = assembly.split(&format!("\n{kernel}:")).nth(1).unwrap();
-        let code = from_its_label.split("%vector.body\n").nth(1).unwrap().split("%middle.block").next().unwrap();
+        let code = from_its_label.split("%vector.body\n").nth(1).unwrap().split("%bb.").next().unwrap();
         assert!(code.contains(present) && !code.contains(absent), "{kernel}: {code}");
     }
 }
@@ -125,7 +171,63 @@ fn the_level_chooses_the_cost_unless_an_option_does() {
         let script = format!(
             "UNCAST_OPTIONS='only-function=crossfade;{options}' clang {level} {flags} {ROOT}/benches/kernels.c"
         );
-        scratch.ok(&script).err.matches("proved a faster body for this vector loop").count()
+        scratch.ok(&script).err.matches("loop rewritten").count()
     };
     assert_eq!([loops("", "-O2"), loops("", "-Os"), loops("cost=size", "-O3")], [1, 0, 0]);
+}
+
+const SQUARES: &str = "int sum = 0; for (long i = 0; i < n; i++) sum += (a[i] - b[i]) * (a[i] - b[i]); return sum;";
+
+#[test]
+fn a_sum_keeps_its_total() {
+    let report = changed_and_checked(&compiled(SQUARES, ""));
+    assert!(report["changes"][0]["code"]["after"].to_string().contains("= phi <"), "{report:#}");
+}
+
+#[test]
+fn scalar_code_of_a_block_becomes_vector_code() {
+    let body = "int sum = 0; for (int i = 0; i < 16; i++) sum += (a[i] - b[i]) * (a[i] - b[i]); return sum;";
+    let scratch = compiled(body, "-fno-vectorize -fno-slp-vectorize");
+    let report = changed_and_checked(&scratch);
+    assert!(report["remarks"][0]["text"].as_str().unwrap().contains("block rewritten (scalars to"), "{report:#}");
+    assert!(!scratch.read("new.ll").contains("load i8"));
+}
+
+/// The two rows overlap if `n` is below 8, and each may overlap what was loaded.
+#[test]
+fn stores_that_may_overlap_keep_their_order() {
+    let body = "u8 x[16]; for (int i = 0; i < 16; i++) x[i] = (a[i] * 3 + b[i] + 2) >> 2;
+        for (int i = 0; i < 8; i++) out[i] = x[i];
+        for (int i = 0; i < 8; i++) out[n % 11 + i] = x[8 + i];
+        return 0;";
+    let scratch = compiled(body, "-fno-vectorize -fno-slp-vectorize");
+    changed_and_checked(&scratch);
+    assert!(!scratch.read("new.ll").contains("store i8"));
+}
+
+#[test]
+fn the_report_names_idioms_and_each_can_be_left_out() {
+    let body =
+        "for (long i = 0; i < n; i++) { int x = a[i] * 2 - b[i]; out[i] = x < 0 ? 0 : x > 255 ? 255 : x; } return 0;";
+    let scratch = compiled(body, "");
+    let report = changed_and_checked(&scratch);
+    let idiom = report["changes"][0]["rules"][0].as_str().unwrap_or_else(|| panic!("{report:#}"));
+    scratch.ok(&format!("{OPT} -o other.ll --report report --without-rule {idiom}"));
+    assert!(!scratch.read("report").contains(&format!("\"{idiom}\"")));
+    assert_ne!(scratch.read("other.ll"), scratch.read("new.ll"));
+}
+
+#[test]
+fn a_region_from_the_cache_is_proved_again_and_told_alike() {
+    let scratch = compiled(SQUARES, "");
+    let run = || (scratch.ok(&format!("{OPT} --cache cache --report report")).out, scratch.json("report"));
+    let update = |sql: &str| rusqlite::Connection::open(scratch.path("cache")).unwrap().execute(sql, []).unwrap();
+    let first = run();
+    assert_eq!(run(), first);
+    // A mark that no proof reads shows that the entry is used.
+    assert!(update(r#"UPDATE outcomes SET entry = replace(entry, '"idioms":[', '"idioms":["mark"],"":[')"#) > 0);
+    let marked = run();
+    assert!(marked.0 == first.0 && marked.1["changes"][0]["rules"][0] == "mark");
+    assert!(update(r#"UPDATE outcomes SET entry = replace(entry, '"sub"', '"add"') WHERE entry LIKE '%"sub"%'"#) > 0);
+    assert_eq!(run().0, first.0);
 }

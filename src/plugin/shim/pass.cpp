@@ -8,6 +8,7 @@
 #include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Passes/PassBuilder.h>
+#include <llvm/Remarks/RemarkStreamer.h>
 #include <llvm/Support/CommandLine.h>
 
 using namespace llvm;
@@ -18,6 +19,17 @@ void *uncast_host(const char *options, size_t size, std::string *error);
 bool uncast_host_run(void *host, Function *function);
 void uncast_host_dispose(void *host);
 }
+
+// `../mod.rs` describes these two.
+struct Readers {
+  bool passed, missed, record;
+};
+
+struct Text {
+  const char *bytes;
+  size_t size;
+  operator StringRef() const { return {bytes, size}; }
+};
 
 namespace {
 
@@ -112,15 +124,26 @@ void uncast_register(PassBuilder &builder) {
   builder.registerFullLinkTimeOptimizationLastEPCallback(append);
 }
 
-bool uncast_wants_remarks(Function *function) {
+void uncast_readers(Function *function, Readers *readers) {
   LLVMContext &context = function->getContext();
-  return context.getLLVMRemarkStreamer() || context.getDiagHandlerPtr()->isPassedOptRemarkEnabled(name);
+  const DiagnosticHandler *handler = context.getDiagHandlerPtr();
+  *readers = {handler->isPassedOptRemarkEnabled(name), handler->isMissedOptRemarkEnabled(name),
+              context.getLLVMRemarkStreamer() && context.getMainRemarkStreamer()->matchesFilter(name)};
 }
 
-void uncast_remark(Function *function, DILocation *location, const char *text, size_t size) {
-  OptimizationRemark remark(name, "Rewritten", DebugLoc(location), &function->getEntryBlock());
-  remark << StringRef(text, size);
-  function->getContext().diagnose(remark);
+// `texts` are the message, and then the name and the value of each argument that only a record shows.
+void uncast_remark(Function *function, DILocation *place, bool is_passed, const Text *texts, size_t count) {
+  auto emit = [&](DiagnosticInfoOptimizationBase &&remark) {
+    remark.insert(StringRef(texts[0]));
+    remark.insert(DiagnosticInfoOptimizationBase::setExtraArgs());
+    for (size_t at = 1; at < count; at += 2)
+      remark.insert(DiagnosticInfoOptimizationBase::Argument(StringRef(texts[at]), StringRef(texts[at + 1])));
+    function->getContext().diagnose(remark);
+  };
+  if (is_passed)
+    emit(OptimizationRemark(name, "Rewritten", DebugLoc(place), &function->getEntryBlock()));
+  else
+    emit(OptimizationRemarkMissed(name, "Unchanged", DebugLoc(place), &function->getEntryBlock()));
 }
 
 void uncast_warn(Function *function, const char *text, size_t size) {
