@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::settings::{Threads, progress_bar};
 use super::{Status, files};
 use crate::Rules;
-use crate::rules::{Certificate, Failure, Method, PROVED_WIDTH, Rule, prove_rule, replay};
+use crate::rules::{Certificate, Failure, Method, PROVED_WIDTH, Provable, Rule};
 
 /// How long the second solver may take over one rule. It only has to refute nothing.
 const CVC5_MILLISECONDS: u32 = 20_000;
@@ -21,7 +21,7 @@ enum Solver {
     Cvc5,
 }
 
-/// Prove rules for all widths up to 128, and write their certificates
+/// Prove rules for all widths up to 128 and idioms for all integers, and write their certificates
 #[derive(clap::Args)]
 pub struct Prove {
     /// The rules to prove [default: the shipped rules]
@@ -60,12 +60,11 @@ impl Prove {
         for path in &self.files {
             rules.add(&path.to_string_lossy(), &files::read_text(path)?)?;
         }
-        let (rules, mut names) = (rules.0, std::collections::HashSet::new());
-        if let Some(rule) = rules.iter().find(|rule| !names.insert(&rule.name)) {
-            bail!(rule.error(
-                format!("another file has a rule called `{}`, and they would share a certificate", rule.name),
-                None
-            ));
+        let (rules, mut names) = (rules.provables(), std::collections::HashSet::new());
+        if let Some(rule) = rules.iter().find(|rule| !names.insert(rule.file("cert"))) {
+            bail!(
+                rule.error(format!("another file has {} too, and they would share a certificate", rule.title()), None)
+            );
         }
         self.emit_smt.as_deref().map_or(Ok(()), files::make_folder)?;
         let bar = progress_bar("rules", rules.len());
@@ -73,7 +72,7 @@ impl Prove {
             rules
                 .par_iter()
                 .with_max_len(1)
-                .map(|rule| self.settle(rule))
+                .map(|rule| self.settle(&**rule))
                 .progress_with(bar)
                 .collect::<Result<Vec<_>>>()
         };
@@ -81,44 +80,45 @@ impl Prove {
         self.summarize(&rules, &standings)
     }
 
-    fn settle(&self, rule: &Rule) -> Result<Standing> {
-        let path = self.proofs.join(format!("{}.cert", rule.name));
-        let stored = std::fs::read_to_string(&path).ok().and_then(|text| Certificate::parse(&text));
-        let stored = stored.filter(|certificate| certificate.is_current(rule));
+    fn settle(&self, rule: &dyn Provable) -> Result<Standing> {
+        let stored = rule.stored(&self.proofs);
         if self.check || self.solver.is_some() {
             let Some(certificate) = stored else { return Ok(Standing::NoCertificate) };
             return match self.solver {
                 Some(Solver::Cvc5) => cvc5(rule, certificate),
-                _ => Ok(replay(rule, &certificate).map_or_else(Standing::Failed, |()| Standing::Proved(certificate))),
+                _ => Ok(rule.replay(&certificate).map_or_else(Standing::Failed, |()| Standing::Proved(certificate))),
             };
         }
-        let certificate = match stored
-            .filter(|certificate| certificate.is_complete(rule) || !self.patient)
-            .ok_or_else(|| prove_rule(rule, self.patient))
-        {
-            Ok(certificate) => certificate,
-            Err(Err(failure)) => return Ok(Standing::Failed(failure)),
-            Err(Ok(certificate)) => {
-                files::make_folder(&self.proofs)?;
-                files::write(&path, certificate.to_string().as_bytes())?;
-                certificate
-            }
+        let is_final = |certificate: &Certificate| rule.as_rule().is_none_or(|rule| certificate.is_complete(rule));
+        let certificate = match stored.filter(|certificate| !self.patient || is_final(certificate)) {
+            Some(certificate) => certificate,
+            None => match rule.prove(self.patient) {
+                Ok(certificate) => {
+                    write_into(&self.proofs, &rule.file("cert"), &certificate.to_string())?;
+                    certificate
+                }
+                Err(failure) => return Ok(Standing::Failed(failure)),
+            },
         };
-        let script = |folder: &Path| {
-            files::write(&folder.join(format!("{}.smt2", rule.name)), certificate.script(rule).as_bytes())
-        };
-        self.emit_smt.as_deref().map_or(Ok(()), script)?;
+        if let Some(folder) = &self.emit_smt {
+            write_into(folder, &rule.file("smt2"), &rule.script(&certificate))?;
+        }
         Ok(Standing::Proved(certificate))
     }
 
-    fn summarize(&self, rules: &[Rule], standings: &[Standing]) -> Result<Status> {
+    fn summarize(&self, rules: &[Box<dyn Provable + '_>], standings: &[Standing]) -> Result<Status> {
         let (mut status, mut is_bad_input, mut text) = (Status::Done, false, String::new());
-        let (mut whole, mut unconfirmed, mut in_all_formats) = (0, 0, 0);
-        let about_floats = rules.iter().filter(|rule| rule.has_floats()).count();
+        let (mut whole, mut unconfirmed, mut in_all_formats, mut proved_idioms) = (0, 0, 0, 0);
+        let about_floats = rules.iter().filter(|rule| rule.as_rule().is_some_and(Rule::has_floats)).count();
+        let idioms = rules.iter().filter(|rule| rule.as_rule().is_none()).count();
         for (rule, standing) in rules.iter().zip(standings) {
             let error = match standing {
                 Standing::Proved(certificate) | Standing::Unconfirmed(certificate) => {
                     unconfirmed += usize::from(matches!(standing, Standing::Unconfirmed(_)));
+                    let Some(rule) = rule.as_rule() else {
+                        proved_idioms += 1;
+                        continue;
+                    };
                     match (certificate.is_complete(rule), rule.has_floats()) {
                         (true, false) => whole += 1,
                         (true, true) if certificate.method == Method::Lemmas => {
@@ -141,12 +141,12 @@ impl Prove {
                     } else {
                         Status::Unknown
                     });
-                    failure.error(rule)
+                    failure.error(&**rule)
                 }
                 Standing::NoCertificate => {
                     status = status.max(Status::Unknown);
                     let note = format!("`uncast prove` writes one into {}", self.proofs.display());
-                    rule.error(format!("rule `{}` has no current certificate", rule.name), Some(note))
+                    rule.error(format!("{} has no current certificate", rule.title()), Some(note))
                 }
             };
             files::say(format_args!("error: {error}\n"));
@@ -158,10 +158,15 @@ impl Prove {
             let others = about_floats - in_all_formats;
             text += &format!("{in_all_formats} rules about floats are proved for all formats, and {others} are not\n");
         }
-        files::print(format!(
-            "{text}{whole} rules are proved for all widths up to {PROVED_WIDTH}, and {} are not\n",
-            rules.len() - about_floats - whole
-        ))?;
+        if idioms > 0 {
+            let others = idioms - proved_idioms;
+            text += &format!("{proved_idioms} idioms are proved for all integers, and {others} are not\n");
+        }
+        if idioms == 0 || idioms < rules.len() {
+            let others = rules.len() - idioms - about_floats - whole;
+            text += &format!("{whole} rules are proved for all widths up to {PROVED_WIDTH}, and {others} are not\n");
+        }
+        files::print(text)?;
         if is_bad_input && status != Status::Refuted {
             bail!("some rule can never apply");
         }
@@ -169,17 +174,24 @@ impl Prove {
     }
 }
 
-fn cvc5(rule: &Rule, certificate: Certificate) -> Result<Standing> {
-    let (script, file) = (certificate.script(rule), tempfile::Builder::new().suffix(".smt2").tempfile()?);
+/// Makes the folders that the file needs.
+fn write_into(folder: &Path, file: &Path, text: &str) -> Result<()> {
+    let path = folder.join(file);
+    files::make_folder(path.parent().unwrap_or(folder))?;
+    files::write(&path, text.as_bytes())
+}
+
+fn cvc5(rule: &dyn Provable, certificate: Certificate) -> Result<Standing> {
+    let (script, file) = (rule.script(&certificate), tempfile::Builder::new().suffix(".smt2").tempfile()?);
     std::fs::write(&file, &script)?;
     let mut command = Command::new("cvc5");
     // Without this option cvc5 takes no `half`.
-    command.args(rule.has_floats().then_some("--fp-exp"));
+    command.args(rule.as_rule().is_some_and(Rule::has_floats).then_some("--fp-exp"));
     command.arg(format!("--tlimit={CVC5_MILLISECONDS}")).arg(file.path()).stdin(Stdio::null());
     let output = command.output().context("cannot run cvc5; on Debian, install the package cvc5")?;
     let answers = String::from_utf8_lossy(&output.stdout);
     if let Some(error) = answers.lines().find(|line| line.starts_with("(error")) {
-        bail!("cvc5 cannot read the certificate of `{}`: {error}", rule.name);
+        bail!("cvc5 cannot read the certificate of {}: {error}", rule.title());
     }
     Ok(if answers.lines().any(|line| line == "sat") {
         Standing::Failed(Failure::Refuted("cvc5 finds the certificate's query satisfiable".into()))

@@ -1,14 +1,16 @@
-//! What was proved of a rule, and how, as a file.
+//! What was proved of a rule or an idiom, and how, as a file.
 
 use std::fmt;
 
 use super::Rule;
+use super::idioms::Idiom;
 use super::query::{RuleQuery, pin};
 use crate::smt::logic;
 use crate::term::MAX_CONVERTED_WIDTH;
 
 const FORMAT: &str = "uncast certificate 1";
 const EVERY_COMBINATION: &str = "every combination from 1 to ";
+const UNBOUNDED: &str = "unbounded";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
@@ -24,16 +26,19 @@ pub enum Method {
     Formats,
     /// The same, after the prover's lemmas on rounding twice have been applied. The solver takes those on trust.
     Lemmas,
+    /// For an idiom: arithmetic of integers, with one query for each amount of its shifts.
+    Integers,
 }
 
 impl Method {
-    const NAMES: [(Method, &str); 6] = [
+    const NAMES: [(Method, &str); 7] = [
         (Method::Symbolic, "symbolic"),
         (Method::BitIndex, "symbolic-bit-index"),
         (Method::Abstracted, "symbolic-abstracted"),
         (Method::Enumerated, "enumerated"),
         (Method::Formats, "formats"),
         (Method::Lemmas, "formats-with-lemmas"),
+        (Method::Integers, "integers"),
     ];
 
     pub fn name(self) -> &'static str {
@@ -80,6 +85,18 @@ impl Certificate {
         })
     }
 
+    /// An idiom has no widths, so its certificate covers all that there is.
+    pub(super) fn of_idiom(idiom: &Idiom, query: String) -> Certificate {
+        Certificate {
+            rule: format!("(idiom {} {})", idiom.name, idiom.text),
+            hash: blake3::hash(idiom.text.as_bytes()).to_string(),
+            method: Method::Integers,
+            cap: super::PROVED_WIDTH,
+            covered: Vec::new(),
+            query,
+        }
+    }
+
     fn covered_tuples(&self, rule: &Rule) -> Vec<Vec<u32>> {
         rule.format_tuples().into_iter().filter(|widths| self.covered.contains(&rule.spell_widths(widths))).collect()
     }
@@ -104,6 +121,7 @@ impl Certificate {
             (Method::Formats | Method::Lemmas, list) => {
                 (MAX_CONVERTED_WIDTH, list.split(", ").map(String::from).collect())
             }
+            (Method::Integers, UNBOUNDED) => (super::PROVED_WIDTH, Vec::new()),
             (_, bound) => (bound.strip_prefix(EVERY_COMBINATION)?.parse().ok()?, Vec::new()),
         };
         let query = lines.map(|line| format!("{line}\n")).collect();
@@ -137,8 +155,13 @@ impl Certificate {
 
     /// A script for any solver, which must answer `unsat` to every `check-sat`.
     pub fn script(&self, rule: &Rule) -> String {
+        self.script_of(self.queries(rule).map(|query| (logic(&query), query)))
+    }
+
+    /// Each query comes with its logic.
+    pub(super) fn script_of(&self, queries: impl Iterator<Item = (&'static str, String)>) -> String {
         let queries: Vec<String> =
-            self.queries(rule).map(|query| format!("(set-logic {})\n{query}(check-sat)\n", logic(&query))).collect();
+            queries.map(|(logic, query)| format!("(set-logic {logic})\n{query}(check-sat)\n")).collect();
         format!("; {}\n{}", self.rule, queries.join("(reset)\n"))
     }
 }
@@ -147,7 +170,11 @@ impl fmt::Display for Certificate {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Certificate { rule, hash, method, cap, covered, query } = self;
         writeln!(f, "; {FORMAT}\n; rule: {rule}\n; hash: {hash}\n; method: {}", method.name())?;
-        let widths = if covered.is_empty() { format!("{EVERY_COMBINATION}{cap}") } else { covered.join(", ") };
+        let widths = match method {
+            Method::Integers => UNBOUNDED.into(),
+            _ if covered.is_empty() => format!("{EVERY_COMBINATION}{cap}"),
+            _ => covered.join(", "),
+        };
         write!(f, "; widths: {widths}\n{query}")
     }
 }

@@ -10,11 +10,16 @@ mod expand;
 #[cfg(test)]
 mod firing_tests;
 mod formats;
+mod idiom_proof;
+mod idiom_query;
+#[cfg(test)]
+mod idiom_tests;
 pub mod idioms;
 mod instance;
 mod library;
 mod pattern;
 mod print;
+mod provable;
 mod prove;
 mod query;
 mod rule;
@@ -29,6 +34,7 @@ pub use certificate::{Certificate, Method};
 pub use instance::Instance;
 pub use library::Rules;
 pub use pattern::{Expr, Pattern};
+pub use provable::Provable;
 pub use prove::{Failure, PROVED_WIDTH, holds_up_to, prove_rule, refute, replay};
 pub use rule::{MAX_TERMS, Rule, Variable};
 pub use source::{RuleError, Source};

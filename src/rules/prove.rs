@@ -1,7 +1,7 @@
 //! Proves a rule for as many widths as Z3 can.
 
 use super::query::RuleQuery;
-use super::{Certificate, Instance, Method, Rule, RuleError};
+use super::{Certificate, Instance, Method, Provable, Rule, RuleError};
 use crate::smt::{Answer, Budget, solve_script};
 use crate::term::Int;
 
@@ -11,7 +11,7 @@ pub const PROVED_WIDTH: u32 = 128;
 pub(super) const LEAST_WIDTH: u32 = 8;
 
 /// From about a second to about a minute.
-const SHORT: Budget = Budget::units(4_000_000);
+pub(super) const SHORT: Budget = Budget::units(4_000_000);
 const MEDIUM: Budget = Budget::units(30_000_000);
 pub(super) const LONG: Budget = Budget::units(150_000_000);
 /// For each of up to 16,384 combinations of two widths. Three widths have too many.
@@ -27,13 +27,20 @@ pub enum Failure {
 }
 
 impl Failure {
-    pub fn error(&self, rule: &Rule) -> RuleError {
+    pub fn error(&self, subject: &dyn Provable) -> RuleError {
+        let is_idiom = subject.as_rule().is_none();
         let (what, note) = match self {
             Failure::Refuted(example) => ("does not hold", example.as_str()),
+            Failure::NeverApplies if is_idiom => ("can never apply", "its conditions contradict each other"),
+            Failure::Unknown if is_idiom => (
+                "could not be proved",
+                "the solver ran out of its budget, or knows too few laws of `and`, `or` and `xor`; \
+                 try `--patient`, or narrower conditions",
+            ),
             Failure::NeverApplies => ("can never apply", "its conditions contradict each other at every width"),
             Failure::Unknown => ("could not be proved", "the solver ran out of its budget; try splitting the rule"),
         };
-        rule.error(format!("rule `{}` {what}", rule.name), Some(note.into()))
+        subject.error(format!("{} {what}", subject.title()), Some(note.into()))
     }
 }
 

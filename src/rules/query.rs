@@ -54,7 +54,7 @@ impl RuleQuery {
         let plain = [&self.premises[..], &[dag.ne(left, right)]].concat();
         let assertions = match method {
             Method::Symbolic | Method::Enumerated => plain,
-            Method::Formats | Method::Lemmas => return None,
+            Method::Formats | Method::Lemmas | Method::Integers => return None,
             Method::BitIndex if dag.width(left) == 1 => return None,
             Method::BitIndex => differ_in_some_bit(dag, &self.premises, left, right),
             Method::Abstracted => abstract_arithmetic(dag, &plain, &self.masks)?,

@@ -1,10 +1,12 @@
 //! The shipped rules hold, the prover can fail, and mistakes are reported where they stand.
 
+use std::path::{Path, PathBuf};
+
 use rayon::prelude::*;
 
 use super::library::SHIPPED;
 use super::prove::{LEAST_WIDTH, LONG, attempt};
-use super::{Certificate, Failure, Instance, Method, PROVED_WIDTH, Rule, Rules, prove_rule};
+use super::{Certificate, Failure, Instance, Method, PROVED_WIDTH, Provable, Rule, Rules, prove_rule};
 use crate::term::{Concrete, Int, Word};
 
 fn read(text: &str) -> Result<Rule, String> {
@@ -13,9 +15,14 @@ fn read(text: &str) -> Result<Rule, String> {
     Ok(rules.0.remove(0))
 }
 
-fn certificate(rule: &Rule) -> Option<Certificate> {
-    let path = format!("{}/proofs/{}.cert", env!("CARGO_MANIFEST_DIR"), rule.name);
-    Certificate::parse(&std::fs::read_to_string(path).ok()?).filter(|certificate| certificate.is_current(rule))
+fn proofs() -> &'static Path {
+    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/proofs"))
+}
+
+/// The files right in these folders.
+fn count_files(folders: &[PathBuf]) -> usize {
+    let entries = folders.iter().flat_map(|folder| std::fs::read_dir(folder).unwrap());
+    entries.filter(|entry| entry.as_ref().unwrap().path().is_file()).count()
 }
 
 fn on_integers() -> Vec<Rule> {
@@ -66,18 +73,20 @@ fn a_certificate_says_that_it_rests_on_a_lemma_which_serves_no_other_rule() {
 
 #[test]
 fn every_rule_file_is_embedded() {
-    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/rules")).unwrap();
-    assert_eq!(files.count(), SHIPPED.len());
+    let rules = proofs().with_file_name("rules");
+    let on_unbounded_integers = super::idioms::BASE.len() + 1;
+    assert_eq!(count_files(&[rules.join("instructions"), rules]), SHIPPED.len() + on_unbounded_integers);
 }
 
 #[test]
-fn every_rule_has_a_current_certificate_and_no_other_is_kept() {
-    let rules = Rules::shipped().0;
-    let stale: Vec<&str> = rules.iter().filter(|rule| certificate(rule).is_none()).map(|rule| &*rule.name).collect();
+fn every_rule_and_idiom_has_a_current_certificate_and_no_other_is_kept() {
+    let shipped = Rules::shipped();
+    let all = shipped.provables();
+    let stale: Vec<String> = all.iter().filter(|it| it.stored(proofs()).is_none()).map(|it| it.title()).collect();
     assert!(stale.is_empty(), "run `uncast prove` for {stale:?}");
-    assert_eq!(std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/proofs")).unwrap().count(), rules.len());
+    assert_eq!(count_files(&[proofs().into(), proofs().join("idioms")]), all.len(), "delete those of what is gone");
     let rules = on_integers();
-    let whole = rules.iter().filter_map(certificate).filter(|certificate| certificate.cap == PROVED_WIDTH).count();
+    let whole = rules.iter().filter_map(|rule| rule.stored(proofs())).filter(|it| it.cap == PROVED_WIDTH).count();
     assert!(10 * whole >= 9 * rules.len(), "only {whole} of {} rules are proved for all widths", rules.len());
 }
 

@@ -32,6 +32,30 @@ fn a_false_rule_gets_a_counterexample_at_its_line() {
     assert!(!scratch.path("proofs/sum.cert").exists());
 }
 
+#[test]
+fn an_idiom_has_a_certificate_of_its_own_that_replays_with_both_solvers() {
+    let scratch = Scratch::new();
+    let idiom = "(idiom same (>> (<< ?a ?N) ?N) => (or ?a (and ?a (less 0 0))))";
+    scratch.write("rule.rules", "(same (and ?x ?x) => ?x)").write("idiom.rules", idiom);
+    scratch.ends("uncast prove idiom.rules --check", 3, "idiom `same` has no current certificate");
+    let done = "1 idioms are proved for all integers, and 0 are not\n1 rules are proved for all widths";
+    for flags in ["", "--check", "--solver cvc5", "--emit-smt scripts"] {
+        scratch.ends(&format!("uncast prove rule.rules idiom.rules {flags}"), 0, done);
+    }
+    assert_eq!(scratch.ok("z3 scripts/idioms/same.smt2").out, "unsat\n".repeat(67));
+    scratch.ends("uncast prove idiom.rules --solver cvc5", 0, "cvc5 ran out of time on 0 rules");
+    scratch.ends("uncast prove idiom.rules idiom.rules", 2, "they would share a certificate");
+}
+
+#[test]
+fn a_false_idiom_gets_a_counterexample_at_its_line() {
+    let scratch = Scratch::new();
+    scratch.write("my.rules", "; Not so.\n(idiom half (/ ?a 2) => (>> ?a 1) if (<= -1 ?a))");
+    let run = scratch.ends("uncast prove my.rules", 1, "a = -1: the left side is 0, the right side is -1");
+    assert!(run.err.contains("idiom `half` does not hold") && run.err.contains("my.rules:2:8"), "{}", run.err);
+    assert!(!scratch.path("proofs").exists());
+}
+
 /// `tests/formats` holds a file of each kind that users keep, as its format version wrote it.
 #[test]
 fn stored_files_still_open() {

@@ -9,14 +9,14 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 pub use instruction::{Instruction, LaneType, Move, MoveCost, Needs, Reading};
-pub use term::{Head, Term};
+pub use term::{Head, MAX_SHIFT, Term};
 
 use super::expand::family;
 use super::{RuleError, Source};
 use crate::text::sexp;
 
 /// The operations and the instructions, which every set of idioms builds on.
-const BASE: [(&str, &str); 3] = [
+pub(super) const BASE: [(&str, &str); 3] = [
     ("rules/operations.rules", include_str!("../../../rules/operations.rules")),
     ("rules/instructions/x86-64.rules", include_str!("../../../rules/instructions/x86-64.rules")),
     ("rules/instructions/aarch64.rules", include_str!("../../../rules/instructions/aarch64.rules")),

@@ -75,6 +75,9 @@ impl Idioms {
         if !(1..=3).contains(&variables.len()) || !variables.iter().all(|variable| variable.starts_with('?')) {
             return Err(mistake(pattern, "an operation has from one to three operands, each a variable".into()));
         }
+        if (1..variables.len()).any(|at| variables[..at].contains(&variables[at])) {
+            return Err(mistake(pattern, "each operand needs a name of its own".into()));
+        }
         if ["signed", "unsigned", "sum"].contains(&name) || Head::SPELLINGS.iter().any(|known| known.0 == name) {
             return Err(mistake(pattern, format!("`{name}` is built in")));
         }
@@ -215,7 +218,13 @@ impl Idioms {
         }
         for option in options {
             match sexp::call(option) {
-                Some(("ir", [op])) if let Some(op) = sexp::atom(op).and_then(Op::named) => instruction.op = Some(op),
+                Some(("ir", [op])) if let Some(op) = sexp::atom(op).and_then(Op::named) => {
+                    let widths: Vec<u32> = instruction.operands.iter().map(|operand| operand.0.width).collect();
+                    if group > 1 || op.arity() != widths.len() || !op.accepts(instruction.result.width, &widths) {
+                        return Err(mistake(option, "`ir` names an operator that takes and gives these types".into()));
+                    }
+                    instruction.op = Some(op);
+                }
                 Some(("intrinsic", names)) if let Some(names) = words(names) => instruction.intrinsic = Some(names),
                 _ => return Err(mistake(option, "expected `(ir OPERATOR)` or `(intrinsic NAME…)`".into())),
             }

@@ -47,7 +47,7 @@ pub enum Term {
 
 impl Head {
     /// The spelling and the number of operands of each head that is no wrap and has no definition.
-    pub(super) const SPELLINGS: [(&str, Head, usize); 15] = [
+    pub(in crate::rules) const SPELLINGS: [(&str, Head, usize); 15] = [
         ("+", Head::Add, 2),
         ("-", Head::Sub, 2),
         ("*", Head::Mul, 2),
