@@ -14,6 +14,7 @@ mod graph;
 mod language;
 mod machine;
 mod meaning;
+mod narrowest;
 mod plan;
 mod ranges;
 mod read;
@@ -22,6 +23,7 @@ mod saturate;
 mod select;
 
 pub use meaning::intrinsic;
+pub use narrowest::narrowest;
 
 use crate::fragment::{Fragment, Rewrite};
 use crate::rules::idioms::Idioms;

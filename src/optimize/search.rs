@@ -29,6 +29,9 @@ impl Optimizer {
             judge.outcome.work += self.saturate(&mut graph, None).1;
             self.offer(&graph, &mut judge, Origin::Rules);
             if let Some(limits) = self.tuning.synthesis {
+                for rewrite in crate::lanes::narrowest(fragment, self.idioms()) {
+                    judge.consider(rewrite, Origin::Synthesis);
+                }
                 self.synthesize(&mut graph, &mut judge, limits);
                 if fragment.has_floats() {
                     self.synthesize_typed(fragment, &mut judge);
