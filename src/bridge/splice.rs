@@ -14,6 +14,11 @@ use crate::smt::Proved;
 /// The right to change IR.
 pub struct Permit(());
 
+#[cfg(test)]
+impl Permit {
+    pub const FOR_TESTS: Permit = Permit(());
+}
+
 /// For the files beside this one that stage a change or put one to use.
 pub(super) fn editor() -> Editor {
     Editor::new(Permit(()))

@@ -21,6 +21,8 @@ mod read;
 mod regroup;
 mod saturate;
 mod select;
+#[cfg(all(test, feature = "llvm"))]
+mod table_tests;
 
 pub use meaning::intrinsic;
 pub use narrowest::narrowest;
