@@ -13,7 +13,7 @@ use super::{Status, files};
 use crate::fragment::{Fragment, Rewrite, ValueId};
 use crate::llvm::{Function, Module, Val};
 use crate::optimize::{Effort, Optimizer, Origin};
-use crate::pass::{Named, Pass, far_from_casts};
+use crate::pass::{Named, Objective, Pass, far_from_casts};
 use crate::target::{Measure, Target};
 use crate::text::{parse_expression, show_expression};
 
@@ -79,6 +79,28 @@ fn unsearched(function: Function) -> Vec<(Vec<Val>, &'static str)> {
     ));
     parts.retain(|(code, _)| !code.is_empty());
     parts
+}
+
+/// Describes each stretch of a module that `--cost throughput` would give new vector code. It needs a named target.
+fn vector_code(optimizer: &Optimizer, text: &str) -> Vec<String> {
+    let Ok(module) = Module::parse("", text.as_bytes()) else { return Vec::new() };
+    let target = Target::new(&module.triple(), Measure::Throughput);
+    if !target.is_named() {
+        return Vec::new();
+    }
+    let mut pass = Pass::lowering(Objective::Throughput, optimizer.clone(), target);
+    pass.changes = Some(Vec::new());
+    pass.run(&module.functions());
+    let mut descriptions = Vec::new();
+    for change in pass.changes.iter().flatten().filter(|change| change.origin == Origin::VectorLoop) {
+        let [before, after] = change.costs.map(|cost| f64::from(cost.price) / 100.0);
+        let idioms = if change.idioms.is_empty() { "none".into() } else { change.idioms.join(", ") };
+        descriptions.push(format!(
+            "vector code in @{}\n  cycles: {before:.1} before, {after:.1} after\n  idioms: {idioms}\n\n",
+            change.function
+        ));
+    }
+    descriptions
 }
 
 impl Simplify {
@@ -196,6 +218,10 @@ impl Simplify {
             if self.why {
                 searched.extend(Named::sites(function, optimizer.effort()).into_iter().map(|site| site.fragment));
             }
+        }
+        for description in vector_code(optimizer, text) {
+            count += 1;
+            report += &description;
         }
         for (function, site) in &unchanged {
             draw(site);

@@ -30,6 +30,24 @@ fn ir_may_be_an_argument_or_a_whole_module() {
 }
 
 #[test]
+fn a_vector_loop_names_its_idioms_and_gets_faster_with_a_new_one() {
+    let scratch = Scratch::new();
+    scratch.ok("clang -O2 --target=x86_64 -march=x86-64-v3 -S -emit-llvm examples/fade.c");
+    let first_loop = |flags: &str| {
+        let shown = scratch.ok(&format!("uncast simplify --effort fast fade.ll {flags}")).out;
+        let (_, rest) = shown.split_once("vector code in @fade\n").expect(&shown);
+        let cycles: f64 = rest.split_whitespace().nth(3).unwrap().parse().unwrap();
+        (cycles, rest.lines().nth(1).unwrap().contains("times-257"))
+    };
+    let (plain, taught) = (first_loop(""), first_loop("--rules examples/my-idiom.rules"));
+    assert!(!plain.1 && taught.1 && taught.0 < plain.0, "{plain:?}, {taught:?}");
+    assert_eq!(first_loop("--rules examples/my-idiom.rules --without-rule times-257"), plain);
+    assert!(
+        !scratch.ok("grep -v '^target triple' fade.ll | uncast simplify --effort fast -").out.contains("vector code")
+    );
+}
+
+#[test]
 fn why_names_the_obstacle() {
     let scratch = Scratch::new();
     scratch.ends(
