@@ -9,18 +9,21 @@ use super::prices::TargetPrices;
 use crate::extract::Cost;
 use crate::fragment::{Fragment, Rewrite, Value, ValueId};
 use crate::optimize::Limit;
-use crate::target::Target;
+use crate::target::{Measure, Target};
 use crate::term::Op;
 
 /// Arithmetic in fewer bits is no cheaper, and LLVM's prices leave out what it adds: x86 merges its result into the old
 /// content of the register, and other targets extend its operands again.
 const LEAST_WHOLE_REGISTER: u32 = 32;
 
-pub struct MachineGain(TargetPrices);
+pub struct MachineGain {
+    prices: TargetPrices,
+    is_for_speed: bool,
+}
 
 impl MachineGain {
     pub fn new(target: Arc<Target>) -> MachineGain {
-        MachineGain(TargetPrices::as_limit(target))
+        MachineGain { is_for_speed: target.measure == Measure::Throughput, prices: TargetPrices::as_limit(target) }
     }
 }
 
@@ -54,20 +57,30 @@ fn bares_a_load(fragment: &Fragment, rewrite: &Rewrite) -> bool {
     })
 }
 
+/// Whether the rewrite does as much arithmetic as before, but in new instructions. To save one extension in that way is
+/// as likely to cost a register, and in a crowded loop a spill.
+fn only_moves_casts(fragment: &Fragment, rewrite: &Rewrite) -> bool {
+    let arithmetic =
+        |it: &Rewrite| it.needed(fragment).into_iter().filter(|&id| !it.get(fragment, id).is_cast()).count();
+    rewrite.values.iter().any(|value| value.inst().is_some())
+        && arithmetic(rewrite) >= arithmetic(&Rewrite::identity(fragment))
+}
+
 impl Limit for MachineGain {
     fn admits(&self, fragment: &Fragment, rewrite: &Rewrite) -> bool {
         if fragment.values.iter().any(Value::is_vector) {
             return true;
         }
         let identity = Rewrite::identity(fragment);
-        Cost::of(fragment, rewrite, &self.0).price < Cost::of(fragment, &identity, &self.0).price
+        let margin = u32::from(self.is_for_speed && only_moves_casts(fragment, rewrite));
+        Cost::of(fragment, rewrite, &self.prices).price + margin < Cost::of(fragment, &identity, &self.prices).price
             && narrow_work(fragment, rewrite) <= narrow_work(fragment, &identity)
             && !bares_a_load(fragment, rewrite)
     }
 
     fn rules_out(&self, fragment: &Fragment) -> bool {
         !fragment.values.iter().any(Value::is_vector)
-            && Cost::of(fragment, &Rewrite::identity(fragment), &self.0).price == 0
+            && Cost::of(fragment, &Rewrite::identity(fragment), &self.prices).price == 0
     }
 
     fn name_in_cache(&self) -> String {

@@ -231,3 +231,10 @@ fn a_long_chain_of_floats_is_answered_within_the_limits() {
     scratch.write("other.ll", chain("src", 200, "noundef", &plain) + &chain("tgt", 200, "noundef", &changed));
     scratch.ends("ulimit -v 3000000; uncast verify other.ll", 3, "budget");
 }
+
+#[test]
+fn one_extension_is_worth_new_arithmetic_only_for_size() {
+    let function = "define i64 @f(ptr %p, ptr %q) {|%a = load i8, ptr %p|%b = load i8, ptr %q|%x = sext i8 %a to i32|\
+                    %y = zext i8 %b to i32|%s = add nsw i32 %x, %y|%r = sext i32 %s to i64|ret i64 %r|}";
+    assert_eq!(["--cost size", "--cost throughput"].map(|cost| rewrites("x86_64", function, cost)), [1, 0]);
+}
