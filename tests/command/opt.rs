@@ -103,6 +103,9 @@ fn the_report_describes_each_change() {
         "rules": ["zext-lossless-trunc"],
         "facts": ["%x is from 0 to 255"],
         "cost": { "before": 2, "after": 0 },
+        "summary": "`trunc zext` removed",
+        "code": null,
+        "trip_count": null,
     }]);
     assert_eq!(scratch.json("report.json")["changes"], expected);
 }

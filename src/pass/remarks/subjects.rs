@@ -1,7 +1,7 @@
 //! Groups the blocks of a function by the loop or the straight code of the source that they came from.
 //!
-//! Vectorizing, unrolling, unswitching and inlining all copy a loop. Copies are known by the loop's start, by the places
-//! of their casts, or, without debug information, by how a remainder follows its vector loop.
+//! Vectorizing, unrolling, unswitching and inlining all copy a loop. Copies are known by the loop's start, by the
+//! places of their casts, or, without debug information, by how a remainder follows its vector loop.
 
 use std::cmp::Reverse;
 
