@@ -162,13 +162,13 @@ mod tests {
     use crate::pass::{Interest, Objective, Pass, Survey};
     use crate::target::Target;
 
-    const MEAN: &str = r#"target triple = "x86_64-unknown-linux-gnu"
-        define <16 x i8> @mean(<16 x i8> %a, <16 x i8> %b) {
+    const SCALE: &str = r#"target triple = "x86_64-unknown-linux-gnu"
+        define <16 x i8> @scale(<16 x i8> %a, <16 x i8> %b) {
           %x = zext <16 x i8> %a to <16 x i32>
           %y = zext <16 x i8> %b to <16 x i32>
-          %sum = add <16 x i32> %x, %y
-          %half = lshr <16 x i32> %sum, splat (i32 1)
-          %bytes = trunc <16 x i32> %half to <16 x i8>
+          %product = mul <16 x i32> %x, %y
+          %scaled = udiv <16 x i32> %product, splat (i32 255)
+          %bytes = trunc <16 x i32> %scaled to <16 x i8>
           ret <16 x i8> %bytes
         }"#;
 
@@ -176,7 +176,7 @@ mod tests {
     fn a_spent_budget_is_named() {
         let causes = |base: i64| {
             let (module, mut optimizer) =
-                (Module::parse("mean", MEAN.as_bytes()).unwrap(), Optimizer::new(Effort::Fast));
+                (Module::parse("scale", SCALE.as_bytes()).unwrap(), Optimizer::new(Effort::Fast));
             optimizer.tuning.regions.allowance.base = base;
             let target = Target::new(&module.triple(), Objective::Throughput.measure());
             let mut pass = Pass::lowering(Objective::Throughput, optimizer, target);
