@@ -11,7 +11,7 @@ use super::encode::{Choice, Encoded, Question, Scope, UndefModel, input_terms};
 use super::normal;
 use super::query::Query;
 use super::refine::Stop;
-use super::script::script;
+use super::script::script_of_small_trees;
 use super::solver::Budget;
 use crate::fragment::ValueId;
 use crate::term::{Algebra, Int};
@@ -157,7 +157,7 @@ impl<'a> Claim<'a> {
     }
 
     fn refuted(&self, dag: &Dag, assertions: &[Term]) -> Refuted {
-        Refuted(self.keeps_query.then(|| script(dag, assertions)))
+        Refuted(self.keeps_query.then(|| script_of_small_trees(dag, assertions)))
     }
 }
 

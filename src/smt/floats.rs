@@ -1,7 +1,7 @@
 //! Hands queries with floats to Z3. Trusted.
 
 use super::dag::{Dag, Node, Term};
-use super::script::script;
+use super::script::script_of_small_trees;
 use super::solver::{Answer, Budget, solve_script};
 use crate::term::float_meaning::magnitude;
 use crate::term::{Algebra, Basic, Format, Ieee, Int, MAX_WIDTH, Op, Relation, meaning};
@@ -46,7 +46,7 @@ pub(super) fn solve(dag: &Dag, assertions: &[Term], wanted: &[Term], budget: Bud
     };
     let (variables, names): (Vec<Term>, Vec<_>) = terms.iter().filter_map(named).unzip();
     let units = if budget.is_small() { budget.units * UNITS_FACTOR } else { budget.units };
-    match solve_script(&script(dag, assertions), &names, Budget { units, ..budget }) {
+    match solve_script(&script_of_small_trees(dag, assertions), &names, Budget { units, ..budget }) {
         Answer::Sat(numbers) if terms.iter().all(|&term| dag.width(term) <= MAX_WIDTH) => {
             let number = |term| -> Int { numbers[variables.partition_point(|&other| other < term)] };
             let values = dag.evaluate(&terms, number);

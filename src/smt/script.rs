@@ -14,7 +14,17 @@ const MAX_TREE: u64 = 5000;
 const READS_OF_A_FLOAT: u64 = 4;
 
 /// Declarations, definitions and assertions, without `set-logic` and `check-sat`.
+/// Certificates hold a hash of this text, so it must not change.
 pub fn script(dag: &Dag, assertions: &[Term]) -> String {
+    written(dag, assertions, false)
+}
+
+/// The same for a query on floats that may be of any depth.
+pub(super) fn script_of_small_trees(dag: &Dag, assertions: &[Term]) -> String {
+    written(dag, assertions, dag.has_floats(assertions))
+}
+
+fn written(dag: &Dag, assertions: &[Term], cuts_trees: bool) -> String {
     let terms = dag.reachable(assertions);
     let mut uses = vec![0; dag.len()];
     for operand in terms.iter().flat_map(|&term| dag.node(term).operands()).chain(assertions.iter().copied()) {
@@ -22,12 +32,13 @@ pub fn script(dag: &Dag, assertions: &[Term]) -> String {
     }
     let mut texts = vec![(String::new(), 0); dag.len()];
     let (mut declarations, mut definitions, mut defined) = (String::new(), String::new(), 0);
-    let (has_floats, mut trees) = (dag.has_floats(assertions), vec![0u64; dag.len()]);
+    let mut trees = vec![0u64; dag.len()];
     for term in terms {
         let (node, width) = (dag.node(term), dag.width(term));
         let sort = if width == 1 { "Bool".into() } else { format!("(_ BitVec {width})") };
-        let reads = if matches!(node, Node::Float(..)) { READS_OF_A_FLOAT } else { u64::from(has_floats) };
-        let tree = 1 + reads * node.operands().iter().map(|operand| trees[operand.index()]).sum::<u64>();
+        let reads = if matches!(node, Node::Float(..)) { READS_OF_A_FLOAT } else { 1 };
+        let below: u64 = node.operands().iter().map(|operand| trees[operand.index()]).sum();
+        let tree = if cuts_trees { 1 + reads * below } else { 0 };
         trees[term.index()] = if tree > MAX_TREE { 1 } else { tree };
         let define = |name: &str, body: &str| match tree {
             ..=MAX_TREE => format!("(define-fun {name} () {sort} {body})\n"),
