@@ -188,12 +188,14 @@ fn spills_count() {
 }
 
 #[test]
-fn what_the_processor_may_lack_is_not_compiled() {
+fn what_the_back_end_may_not_take_is_not_compiled() {
     let odd = r#"%w = bitcast <16 x i8> %x to <2 x i64>
         %e = call <2 x i64> @llvm.x86.aesni.aesimc(<2 x i64> %w)
         store <2 x i64> %e, ptr %a
         call void asm sideeffect "nonsense $0", "q"(<16 x i8> %x)
         %long = load volatile x86_fp80, ptr %a
+        %huge = load volatile <131072 x i8>, ptr %a
+        %broad = load volatile i1048576, ptr %a
         call void @f(ptr %a, ptr %a, ptr %a, i64 0, <16 x i8> %y)
         "#;
     let body = odd.to_string() + &product("r", 32) + &product("new.r", 16);

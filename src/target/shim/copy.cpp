@@ -18,6 +18,8 @@ namespace {
 
 // How many phis may lie between the block and the loop's header, on the way of a value that is carried round.
 constexpr unsigned max_merges = 3;
+// The back end splits a larger integer or vector in more than linear time, and gives up on the very largest.
+constexpr unsigned max_integer_bits = 256, max_lanes = 1024;
 
 // Whether every back end that is asked can compile a call of it.
 bool is_portable(IntrinsicInst &call) {
@@ -66,10 +68,14 @@ class Copier {
     case Type::DoubleTyID:
       return Type::getPrimitiveType(context, old->getTypeID());
     case Type::IntegerTyID:
+      if (old->getIntegerBitWidth() > max_integer_bits)
+        return nullptr;
       return Type::getIntNTy(context, old->getIntegerBitWidth());
     case Type::PointerTyID:
       return old->getPointerAddressSpace() == 0 ? builder.getPtrTy() : nullptr;
     case Type::FixedVectorTyID:
+      if (cast<FixedVectorType>(old)->getNumElements() > max_lanes)
+        return nullptr;
       return FixedVectorType::get(parts[0], cast<FixedVectorType>(old)->getNumElements());
     case Type::ArrayTyID:
       return ArrayType::get(parts[0], old->getArrayNumElements());
