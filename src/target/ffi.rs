@@ -62,6 +62,7 @@ pub struct Reading {
     pub parts: [[Bounds; 4]; 2],
     pub models: u32,
     pub instructions: u32,
+    pub body_instructions: u32,
     pub constant_bytes: u32,
     pub branches: u32,
     pub stalls: u32,

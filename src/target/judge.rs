@@ -12,6 +12,8 @@ const MIN_GAIN_ON_EACH_MODEL: f64 = 1.02;
 /// What a loop may lose when it is left at once: a share of its time, and cycles that vanish in those of getting there.
 const MAX_SHORT_LOSS: f64 = 1.03;
 const UNNOTICED_CYCLES: f64 = 1.0;
+/// A newer processor has more execution units than its model, so that the number of instructions is what limits it.
+const MAX_GROWTH: f64 = 1.1;
 
 /// The rounds of a loop whose count is not known, few and many. One round of a vector loop is often a whole row.
 const VECTOR_TRIPS: [f64; 2] = [1.0, 16.0];
@@ -102,7 +104,9 @@ impl Target {
         };
         // A new branch may be mispredicted, and may depend on a secret.
         let adds_no_branch = readings[1].branches <= readings[0].branches;
-        let gains_everywhere = |factor| adds_no_branch && times.iter().all(|&pair| gains(pair, factor));
+        let stays_short =
+            f64::from(readings[1].body_instructions) <= f64::from(readings[0].body_instructions) * MAX_GROWTH;
+        let gains_everywhere = |factor| adds_no_branch && stays_short && times.iter().all(|&pair| gains(pair, factor));
         let [old_total, new_total] = [0, 1].map(|version| mean(&|pair| pair[version].total(many)));
         let [old_size, new_size] = readings.map(|it| it.instructions * BYTES_PER_INSTRUCTION + it.constant_bytes);
         Some(Estimate {

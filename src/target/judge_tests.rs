@@ -174,6 +174,33 @@ fn straight_code_gains_unless_its_load_must_wait_for_a_store() {
 }
 
 #[test]
+fn many_more_instructions_are_no_gain_even_where_the_models_say_so() {
+    let step = |at: usize| {
+        format!(
+            "%new.t{} = xor <16 x i8> %new.s{at}, %y\n %new.s{} = add <16 x i8> %new.t{}, %x\n",
+            at + 1,
+            at + 1,
+            at + 1
+        )
+    };
+    let divide = "%f = bitcast <16 x i8> %x to <2 x double>\n %g = bitcast <16 x i8> %y to <2 x double>
+        %q = fdiv <2 x double> %f, %g\n %r = bitcast <2 x double> %q to <16 x i8>\n %new.s0 = sub <16 x i8> %x, %y\n";
+    let body = divide.to_string() + &(0..2).map(step).collect::<String>() + "%new.r = sub <16 x i8> %new.s2, %k";
+    let estimate = judge(AVX2, &vector_loop("", &body, "%n"));
+    assert!(estimate.after * 1.1 < estimate.before && !estimate.is_gain && !estimate.is_harmless, "{estimate:?}");
+}
+
+#[test]
+fn a_partial_reduction_is_priced_as_the_dot_product_that_it_becomes() {
+    let body = "%wide = zext <16 x i8> %x to <16 x i32>
+        %squares = mul <16 x i32> %wide, %wide
+        %sums = call <4 x i32> @llvm.vector.partial.reduce.add(<4 x i32> zeroinitializer, <16 x i32> %squares)
+        %r = bitcast <4 x i32> %sums to <16 x i8>";
+    let estimate = judge([NEON[0], r#""target-cpu"="neoverse-v2""#], &vector_loop("", body, "%n"));
+    assert!(estimate.before < 2.0, "{estimate:?}");
+}
+
+#[test]
 fn spills_count() {
     let cycles = |count: usize| {
         let lines = |line: &dyn Fn(usize) -> String| (0..count).map(line).collect::<String>();

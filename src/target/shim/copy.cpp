@@ -26,7 +26,8 @@ bool is_portable(IntrinsicInst &call) {
   Intrinsic::ID id = call.getIntrinsicID();
   StringRef name = call.getCalledFunction()->getName();
   return (isTriviallyVectorizable(id) && !call.getCalledFunction()->isTargetIntrinsic()) ||
-         isa<WithOverflowInst>(call) || name.starts_with("llvm.vector.reduce.") || name.starts_with("llvm.masked.");
+         isa<WithOverflowInst>(call) || name.starts_with("llvm.vector.") || name.starts_with("llvm.masked.") ||
+         name.starts_with("llvm.experimental.vector.partial.reduce.");
 }
 
 class Copier {
@@ -222,7 +223,7 @@ class Copier {
     }
     if (!can_copy(old)) {
       stand_in(old, part);
-      return !excerpt.added.contains(&old);
+      return !excerpt.added.contains(&old) && !excerpt.dying.contains(&old);
     }
     SmallVector<Value *> args;
     for (Value *operand : isa<CallInst>(old) ? cast<CallInst>(old).args() : old.operands())

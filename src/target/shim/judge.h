@@ -77,7 +77,9 @@ struct Reading {
   Bounds parts[2][priced_parts];
   // How many of the two rows are filled in.
   unsigned models;
-  unsigned instructions, constant_bytes;
+  // Of all priced parts, and of the body alone.
+  unsigned instructions, body_instructions;
+  unsigned constant_bytes;
   // Conditional branches beside those that part the blocks of the copy.
   unsigned branches;
   // Loads that must wait for a recent store to reach the cache.
@@ -124,7 +126,7 @@ bool is_real_call(const Instruction &);
 
 unsigned count_stalls(const Excerpt &, Version, Analyses *);
 
-// A function in `module`, which has a context of its own. Null if new code cannot be copied.
+// A function in `module`, which has a context of its own. Null if the code that changes cannot be copied.
 Function *copy(const Excerpt &, Version, Module &module);
 
 // Of a copy whose registers are allocated.

@@ -186,6 +186,7 @@ Reading measure(MachineFunction &function) {
       if (part != Latch) {
         code.priced = code.instructions.size();
         reading.instructions += !instruction.isMetaInstruction();
+        reading.body_instructions += !instruction.isMetaInstruction() && part == Body;
       }
     }
   }
