@@ -41,6 +41,8 @@ struct Known {
     space: Space,
     /// Whether nothing can free it.
     stays: bool,
+    /// The guard that it lies where an object can, if that is no premise.
+    is_placed: Option<ValueId>,
 }
 
 #[derive(Default)]
@@ -88,16 +90,21 @@ impl Pair {
     }
 
     /// No object wraps around, starts at null, or fills half of the address space.
-    fn place(&mut self, bounds: Bounds, is_apart: bool) {
-        let (graph, Bounds { start, size }) = (&mut self.graph, bounds);
+    fn is_placed(&mut self, Bounds { start, size }: Bounds) -> ValueId {
+        let graph = &mut self.graph;
         let (end, zero) = (graph.plus(start, size), graph.number(graph[size].ty, 0));
-        let (is_placed, is_empty) = (graph.binary(Op::Ne, start, zero), graph.equal(size, zero));
-        self.premises.extend([graph.binary(Op::Ule, start, end), graph.binary(Op::Sle, zero, size)]);
-        if self.goal == Goal::Refute {
-            self.premises.push(is_placed);
-        } else {
-            self.premises.push(graph.or(is_placed, is_empty));
-        }
+        let is_empty = if self.goal == Goal::Refute { graph.never } else { graph.equal(size, zero) };
+        let avoids_null = graph.binary(Op::Ne, start, zero);
+        let all =
+            [graph.binary(Op::Ule, start, end), graph.binary(Op::Sle, zero, size), graph.or(avoids_null, is_empty)];
+        graph.all(all)
+    }
+
+    fn place(&mut self, bounds: Bounds, is_apart: bool) {
+        let is_placed = self.is_placed(bounds);
+        self.premises.push(is_placed);
+        let (graph, Bounds { start, size }) = (&mut self.graph, bounds);
+        let end = graph.plus(start, size);
         for other in self.objects.apart.iter().filter(|_| is_apart) {
             let other_end = graph.plus(other.start, other.size);
             let sides = [graph.binary(Op::Ule, end, other.start), graph.binary(Op::Ule, other_end, start)];
@@ -123,10 +130,20 @@ impl Pair {
         let (provenance, bounds) = (self.new_provenance(!object.is_constant)?, Bounds { start, size });
         self.place(bounds, object.is_distinct || is_refutation);
         let space = if object.is_constant { Space::Constant(global) } else { Space::Shared };
-        self.objects.known.push(Known { provenance, bounds, space, stays: true });
+        self.objects.known.push(Known { provenance, bounds, space, stays: true, is_placed: None });
         self.objects.globals.insert(global, Pointer { address: start, provenance });
         self.inputs.push((global, start));
         Ok(())
+    }
+
+    /// For a proof, the object of a parameter. It starts an unknown distance before the parameter, so that the address
+    /// drops out of each test of bounds. An undef pointer has no object, so any read of it will do.
+    pub fn add_parameter(&mut self, pointer: Pointer) {
+        let [distance, size] = [(); 2].map(|()| self.any_address(MayBe::Nothing));
+        let address = self.graph.plain(pointer.address);
+        let bounds = Bounds { start: self.graph.binary(Op::Sub, address, distance), size };
+        let (provenance, is_placed) = (pointer.provenance, Some(self.is_placed(bounds)));
+        self.objects.known.push(Known { provenance, bounds, space: Space::Shared, stays: false, is_placed });
     }
 
     /// Nothing can see its address, so the lowest that is aligned will do.
@@ -137,7 +154,13 @@ impl Pair {
         }
         let bounds = Bounds { start: self.graph.number(ty, alignment), size: self.graph.number(ty, bytes) };
         let provenance = self.new_provenance(false)?;
-        self.objects.known.push(Known { provenance, bounds, space: Space::Private(provenance), stays: true });
+        self.objects.known.push(Known {
+            provenance,
+            bounds,
+            space: Space::Private(provenance),
+            stays: true,
+            is_placed: None,
+        });
         Ok(Pointer { address: bounds.start, provenance })
     }
 
@@ -153,7 +176,9 @@ impl Pair {
             let mut bounds = Bounds { start: zero, size: zero };
             if provenance != none {
                 let [start, size] = [(); 2].map(|()| self.any_address(MayBe::Nothing));
-                let earlier = self.objects.known.iter().filter(|known| known.space == Space::Shared);
+                // A parameter's object is left out of this in a proof, which only allows more runs.
+                let earlier =
+                    self.objects.known.iter().filter(|known| known.space == Space::Shared && known.is_placed.is_none());
                 let earlier: Vec<_> =
                     earlier.map(|known| (known.provenance, known.bounds)).chain([(none, bounds)]).collect();
                 bounds = Bounds { start, size };
@@ -164,7 +189,7 @@ impl Pair {
                     bounds.size = self.graph.choose(is_same, size, bounds.size);
                 }
             }
-            self.objects.known.push(Known { provenance, bounds, space: Space::Shared, stays: false });
+            self.objects.known.push(Known { provenance, bounds, space: Space::Shared, stays: false, is_placed: None });
         }
         Ok(&self.objects.known[at.unwrap_or(self.objects.known.len() - 1)])
     }
@@ -185,7 +210,11 @@ impl Pair {
         let start = self.by_object(pointer.provenance, |pair, leaf| Ok(pair.object(leaf)?.bounds.start))?;
         let size = self.by_object(pointer.provenance, |pair, leaf| Ok(pair.object(leaf)?.bounds.size))?;
         let offset = self.offset_from(start, pointer.address);
-        Ok(self.graph.binary(if may_be_end { Op::Ule } else { Op::Ult }, offset, size))
+        let is_inside = self.graph.binary(if may_be_end { Op::Ule } else { Op::Ult }, offset, size);
+        let always = self.graph.always;
+        let is_placed =
+            self.by_object(pointer.provenance, |pair, leaf| Ok(pair.object(leaf)?.is_placed.unwrap_or(always)))?;
+        Ok(self.graph.and(is_inside, is_placed))
     }
 
     /// How far `address` lies past `start`.

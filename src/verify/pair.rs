@@ -125,6 +125,10 @@ impl Pair {
                 Err(reason) if matters => return Err(reason),
                 fields => pair.parameters.push(fields.unwrap_or_default()),
             }
+            if has_own && goal == Goal::Prove {
+                let pointer = pair.parts(pair.parameters[index][0]);
+                pair.add_parameter(pointer);
+            }
         }
         Ok(pair)
     }

@@ -285,7 +285,7 @@ impl Walk<'_> {
     pub fn offset_pointer(&mut self, it: Val, base: Val, offsets: &[Offset]) -> Result<ValueId> {
         let (base, ty) = (self.operand(base)?, self.pair.address_type());
         let (mut total, mut indices, mut sizes) = (self.pair.graph.number(ty, 0), Vec::new(), Vec::new());
-        let [_, nusw, nuw] = it.address_flags().map(|is_set| is_set && self.pair.goal != Goal::Match);
+        let [_, nusw, nuw] = it.address_flags();
         let flags = if nusw { Flags::NSW } else { Flags::NONE } | if nuw { Flags::NUW } else { Flags::NONE };
         for offset in offsets {
             let (index, bytes) = match *offset {
@@ -336,7 +336,7 @@ impl Walk<'_> {
         // An address that stays in bounds cannot wrap. The source says so all the same, as a hint to the solver.
         let checks_wrapping = nusw && (!inbounds || self.is_source());
         let (ty, pair) = (self.pair.address_type(), &mut *self.pair);
-        let zero = pair.graph.number(ty, 0);
+        let (zero, base) = (pair.graph.number(ty, 0), pointer.address);
         let (mut total, mut guards, mut visited, mut moves) = (zero, Vec::new(), vec![pointer], Vec::new());
         for (index, bytes) in steps.filter(|&(index, _)| index != zero) {
             let graph = &mut pair.graph;
@@ -356,7 +356,14 @@ impl Walk<'_> {
         }
         if inbounds && !moves.is_empty() {
             let inside = visited.into_iter().map(|it| pair.is_inside(it, true)).collect::<Result<Vec<_>>>()?;
-            let (moves, inside) = (pair.graph.any(moves), pair.graph.all(inside));
+            let (moves, mut inside) = (pair.graph.any(moves), pair.graph.all(inside));
+            if checks_wrapping && pair.goal == Goal::Prove {
+                // So is this: only an offset of zero leads from null or to it.
+                let ends = [base, pointer.address].map(|address| pair.graph.with_number(Op::Ne, address, 0));
+                let (stays, avoids_null) = (pair.graph.equal(base, pointer.address), pair.graph.all(ends));
+                let hint = pair.graph.or(stays, avoids_null);
+                inside = pair.graph.and(inside, hint);
+            }
             guards.push(pair.graph.implies(moves, inside));
         }
         Ok(pair.graph.all(guards))

@@ -291,6 +291,10 @@ fn the_flags_of_an_offset_say_that_it_stays_in_bounds_or_does_not_wrap() {
         %r = getelementptr inbounds nuw i8, ptr %p, i64 %i; ret ptr %r
         => %r = getelementptr inbounds i8, ptr %p, i64 %i; ret ptr %r
 
+        ptr @f(ptr %p, i64 %i, i64 %j)
+        %q = getelementptr inbounds i8, ptr %p, i64 %i; %r = getelementptr inbounds i8, ptr %q, i64 %j; ret ptr %r
+        => %s = add i64 %i, %j; %r = getelementptr inbounds i8, ptr %p, i64 %s; ret ptr %r
+
         i1 @f(ptr %p, i64 %i, i64 %j)
         %a = getelementptr inbounds i32, ptr %p, i64 %i; %b = getelementptr inbounds i32, ptr %p, i64 %j
         %r = icmp ult ptr %a, %b; ret i1 %r
@@ -304,6 +308,11 @@ fn the_flags_of_an_offset_say_that_it_stays_in_bounds_or_does_not_wrap() {
         i1 @f(ptr %p, i64 %i)
         %a = getelementptr inbounds i8, ptr %p, i64 %i; %r = icmp eq ptr %a, null; ret i1 %r
         => %r = icmp eq ptr %p, null; ret i1 %r
+
+        i64 @f(ptr %p, i64 %i)
+        %q = getelementptr inbounds [3 x i32], ptr %p, i64 %i; %a = ptrtoint ptr %q to i64; %b = ptrtoint ptr %p to i64
+        %d = sub i64 %a, %b; %r = sdiv exact i64 %d, 12; ret i64 %r
+        => ret i64 %i
 
         i64 @f(ptr %p, i64 %i)
         %q = getelementptr i32, ptr %p, i64 %i; %a = ptrtoint ptr %q to i64; %b = ptrtoint ptr %p to i64
