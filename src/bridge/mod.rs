@@ -1,15 +1,18 @@
 //! Between LLVM's IR and fragments: lifting and splicing. Trusted.
 
+mod excerpt;
 mod guards;
 mod lift;
 mod placement;
 mod region;
 mod splice;
+mod stage_excerpt;
 mod stage_region;
 mod staged;
 mod sums;
 mod windows;
 
+pub use excerpt::{Excerpt, ExcerptOutline, MAX_WINDOW_BYTES, byte_order};
 pub use guards::{Guard, Guards};
 pub use lift::{Outline, Site, lift, member};
 pub use placement::Placement;

@@ -65,6 +65,9 @@ impl Staged {
     pub fn commit(self) -> Vec<Val> {
         let (editor, dying) = (editor(), self.dying());
         for (old, new) in self.successors() {
+            if self.added.contains(&new) {
+                editor.take_name(new, old);
+            }
             editor.replace_uses(old, new);
         }
         editor.erase(&dying);

@@ -12,13 +12,14 @@
 use rustc_hash::FxHashMap;
 
 use crate::llvm::{Address, Aliases, Analyses, Block, Val};
+use crate::term::LaneCount;
 
 /// Each access is compared with those before it. A block of 16×16 pixels has this many.
 const MAX_ACCESSES: usize = 768;
 /// Accesses that are further from their base than half of this many bytes get windows of their own.
 const MAX_SPAN: i64 = 1 << 13;
 
-/// A load or a store of whole bytes that a region can hold.
+/// A load or a store of whole bytes that is neither volatile nor atomic.
 #[derive(Clone, Copy)]
 pub struct Plain {
     pub instruction: Val,
@@ -27,14 +28,20 @@ pub struct Plain {
 }
 
 impl Plain {
+    /// One that a region can hold.
     pub fn new(analyses: &Analyses, instruction: Val) -> Option<Plain> {
-        if !(instruction.is_load() || instruction.is_store())
-            || instruction.is_ordered()
-            || instruction.lookup().is_some()
-        {
+        let is_held = instruction.accessed().ty().lifted()?.is_of_regions();
+        if is_held && instruction.lookup().is_none() { Plain::any(analyses, instruction) } else { None }
+    }
+
+    pub fn any(analyses: &Analyses, instruction: Val) -> Option<Plain> {
+        if !(instruction.is_load() || instruction.is_store()) || instruction.is_ordered() {
             return None;
         }
-        let ty = instruction.accessed().ty().lifted().filter(|ty| ty.is_of_regions() && ty.width() > 1)?;
+        let ty = instruction.accessed().ty().lifted()?;
+        if ty.width() % 8 != 0 || matches!(ty.lanes, LaneCount::Scalable(_)) {
+            return None;
+        }
         Some(Plain { instruction, address: analyses.address(instruction)?, bytes: ty.bytes().into() })
     }
 
@@ -43,7 +50,8 @@ impl Plain {
         (self.address.base, (self.address.offset + MAX_SPAN / 2).div_euclid(MAX_SPAN))
     }
 
-    fn overlaps(self, other: Plain) -> bool {
+    /// For two of one base.
+    pub fn overlaps(self, other: Plain) -> bool {
         let [a, b] = [self, other].map(|it| it.address.offset);
         a < b + other.bytes && b < a + self.bytes
     }
@@ -61,6 +69,22 @@ pub struct Stretch {
 impl Stretch {
     fn new(end: Val) -> Stretch {
         Stretch { instructions: Vec::new(), end, loads: FxHashMap::default(), stores: Vec::new() }
+    }
+
+    /// Whether one stretch holds all of `accesses`, from the first of them to the last, and only their stores move.
+    pub(super) fn spans(analyses: &Analyses, accesses: &[Plain]) -> bool {
+        let [first, last] = [0, accesses.len() - 1].map(|at| accesses[at].instruction);
+        let accesses = &accesses.iter().map(|&access| (access.instruction, access)).collect();
+        let mut cutter =
+            Cutter { aliases: Aliases::new(analyses), accesses, open: Stretch::new(last), staying_writes: Vec::new() };
+        for instruction in std::iter::successors(Some(first), |it| it.next()).take(MAX_ACCESSES) {
+            if !instruction.returns() || instruction.is_ordered() || !cutter.take(instruction) {
+                return false;
+            } else if instruction == last {
+                return cutter.open.loads.len() + cutter.open.stores().count() == accesses.len();
+            }
+        }
+        false
     }
 
     pub fn instructions(&self) -> &[Val] {

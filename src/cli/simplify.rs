@@ -59,6 +59,7 @@ fn block(title: &str, lines: &[String]) -> String {
 fn steps(optimizer: &Optimizer, fragment: &Fragment, origin: Origin) -> String {
     match (origin, optimizer.rules_used(fragment).join(", ")) {
         (Origin::ControlFlow, _) => "  by: moving the cast through control flow\n".into(),
+        (Origin::Memory, _) => "  by: following bytes and addresses\n".into(),
         (Origin::Synthesis, _) => "  by: synthesis\n".into(),
         (_, rules) if rules.is_empty() => "  by: known and unread bits\n".into(),
         (_, rules) => format!("  rules: {rules}\n"),
@@ -200,6 +201,13 @@ impl Simplify {
             changes.sort_by_cached_key(|change| span(&change.function, &change.parts[0]));
             for change in changes {
                 count += 1;
+                if change.origin == Origin::Memory {
+                    let ([before, after], part) =
+                        ([0, 1].map(|version| change.code(version)), &change.parts[change.parts.len() - 1]);
+                    report += &(heading(&change.function, part) + &block("before", &before) + &block("after", &after));
+                    report += &(steps(optimizer, &part.fragment, change.origin) + "\n");
+                    continue;
+                }
                 for part in &change.parts {
                     let (printer, fragment) = (part.printer(), &part.fragment);
                     report += &heading(&change.function, part);

@@ -7,9 +7,10 @@ use llvm_sys::core::*;
 use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMTypeRef, LLVMValueRef};
 
 use super::analyses::Analyses;
+use super::decode::lookup;
 use super::edit::Editor;
 use super::ffi::{self, Opaque, call};
-use super::ir::{Block, Ty, Val};
+use super::ir::{Block, Function, Ty, Val};
 
 unsafe extern "C" {
     fn uncast_aliases(analyses: Opaque, function: LLVMValueRef) -> Opaque;
@@ -20,6 +21,8 @@ unsafe extern "C" {
     fn uncast_address(analyses: Opaque, access: LLVMValueRef, offset: &mut i32) -> *const c_void;
     fn uncast_lookup(load: LLVMValueRef, bytes: *mut u8, size: &mut usize) -> LLVMValueRef;
     fn uncast_address_near(access: LLVMValueRef, bytes: i64) -> LLVMValueRef;
+    fn uncast_offset(base: LLVMValueRef, bytes: LLVMValueRef, is_in_bounds: bool) -> LLVMValueRef;
+    fn uncast_known_alignment(pointer: LLVMValueRef, function: LLVMValueRef) -> u64;
     fn uncast_load(ty: LLVMTypeRef, address: LLVMValueRef) -> LLVMValueRef;
     fn uncast_store(value: LLVMValueRef, address: LLVMValueRef) -> LLVMValueRef;
     fn uncast_freeze(value: LLVMValueRef) -> LLVMValueRef;
@@ -78,6 +81,13 @@ impl Block {
     }
 }
 
+impl Ty {
+    /// `null`, in this type's context.
+    pub fn null_pointer(self) -> Val {
+        Val(call!(LLVMConstNull(LLVMPointerTypeInContext(LLVMGetTypeContext(self.0), 0))))
+    }
+}
+
 impl Val {
     pub fn is_store(self) -> bool {
         self.opcode() == Some(LLVMOpcode::LLVMStore)
@@ -103,6 +113,28 @@ impl Val {
         }
         let index = Val::new(call!(uncast_lookup(self.0, bytes.as_mut_ptr(), &mut size)))?;
         Some((index, bytes[..size].into()))
+    }
+
+    /// The instruction after this one in its block.
+    pub fn next(self) -> Option<Val> {
+        assert!(self.is_instruction());
+        Val::new(call!(LLVMGetNextInstruction(self.0)))
+    }
+
+    /// Whether it is a `ptrtoint`, a `ptrtoaddr` or an `inttoptr`.
+    pub fn converts_pointer(self) -> bool {
+        matches!(self.opcode(), Some(LLVMOpcode::LLVMPtrToInt | LLVMOpcode::LLVMPtrToAddr | LLVMOpcode::LLVMIntToPtr))
+    }
+
+    /// Whether it is a `ptrtoint`, after which an `inttoptr` may give the pointer's provenance.
+    pub fn exposes(self) -> bool {
+        self.opcode() == Some(LLVMOpcode::LLVMPtrToInt)
+    }
+
+    /// What a pointer that `function` uses is a multiple of, unless it is poison.
+    pub fn known_alignment(self, function: Function) -> u64 {
+        assert!(self.ty().is_plain_pointer());
+        call!(uncast_known_alignment(self.0, function.0.0))
     }
 
     pub fn may_read(self) -> bool {
@@ -140,6 +172,37 @@ impl Editor {
         assert!(origin.is_store());
         let address = self.insert(call!(uncast_address_near(origin.0, bytes)), before, origin);
         [address, self.insert(call!(uncast_store(value.0, address.0)), before, origin)]
+    }
+
+    pub fn load_from(&self, ty: Ty, pointer: Val, alignment: u32, before: Val) -> Val {
+        let load = self.insert(call!(uncast_load(ty.0, pointer.0)), before, before);
+        call!(LLVMSetAlignment(load.0, alignment));
+        load
+    }
+
+    pub fn store_to(&self, value: Val, pointer: Val, alignment: u32, before: Val) -> Val {
+        let store = self.insert(call!(uncast_store(value.0, pointer.0)), before, before);
+        call!(LLVMSetAlignment(store.0, alignment));
+        store
+    }
+
+    /// A `getelementptr` that counts bytes.
+    pub fn offset(&self, base: Val, bytes: Val, is_in_bounds: bool, before: Val) -> Val {
+        self.insert(call!(uncast_offset(base.0, bytes.0, is_in_bounds)), before, before)
+    }
+
+    /// A call of `llvm.ptrmask`.
+    pub fn mask(&self, pointer: Val, mask: Val, before: Val) -> Val {
+        let (mut types, args) = ([pointer.ty().0, mask.ty().0], [pointer.0, mask.0]);
+        let module = call!(LLVMGetGlobalParent(LLVMGetBasicBlockParent(LLVMGetInstructionParent(before.0))));
+        let callee =
+            call!(LLVMGetIntrinsicDeclaration(module, lookup("llvm.ptrmask"), types.as_mut_ptr(), types.len()));
+        self.insert(call!(ffi::uncast_call(callee, args.as_ptr(), args.len() as u32)), before, before)
+    }
+
+    /// A `ptrtoint`.
+    pub fn address_of(&self, pointer: Val, ty: Ty, before: Val) -> Val {
+        self.insert(call!(ffi::uncast_cast(LLVMOpcode::LLVMPtrToInt, pointer.0, ty.0)), before, before)
     }
 
     pub fn freeze(&self, value: Val, before: Val, origin: Val) -> Val {

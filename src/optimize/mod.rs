@@ -45,6 +45,8 @@ pub enum Origin {
     Synthesis,
     /// New vector code for a region: the body of a loop, or a stretch of any other block.
     VectorLoop,
+    /// A fold of loads, stores or addresses.
+    Memory,
 }
 
 /// What the search of one fragment came to.

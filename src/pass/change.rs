@@ -7,12 +7,12 @@ use super::leeway::Leeway;
 use super::sites;
 use super::state::{FunctionState, connected};
 use super::summary::summary;
-use crate::bridge::{Site, Staged};
+use crate::bridge::{Excerpt, Site, Staged};
 use crate::extract::Cost;
 use crate::fragment::{Fragment, Rewrite};
 use crate::llvm::{Block, Function, Val};
 use crate::optimize::{Effort, Improvement, Origin};
-use crate::smt::{lane_obligations, obligations};
+use crate::smt::{Obligation, Proved, lane_obligations, obligations};
 use crate::source::{Location, Place, listing};
 use crate::target::Estimate;
 use crate::text::Printer;
@@ -57,7 +57,9 @@ pub fn harvest(function: Function, effort: Effort, mut found: impl FnMut(Fragmen
 
 /// The arithmetic that no fragment holds, because no cast is near.
 pub fn far_from_casts(function: Function) -> Vec<Val> {
-    let near = connected(function.instructions().filter(|&it| it.is_any_cast() || is_seed(it)).collect());
+    let near = connected(
+        function.instructions().filter(|&it| it.is_any_cast() || it.converts_pointer() || is_seed(it)).collect(),
+    );
     function.instructions().filter(|it| !near.contains(it) && it.decode_any().is_some()).collect()
 }
 
@@ -74,14 +76,47 @@ pub struct Change {
     pub origin: Origin,
     /// Before and after. Those of a region are in hundredths of a cycle for each run of its block.
     pub costs: [Cost; 2],
-    /// The rest is only of a region.
+    /// These two are only of a region.
     pub estimate: Option<Estimate>,
     pub idioms: Vec<String>,
-    /// The instructions that went and those that came, if they were asked for.
+    /// The instructions that went and those that came: of an excerpt, and of a region if they were asked for.
     pub listings: Option<[Vec<String>; 2]>,
 }
 
 impl Change {
+    /// Its parts are the stored bytes, or its one root. [`Change::with_new_code`] must complete it.
+    pub(super) fn of_excerpt(
+        function: Function,
+        excerpt: &Excerpt,
+        proved: &Proved,
+        [old, new]: [&[Val]; 2],
+    ) -> Change {
+        let (values, anchor): (Vec<_>, _) = (excerpt.values().collect(), excerpt.anchor());
+        let named = |it: Obligation| {
+            let origins = it.origins.iter().map(|origin| *values.get((*origin)?.index())?);
+            Named::new(it.fragment, it.rewrite, origins)
+        };
+        let has_accesses = old.iter().any(|it| it.is_load() || it.is_store());
+        let in_order: Vec<Val> = function.instructions().filter(|it| old.contains(it)).collect();
+        Change {
+            function: function.0.name(),
+            location: anchor.location(),
+            place: Place::of(anchor),
+            block: anchor.block().expect("an anchor is an instruction"),
+            summary: if has_accesses { "merged or narrowed accesses to memory" } else { "simplified addresses" }.into(),
+            parts: obligations(proved.fragment(), proved.rewrite()).into_iter().flatten().map(named).collect(),
+            origin: Origin::Memory,
+            costs: [old, new].map(|code| Cost { price: code.len() as u32, ..Cost::default() }),
+            estimate: None,
+            idioms: Vec::new(),
+            listings: Some([listing(&in_order), Vec::new()]),
+        }
+    }
+
+    pub(super) fn with_new_code(self, lines: Vec<String>) -> Change {
+        Change { listings: self.listings.map(|[old, _]| [old, lines]), ..self }
+    }
+
     /// Lists the code if it is given `staged`.
     pub(super) fn of_region(
         function: Function,
@@ -146,7 +181,7 @@ impl Change {
     }
 
     /// The IR before the change for version 0, and after it for version 1.
-    pub(super) fn code(&self, version: usize) -> Vec<String> {
+    pub fn code(&self, version: usize) -> Vec<String> {
         let of_part = |part: &Named| if version == 0 { part.printer().before() } else { part.printer().after() };
         match &self.listings {
             Some(listings) => listings[version].clone(),

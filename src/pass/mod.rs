@@ -1,8 +1,12 @@
 //! Optimizes functions: which sites, in which order, and at what prices.
 
+mod accesses;
+mod addresses;
 mod budget;
+mod bytes;
 mod change;
 mod crossings;
+mod excerpts;
 mod grow;
 pub mod host;
 mod leeway;

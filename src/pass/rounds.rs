@@ -11,6 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::budget::{Accounts, priority};
 use super::change::Change;
 use super::crossings::is_seed;
+use super::excerpts::Excerpts;
 use super::leeway::{Leeway, may_change};
 use super::machine_gain::MachineGain;
 use super::prices::{Objective, TargetPrices};
@@ -61,6 +62,7 @@ pub struct Pass {
     pub(super) proved: usize,
     /// How many fragments the fallback searched.
     searched_less: usize,
+    excerpts: Excerpts,
 }
 
 impl Pass {
@@ -106,6 +108,7 @@ impl Pass {
             proved,
             searched_less,
             region_budget,
+            excerpts: Excerpts::default(),
         }
     }
 
@@ -124,7 +127,8 @@ impl Pass {
 
     /// A function that neither casts nor reads or writes single lanes has nothing to change.
     pub fn is_for(function: Function) -> bool {
-        may_change(function) && function.instructions().any(|it| it.is_any_cast() || is_seed(it))
+        may_change(function)
+            && function.instructions().any(|it| it.is_any_cast() || it.converts_pointer() || is_seed(it))
     }
 
     /// Returns the functions that changed.
@@ -137,7 +141,8 @@ impl Pass {
         for (account, &function) in functions.iter().enumerate() {
             let (skipped, has_changed) = self.rewrite_regions(function, account);
             changed.extend(has_changed.then_some(function.0));
-            if self.proved < self.max_changes && Pass::is_for(function) {
+            let has_work = Pass::is_for(function) || Excerpts::are_in(function, &self.searches.optimizer, &self.target);
+            if self.proved < self.max_changes && has_work {
                 let state =
                     FunctionState::new(function, self.target.processor(function), Leeway::of(function, &self.target));
                 open.push((account, FunctionState { skipped, ..state }));
@@ -154,14 +159,24 @@ impl Pass {
                 let has_changed = self.apply(state, &sites.next().expect("sites for each function"));
                 self.budget.reward(*account, self.proved - before);
                 self.fallback.iter_mut().for_each(|(budget, _)| budget.reward(*account, self.proved - before));
-                changed.extend(has_changed.then_some(state.analyses.function.0));
-                state.next_round()
+                let goes_on = state.next_round();
+                let has_folded = !goes_on && self.fold_excerpts(state);
+                changed.extend((has_changed || has_folded).then_some(state.analyses.function.0));
+                goes_on || has_folded
             });
             if open.is_empty() {
                 break;
             }
         }
         functions.iter().copied().filter(|function| changed.contains(&function.0)).collect()
+    }
+
+    /// Returns whether the function changed.
+    fn fold_excerpts(&mut self, state: &mut FunctionState) -> bool {
+        let (setting, limit) = ((&*self.searches.optimizer, &*self.target), self.max_changes - self.proved);
+        let count = self.excerpts.fold(state, setting, limit, self.changes.as_mut());
+        self.proved += count;
+        count > 0
     }
 
     /// The sites of a function, each with the index of its search.

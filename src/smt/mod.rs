@@ -27,7 +27,7 @@ pub use choices::{NEGATIVE, SELECTOR_WIDTH, SETS_SIGN};
 pub use claim::{Claim, Refuted, SourceRun, Tactics, Unrefuted};
 pub use dag::{Dag, Node, Term};
 pub use encode::{Choice, Encoded, Question, SETTLED, Scope, Side, UndefModel, input_terms};
-pub use induction::obligations;
+pub use induction::{Obligation, obligations};
 pub use proved::{Proved, Verdict, prove, prove_region, queries};
 pub use query::Query;
 pub use refine::{Counterexample, OUT_OF_BUDGET, Refinement, Stop, Trace, UNSETTLED, refines};

@@ -238,16 +238,15 @@ impl Walk<'_> {
         let pointer = self.require_pointer(id, alignment);
         let is_accessible = self.is_accessible(pointer, count)?;
         self.require(is_accessible);
+        if stored.is_some() {
+            let is_writable = self.pair.is_writable(pointer.provenance)?;
+            self.require(is_writable);
+        }
         // One read of an undef address stands for all only where the access would be undefined otherwise.
         let address = self.pair.parts(id).address;
         let known_where = if self.pair.graph.varies(address) { reach } else { self.pair.graph.always };
         let mut loaded: Vec<Byte> = Vec::new();
         for (is_there, space) in self.pair.spaces(pointer.provenance)? {
-            if stored.is_some() && matches!(space, Space::Constant(_)) {
-                let is_elsewhere = self.pair.graph.not(is_there);
-                self.require(is_elsewhere);
-                continue;
-            }
             let all_time = [(0, self.pair.graph.always)].into();
             for (period, is_then) in if space == Space::Shared { self.state.counts.clone() } else { all_time } {
                 let applies = self.pair.graph.and(is_there, is_then);

@@ -121,7 +121,8 @@ impl Pair {
             return unmodelled(format!("the size of `{}`", global.reference()));
         }
         let (start, mut size) = (self.any_address(MayBe::Nothing), self.graph.number(ty, object.bytes));
-        if !object.is_exact && !(is_refutation && object.bytes > 0) {
+        // A counterexample takes the declared size of a global that may be larger.
+        if !object.is_exact && (object.bytes == 0 || !is_refutation) {
             let least = std::mem::replace(&mut size, self.any_address(MayBe::Nothing));
             self.premises.push(self.graph.binary(Op::Ule, least, size));
         }
@@ -234,6 +235,24 @@ impl Pair {
                 return Ok(always);
             }
             pair.apply_unknown(Query::Alive(count), always, leaf)
+        })
+    }
+
+    /// The guard that the object is not read-only. A proof needs none, as its target stores only where its source does.
+    pub fn is_writable(&mut self, provenance: ValueId) -> Result<ValueId> {
+        self.by_object(provenance, |pair, leaf| {
+            let (always, never, is_proof) = (pair.graph.always, pair.graph.never, pair.goal != Goal::Refute);
+            let object = pair.object(leaf)?;
+            if matches!(object.space, Space::Constant(_)) {
+                return Ok(never);
+            } else if is_proof || matches!(object.space, Space::Private(_)) {
+                return Ok(always);
+            }
+            // An unknown provenance may be that of a global, which is declared to be writable.
+            let globals = pair.objects.known.iter().filter(|known| known.stays && known.space == Space::Shared);
+            let mut reasons: Vec<ValueId> = globals.map(|global| pair.graph.equal(global.provenance, leaf)).collect();
+            reasons.push(pair.apply_unknown(Query::Writable, always, leaf)?);
+            Ok(pair.graph.any(reasons))
         })
     }
 

@@ -25,6 +25,8 @@ pub enum Query {
     Constant(Val),
     /// Whether the object of a provenance exists after so many events.
     Alive(usize),
+    /// Whether the object of a provenance may be written.
+    Writable,
     /// The provenance that an `inttoptr` gives to an address.
     Exposed,
 }
@@ -78,7 +80,7 @@ impl Pair {
         }
         let fresh = match query {
             Query::Provenance(_) | Query::Exposed => self.any_provenance(),
-            Query::Alive(_) => self.graph.input(Type::scalar(1), MayBe::Nothing),
+            Query::Alive(_) | Query::Writable => self.graph.input(Type::scalar(1), MayBe::Nothing),
             _ => self.graph.input(Type::scalar(8), self.goal.contents()),
         };
         options.push((always, fresh));

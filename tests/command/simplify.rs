@@ -168,3 +168,20 @@ fn why_tells_a_wrong_value_from_poison() {
     let poison = why("(own (select (eq ?x 0) 0 (mul ?x ?y)) => (mul ?x ?y))", "(select (eq x:8 0) 0 (mul x:8 y:8))");
     assert!(poison.contains("is poison") && !poison.contains("wrong value"), "{poison}");
 }
+
+#[test]
+fn pasted_lines_may_load_store_and_convert_pointers() {
+    let simplified = |lines: &str, shown: &str| {
+        Scratch::new().write("lines.txt", lines.replace("; ", "\n")).ends("uncast simplify lines.txt", 0, shown);
+    };
+    let split = |between: &str| {
+        format!(
+            "%a = trunc i16 %v to i8; store i8 %a, ptr %p; {between}%s = lshr i16 %v, 8; %b = trunc i16 %s to i8; \
+             %q = getelementptr i8, ptr %p, i64 1; store i8 %b, ptr %q"
+        )
+    };
+    simplified(&split(""), "after:\n    store i16 %v, ptr %p, align 1\n");
+    simplified(&split("call void @unknown(); "), "Nothing to fold");
+    let distance = "%q = getelementptr i8, ptr %p, i64 %i; %a = ptrtoint ptr %q to i64; %b = ptrtoint ptr %p to i64";
+    simplified(&format!("{distance}; %d = sub i64 %a, %b"), "%d is %i");
+}

@@ -167,7 +167,11 @@ fn the_target_may_not_add_what_a_thread_or_an_attribute_could_notice() {
     check(
         "void @f(ptr %p)
         %v = load i8, ptr %p; ret void
-        ?> %v = load i8, ptr %p; store i8 %v, ptr %p; ret void
+        -/> %v = load i8, ptr %p; store i8 %v, ptr %p; ret void
+
+        void @f()
+        ret void
+        ?> %v = load i8, ptr @a; store i8 %v, ptr @a; ret void
 
         void @f(ptr noalias %p, ptr dereferenceable(1) %q)
         store i8 0, ptr %p; ret void

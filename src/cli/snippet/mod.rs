@@ -13,13 +13,13 @@ use llvm_sys::LLVMOpcode;
 use regex::{Captures, Regex};
 
 use self::lines::{Line, Version};
-use crate::llvm::Module;
+use crate::llvm::{Module, Operation};
 
 /// In a listing of search hits, lines further apart than this are seldom of one function.
 const MAX_GAP: usize = 10;
 
 const NAME: &str = r#"%(?:"[^"]*"|[-\w$.]+)"#;
-const TYPE: &str = r"<\s*(?:vscale\s+x\s+)?\d+\s+x\s+(?:i\d+|half|float|double)\s*>|\b(?:i\d+|half|float|double)\b";
+const TYPE: &str = r"<\s*(?:vscale\s+x\s+)?\d+\s+x\s+(?:i\d+|half|float|double)\s*>|\b(?:i\d+|half|float|double|ptr)\b";
 
 fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a valid pattern")
@@ -41,14 +41,14 @@ pub struct Snippet {
     pub module: String,
     /// For each function, the line that defines each name.
     pub lines: Vec<HashMap<String, usize>>,
-    /// The numbers of the lines that hold something other than a comment, an integer instruction or an assumption.
+    /// The numbers of the lines that hold something other than a comment or an instruction that can be searched.
     pub unused_lines: Vec<usize>,
     /// Those of them that define a value and have a character that is no part of IR, such as a typographic minus.
     pub foreign_characters: BTreeSet<(usize, char)>,
 }
 
 struct Instruction {
-    /// The name and the type of the result. An assumption has none.
+    /// The name and the type of the result. An assumption and a store have none.
     result: Option<(String, String)>,
     code: String,
     /// Names with their types.
@@ -78,6 +78,10 @@ fn parameters(operands: &[(String, String)]) -> String {
 }
 
 impl Instruction {
+    fn is_store(&self) -> bool {
+        self.code.starts_with("store ")
+    }
+
     /// An operand has the last type that stands before it.
     fn read(code: &str) -> Option<Instruction> {
         if let Some(assumption) = ASSUMPTION.captures(code) {
@@ -85,9 +89,9 @@ impl Instruction {
             let code = format!("call void @llvm.assume(i1 {condition})");
             return Some(Instruction { result: None, code, operands: vec![(condition, "i1".into())] });
         }
-        let name = quoted(&DEFINITION.captures(code)?[1]);
+        let name = if code.starts_with("store ") { None } else { Some(quoted(&DEFINITION.captures(code)?[1])) };
         let (mut operands, mut ty) = (Vec::<(String, String)>::new(), "");
-        for token in TOKEN.captures_iter(code).skip(1) {
+        for token in TOKEN.captures_iter(code).skip(name.iter().count()) {
             match token.get(1).map(|name| quoted(name.as_str())) {
                 Some(name) if operands.iter().all(|known| known.0 != name) => {
                     operands.push((name, ty.into()));
@@ -103,12 +107,17 @@ impl Instruction {
         let function = *module.functions().first()?;
         let parsed = function.instructions().next()?;
         let is_field = parsed.opcode() == Some(LLVMOpcode::LLVMExtractValue);
-        if parsed.decode_any().is_none() && !parsed.is_pair() && !is_field {
+        let is_on_memory = match parsed.operation() {
+            Some(Operation::Access(_)) => !parsed.is_ordered(),
+            Some(Operation::Address { .. } | Operation::ComparePointers(..) | Operation::MaskPointer(..)) => true,
+            _ => parsed.converts_pointer(),
+        };
+        if parsed.decode_any().is_none() && !parsed.is_pair() && !is_field && !is_on_memory {
             return None;
         }
         // Types are compared as text, so they get LLVM's spelling.
         operands.iter_mut().zip(function.parameters()).for_each(|((_, ty), parameter)| *ty = parameter.ty().print());
-        Some(Instruction { result: Some((name, parsed.ty().print())), code, operands })
+        Some(Instruction { result: name.map(|name| (name, parsed.ty().print())), code, operands })
     }
 }
 
@@ -144,7 +153,7 @@ impl Group {
                 self.types.insert(name.clone(), ty.clone());
                 self.lines.insert(unquoted(name), line);
             }
-            None => self.has_assumption = true,
+            None => self.has_assumption |= !next.is_store(),
         }
         match self.runs.last_mut() {
             Some(run) => run.push(next),
@@ -157,10 +166,11 @@ impl Group {
         let mut body = String::new();
         for run in &self.runs {
             // Nothing can leave a run halfway, so its assumptions hold throughout. They go first, where the
-            // optimizer looks for them.
+            // optimizer looks for them, unless that could move a load before a store.
+            let has_store = run.iter().any(Instruction::is_store);
             let (mut assumed, mut early, mut late) = (HashSet::new(), Vec::new(), Vec::new());
             for instruction in run.iter().rev() {
-                let is_early = instruction.result.as_ref().is_none_or(|(name, _)| assumed.contains(name));
+                let is_early = !has_store && instruction.result.as_ref().is_none_or(|(name, _)| assumed.contains(name));
                 assumed.extend(instruction.operands.iter().filter(|_| is_early).map(|(name, _)| name));
                 if is_early { &mut early } else { &mut late }.push(instruction);
             }

@@ -119,6 +119,17 @@ Instruction *uncast_address_near(Instruction *access, int64_t bytes) {
   return GetElementPtrInst::Create(Type::getInt8Ty(context), getLoadStorePointerOperand(access), distance);
 }
 
+Instruction *uncast_offset(Value *base, Value *bytes, bool is_in_bounds) {
+  auto *address = GetElementPtrInst::Create(Type::getInt8Ty(base->getContext()), base, bytes);
+  address->setIsInBounds(is_in_bounds);
+  return address;
+}
+
+// From the attributes or the definition of the pointer itself.
+uint64_t uncast_known_alignment(Value *pointer, Function *function) {
+  return pointer->getPointerAlignment(function->getDataLayout()).value();
+}
+
 Instruction *uncast_load(Type *type, Value *address) { return new LoadInst(type, address, "", false, Align(1)); }
 
 Instruction *uncast_store(Value *value, Value *address) { return new StoreInst(value, address, false, Align(1)); }
