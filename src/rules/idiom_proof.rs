@@ -7,9 +7,16 @@ use z3::{Params, SatResult, Solver};
 
 use super::idiom_query::{IdiomQuery, LOGIC, numeral};
 use super::idioms::{Definition, Idiom};
-use super::prove::{LONG, SHORT, fresh};
+use super::prove::fresh;
 use super::{Certificate, Failure, Provable, RuleError};
 use crate::smt::Budget;
+
+/// For each query. The hardest shipped idiom takes two thirds of the first. With products of unknowns, the time grows
+/// much faster than the units.
+const SHORT: Budget = Budget::units(1_300_000);
+const LONG: Budget = Budget::units(8_000_000);
+/// For each of the several queries that look for a counterexample: about a second at the most.
+const SEARCH: Budget = Budget::units(400_000);
 
 /// A counterexample is looked for within each of these sizes in turn, and then anywhere.
 const READABLE_SIZES: [i128; 4] = [4, 1 << 8, 1 << 16, 1 << 32];
@@ -69,7 +76,7 @@ impl IdiomClaim<'_> {
 fn true_model(case: &IdiomQuery, mut query: String, wanted: &[&String]) -> Option<Vec<String>> {
     let terms: Vec<&String> = wanted.iter().copied().chain(case.inexact.iter().flatten()).collect();
     for _ in 0..MAX_CORRECTIONS {
-        let Answer::Sat(mut values) = solve(&query, &terms, SHORT) else { return None };
+        let Answer::Sat(mut values) = solve(&query, &terms, SEARCH) else { return None };
         let bitwise = values.split_off(wanted.len());
         let numbers: Vec<i128> = bitwise.iter().map(|value| value.parse().ok()).collect::<Option<_>>()?;
         let Some(wrong) = numbers.chunks(3).find(|and| and[0] & and[1] != and[2]) else { return Some(values) };

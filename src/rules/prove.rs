@@ -11,7 +11,7 @@ pub const PROVED_WIDTH: u32 = 128;
 pub(super) const LEAST_WIDTH: u32 = 8;
 
 /// From about a second to about a minute.
-pub(super) const SHORT: Budget = Budget::units(4_000_000);
+const SHORT: Budget = Budget::units(4_000_000);
 const MEDIUM: Budget = Budget::units(30_000_000);
 pub(super) const LONG: Budget = Budget::units(150_000_000);
 /// For each of up to 16,384 combinations of two widths. Three widths have too many.
