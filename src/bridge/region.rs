@@ -11,7 +11,7 @@ use super::sums::Sum;
 use super::windows::{Plain, Stretch};
 use crate::fragment::{Access, Def, Fragment, Lane, Lookup, MAX_VALUES, Region, Root, Unit, Value, ValueId};
 use crate::llvm::{Analyses, Block, Decoded, Val};
-use crate::term::{Flags, Op, Word};
+use crate::term::{Flags, LaneCount, Op, Type, Word};
 
 /// The instruction as a region can hold it.
 pub fn region_member(value: Val) -> Option<Decoded> {
@@ -93,13 +93,14 @@ pub fn lift_region(analyses: &Analyses, outline: RegionOutline, unit: &Unit) -> 
         return None;
     }
     let before_loop = place_before_loop(analyses, block);
-    let region = Region { sums: sums.len(), is_loop: before_loop.is_some(), unit: unit.clone(), ..Region::default() };
+    let ops = sums.iter().map(|sum| sum.op).collect();
+    let region = Region { sums: ops, is_loop: before_loop.is_some(), unit: unit.clone(), ..Region::default() };
     let (fragment, values, ids) = Default::default();
     let mut lifter = Lifter { analyses, outline: &outline, region, fragment, values, ids };
-    for accumulator in accumulators() {
-        let zero = Value::constant(accumulator.phi.ty().lifted()?, [Lane::Int(Word::ZERO)]);
-        let id = lifter.push(zero, accumulator.phi);
-        lifter.ids.insert(accumulator.phi, id);
+    for (op, phi) in sums.iter().flat_map(|sum| sum.accumulators.iter().map(|it| (sum.op, it.phi))) {
+        let ty = phi.ty().lifted()?;
+        let id = lifter.push(Value::constant(ty, [Lane::Int(op.empty_sum(ty.width())?)]), phi);
+        lifter.ids.insert(phi, id);
     }
     let mut loads = Vec::new();
     for &member in stretch.instructions.iter().filter(|it| members.contains_key(it)) {
@@ -237,8 +238,27 @@ impl Lifter<'_> {
         place(&windows, &mut self.region.memory.stores)
     }
 
-    /// What one round adds to the sum, given that its phis stand for zero.
+    /// The vectors one after the other. Their number is a power of two.
+    fn in_a_row(&mut self, vectors: &[ValueId], origin: Val) -> ValueId {
+        let (low, high) = vectors.split_at(vectors.len() / 2);
+        if low.is_empty() {
+            return high[0];
+        }
+        let [low, high] = [low, high].map(|half| self.in_a_row(half, origin));
+        let count = 2 * self.fragment[low].ty.lane_count() as u32;
+        let ty = Type::int(self.fragment[low].width(), LaneCount::Fixed(count));
+        let mask = Value::constant(ty.with_width(32), (0..count).map(|lane| Lane::Int(Word::from(lane))));
+        let mask = self.push(mask, origin);
+        self.push(Value::instruction(Op::ShuffleVector, Flags::NONE, ty, &[low, high, mask]), origin)
+    }
+
+    /// What one round joins to the sum, given that its phis stand for an empty one: a scalar if it adds, and otherwise the
+    /// lanes of all accumulators.
     fn round_of(&mut self, sum: &Sum) -> ValueId {
+        if sum.op != Op::Add {
+            let nexts: Vec<ValueId> = sum.accumulators.iter().map(|it| self.number(it.next())).collect();
+            return self.in_a_row(&nexts, sum.total);
+        }
         let mut whole = None;
         for next in sum.accumulators.iter().map(|accumulator| accumulator.next()) {
             let mut part = self.number(next);

@@ -11,7 +11,7 @@ use super::sums::Sum;
 use crate::fragment::{Def, Lane, ValueId};
 use crate::llvm::{Analyses, Editor, Val};
 use crate::smt::Proved;
-use crate::term::{Flags, Op, Word};
+use crate::term::{Flags, LaneCount, Op, Type, Word};
 
 impl Staged {
     /// `None` if some of the new code cannot stand where it is needed.
@@ -55,7 +55,12 @@ impl Staged {
         for (root, (&used, &result)) in site.uses.iter().zip(&rewrite.results).enumerate() {
             let Use::Replaces(old) = used else { unreachable!("a region has no phis or branches") };
             let successor = match anchors.sums.get(root) {
-                Some(sum) => builder.accumulate(sum, built(rewrite.reads(fragment, result)[0]), end),
+                Some(sum) => {
+                    let (op, last) = (rewrite.joins_by(fragment, sum.op, result), rewrite.get(fragment, result));
+                    let op = op.expect("a proved rewrite fits");
+                    let rounds = builder.accumulate(sum, op, built(last.operands()[0]), end);
+                    builder.total(sum, op, rounds, last.op().expect("an instruction"))
+                }
                 None => built(result),
             };
             builder.staged.replaced.push((old, successor));
@@ -118,23 +123,47 @@ impl Builder {
         self.staged.added[self.staged.added.len() - 1]
     }
 
-    fn instruction(&mut self, op: Op, like: Val, args: &[Val], before: Val) -> Val {
-        self.add([self.editor.instruction(op, Flags::NONE, like.ty(), args, before, self.origin)])
+    fn instruction(&mut self, op: Op, ty: Type, args: &[Val], before: Val) -> Val {
+        self.add([self.editor.instruction(op, Flags::NONE, self.origin.ty().of(ty), args, before, self.origin)])
     }
 
-    /// Adds up `round` in a new phi, and returns the total after the loop.
-    fn accumulate(&mut self, sum: &Sum, round: Val, end: Val) -> Val {
-        let (old, zero) = (sum.accumulators[0].phi, round.ty().constant(&[Lane::Int(Word::ZERO)]));
+    /// Joins `round` to a new phi by `op`, and returns the result.
+    fn accumulate(&mut self, sum: &Sum, op: Op, round: Val, end: Val) -> Val {
+        let (old, ty) = (sum.accumulators[0].phi, type_of(round));
+        let empty = round.ty().constant(&[Lane::Int(op.empty_sum(ty.width()).expect("a sum's operator"))]);
         let phi = self.add([self.editor.phi(round.ty(), old)]);
-        let next = self.instruction(Op::Add, phi, &[phi, round], end);
-        self.editor.connect(phi, old, |from| if Some(from) == end.block() { next } else { zero });
-        let mut total = self.instruction(Op::ReduceAdd, sum.total, &[next], sum.place);
-        for mut start in sum.accumulators.iter().map(|it| it.start).filter(|start| start.number() != Some(Word::ZERO)) {
-            if start.ty().lanes().is_some() {
-                start = self.instruction(Op::ReduceAdd, total, &[start], sum.place);
+        let next = self.instruction(op, ty, &[phi, round], end);
+        self.editor.connect(phi, old, |from| if Some(from) == end.block() { next } else { empty });
+        next
+    }
+
+    /// After the loop, joins the halves of `rounds` by `op` until they are as long as the old accumulators. Then applies
+    /// the instruction that was left out of the loop, and joins what the old phis started with.
+    fn total(&mut self, sum: &Sum, op: Op, mut rounds: Val, left_out: Op) -> Val {
+        let (ty, place) = (type_of(sum.total), sum.place);
+        while ty.lanes.is_vector() && type_of(rounds).lane_count() > ty.lane_count() {
+            let count = type_of(rounds).lane_count() as u32 / 2;
+            let half = Type::int(type_of(rounds).width(), LaneCount::Fixed(count));
+            let halves = [0, count].map(|first| {
+                let lanes: Vec<Lane> = (first..first + count).map(|lane| Lane::Int(Word::from(lane))).collect();
+                let mask = rounds.ty().of(half.with_width(32)).constant(&lanes);
+                self.instruction(Op::ShuffleVector, half, &[rounds, rounds, mask], place)
+            });
+            rounds = self.instruction(op, half, &halves, place);
+        }
+        let args = [rounds, rounds.ty().constant(&[Lane::Int(Word::ZERO)])];
+        let mut total = self.instruction(left_out, ty, &args[..left_out.arity()], place);
+        let empty = sum.op.empty_sum(ty.width());
+        for mut start in sum.accumulators.iter().map(|it| it.start).filter(|start| start.number() != empty) {
+            if start.ty() != total.ty() {
+                start = self.instruction(Op::ReduceAdd, ty, &[start], place);
             }
-            total = self.instruction(Op::Add, total, &[total, start], sum.place);
+            total = self.instruction(sum.op, ty, &[total, start], place);
         }
         total
     }
+}
+
+fn type_of(value: Val) -> Type {
+    value.ty().lifted().expect("a type that regions hold")
 }

@@ -1,7 +1,8 @@
 //! Finds the sums that a loop of one block keeps in phis. Trusted.
 //!
-//! Nothing sees such a phi but the one total after the loop. So it does not matter which lane of which phi a term is
-//! added to, and new code only has to add the same amount in each round.
+//! A *sum* here is also a minimum, a maximum or a bitwise operation of many terms. Nothing sees its phis but the one
+//! total after the loop, so it does not matter which phi a term goes to. Where the lanes are then added up, it does not
+//! matter which lane either.
 
 use crate::llvm::{Block, Val};
 use crate::term::Op;
@@ -11,61 +12,70 @@ pub struct Accumulator {
     pub phi: Val,
     /// What the phi starts with.
     pub start: Val,
-    /// The additions that lead from the phi to its next value, which is the last. Nothing else uses them in the loop.
+    /// The operations that lead from the phi to its next value, which is the last. Nothing else uses them in the loop.
     pub chain: Vec<Val>,
 }
 
 pub struct Sum {
+    pub op: Op,
+    /// Unless it adds, these are vectors, and their number is a power of two.
     pub accumulators: Vec<Accumulator>,
-    /// The sum of all their lanes when the loop ends. For a scalar, this is the end of its chain.
+    /// All of them joined when the loop ends. If it adds, then their lanes are added too.
     pub(super) total: Val,
     /// Where a new total can stand.
     pub(super) place: Val,
 }
 
-fn op(value: Val) -> Option<Op> {
+fn op_of(value: Val) -> Option<Op> {
     value.decode_for_region().map(|decoded| decoded.op)
 }
 
 impl Accumulator {
-    fn new(phi: Val, block: Block) -> Option<Accumulator> {
+    fn new(phi: Val, block: Block) -> Option<(Op, Accumulator)> {
         let edges: Vec<(Val, Block)> = phi.incoming().collect();
         let [(start, from), (next, _)] = match edges[..] {
             [outer, inner] | [inner, outer] if inner.1 == block => [outer, inner],
             _ => return None,
         };
-        let (mut chain, mut last) = (Vec::new(), phi);
+        let (mut chain, mut last, mut op) = (Vec::new(), phi, None);
         while last != next {
             let user = last.only_user().filter(|user| user.block() == Some(block))?;
-            let adds = op(user) == Some(Op::Add) || (op(user) == Some(Op::Sub) && user.operands().next() == Some(last));
-            if !adds {
+            let own = match op_of(user)? {
+                Op::Sub if user.operands().next() == Some(last) => Op::Add,
+                own => own,
+            };
+            if *op.get_or_insert(own) != own {
                 return None;
             }
             chain.push(user);
             last = user;
         }
+        let (op, ty) = (op?, phi.ty().lifted().filter(|ty| ty.is_of_regions())?);
+        let is_held = if op == Op::Add { ty.width() > 1 } else { ty.lanes.is_vector() };
         let is_unseen = next.users().all(|user| user == phi || user.block() != Some(block));
-        let is_held = phi.ty().lifted().is_some_and(|ty| ty.is_of_regions() && ty.width() > 1);
-        (from != block && !chain.is_empty() && is_unseen && is_held).then_some(Accumulator { phi, start, chain })
+        let is_sum = from != block && op.empty_sum(ty.width()).is_some() && is_held && is_unseen;
+        is_sum.then_some((op, Accumulator { phi, start, chain }))
     }
 
     pub fn next(&self) -> Val {
         self.chain[self.chain.len() - 1]
     }
 
-    /// The `vector.reduce.add` in `exit` into which alone its last value is added, and the additions on the way.
-    fn way_to_total(&self, exit: Block) -> Option<(Val, Vec<Val>)> {
+    /// The operations in `exit` into which alone its last value goes, one after the other. `None` if it is a vector of
+    /// additions, and they do not end in a `vector.reduce.add`.
+    fn way_to_total(&self, op: Op, exit: Block) -> Option<Vec<Val>> {
         let users: Vec<Val> = self.next().users().filter(|&user| user != self.phi).collect();
-        let ([mut user], mut way) = (users.try_into().ok()?, Vec::new());
-        while user.block() == Some(exit) {
-            match op(user)? {
-                Op::ReduceAdd => return Some((user, way)),
-                Op::Add => way.push(user),
-                _ => return None,
+        let is_vector = self.phi.ty().lanes().is_some();
+        let (mut user, mut way) = (users.first().copied().filter(|_| users.len() == 1 && is_vector), Vec::new());
+        while let Some(own) = user.filter(|it| it.block() == Some(exit)) {
+            match op_of(own) {
+                Some(Op::ReduceAdd) if op == Op::Add => return Some([way, vec![own]].concat()),
+                Some(same) if same == op => way.push(own),
+                _ => break,
             }
-            user = user.only_user()?;
+            user = own.only_user();
         }
-        None
+        (op != Op::Add || !is_vector).then_some(way)
     }
 }
 
@@ -77,24 +87,23 @@ pub fn sums(block: Block) -> Vec<Sum> {
     let Some(top) = exit.first_place().filter(|_| exit != block) else { return Vec::new() };
     let mut found: Vec<(Sum, Vec<Val>)> = Vec::new();
     let phis = block.instructions().take_while(|it| it.is_phi());
-    for accumulator in phis.filter_map(|phi| Accumulator::new(phi, block)) {
-        let next = accumulator.next();
-        if next.ty().lanes().is_none() {
-            if !next.users().any(|user| user.is_phi() && user.block() == Some(exit)) {
-                found.push((Sum { accumulators: vec![accumulator], total: next, place: top }, Vec::new()));
-            }
-        } else if let Some((total, way)) = accumulator.way_to_total(exit) {
-            let at = found.iter().position(|known| known.0.total == total).unwrap_or_else(|| {
-                found.push((Sum { accumulators: Vec::new(), total, place: total }, vec![total]));
-                found.len() - 1
-            });
-            found[at].0.accumulators.push(accumulator);
-            found[at].1.extend(way);
+    for (op, accumulator) in phis.filter_map(|phi| Accumulator::new(phi, block)) {
+        let (next, Some(way)) = (accumulator.next(), accumulator.way_to_total(op, exit)) else { continue };
+        if next.users().any(|user| user.is_phi() && user.block() == Some(exit)) {
+            continue;
         }
+        let (total, place) = way.last().map_or((next, top), |&last| (last, last));
+        let at = found.iter().position(|known| known.0.total == total).unwrap_or_else(|| {
+            found.push((Sum { op, accumulators: Vec::new(), total, place }, Vec::new()));
+            found.len() - 1
+        });
+        found[at].0.accumulators.push(accumulator);
+        found[at].1.extend(way);
     }
-    let adds_nothing_else = |(sum, additions): &(Sum, Vec<Val>)| {
-        let is_own = |value: Val| additions.contains(&value) || sum.accumulators.iter().any(|it| it.next() == value);
-        additions.iter().flat_map(|addition| addition.operands()).all(is_own)
+    let is_closed = |(sum, way): &(Sum, Vec<Val>)| {
+        let is_own = |value: Val| way.contains(&value) || sum.accumulators.iter().any(|it| it.next() == value);
+        let mut operands = way.iter().flat_map(|step| step.decode_for_region()).flat_map(|step| step.args);
+        operands.all(is_own) && (sum.op == Op::Add || sum.accumulators.len().is_power_of_two())
     };
-    found.into_iter().filter(adds_nothing_else).map(|(sum, _)| sum).collect()
+    found.into_iter().filter(is_closed).map(|(sum, _)| sum).collect()
 }

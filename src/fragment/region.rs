@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::{Def, Fragment, Inst, Lane, Rewrite, Value, ValueId};
-use crate::term::{Class, Flags, LaneCount, Op, Type, Word};
+use crate::term::{Class, Flags, LaneCount, Op, Type, Word, mask, sign_bit};
 
 /// A load or a store. Those at constant distances from one pointer share a *window*, which begins at the lowest of
 /// their addresses. Loads and stores have separate windows.
@@ -51,9 +51,9 @@ pub struct Region {
     pub memory: Memory,
     /// In the order of their values.
     pub lookups: Vec<Lookup>,
-    /// So many of the first roots are what one round of a loop adds to a sum. The result for each must be a
-    /// `vector.reduce.add`, which is then left until the loop ends.
-    pub sums: usize,
+    /// The first roots are what one round of a loop joins to a sum, by these operators. The last instruction of each
+    /// result is left until the loop ends; see [`Rewrite::joins_by`].
+    pub sums: Vec<Op>,
     /// The rest only guides the search. This is whether the block is a whole loop.
     pub is_loop: bool,
     /// The inputs that are the same in every round of that loop.
@@ -135,6 +135,17 @@ impl Op {
             }
         }
     }
+
+    /// What a sum by this operator is before its first term. `None` if the order of its terms would matter.
+    pub fn empty_sum(self, width: u32) -> Option<Word> {
+        match self {
+            Op::Add | Op::Or | Op::Xor | Op::UMax => Some(Word::ZERO),
+            Op::And | Op::UMin => Some(mask(width)),
+            Op::SMax => Some(sign_bit(width)),
+            Op::SMin => Some(mask(width - 1)),
+            _ => None,
+        }
+    }
 }
 
 impl Value {
@@ -198,6 +209,21 @@ impl Rewrite {
         call.map_or(self.get(fragment, id).operands(), |call| &call.args)
     }
 
+    /// If rounds that give `result` are joined by `op`, the operator that joins the first operand of `result` instead, so
+    /// that its own instruction is needed only once.
+    pub fn joins_by(&self, fragment: &Fragment, op: Op, result: ValueId) -> Option<Op> {
+        let last = self.get(fragment, result);
+        let is_zero = |id: ValueId| self.get(fragment, id).splat().is_some_and(|number| !number.is_true());
+        match (op, last.op()?) {
+            (Op::Add, last) => (last == Op::ReduceAdd).then_some(op),
+            (Op::SMin, Op::ZExt) => Some(Op::UMin),
+            (Op::SMax, Op::ZExt) => Some(Op::UMax),
+            (_, Op::ZExt | Op::SExt) => Some(op),
+            (_, Op::Or) | (Op::And | Op::Or | Op::Xor, Op::Slt) if is_zero(last.operands()[1]) => Some(op),
+            _ => None,
+        }
+    }
+
     /// Whether the new code is well-typed, makes no poison and has no undefined behaviour, loads only within the spans
     /// that the region loaded, and stores just the bytes that it stored.
     pub(super) fn fits_region(&self, fragment: &Fragment, old: &Region, new: &NewRegion) -> bool {
@@ -235,7 +261,7 @@ impl Rewrite {
         let serves = |(root, &result): (usize, &ValueId)| {
             is_usable(result, all.len())
                 && all[result.index()].ty == fragment[fragment.roots[root].value].ty
-                && (root >= old.sums || all[result.index()].op() == Some(Op::ReduceAdd))
+                && old.sums.get(root).is_none_or(|&op| self.joins_by(fragment, op, result).is_some())
         };
         let is_new_input = |id: ValueId| id.index() >= count && all.get(id.index()).is_some_and(Value::is_input);
         self.relation.is_none()

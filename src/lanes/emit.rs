@@ -176,13 +176,15 @@ impl Emitter<'_> {
                 let lanes = self.in_lanes(register, ty.width());
                 self.rewrite.results[root] = self.op(Op::ReduceAdd, ty, &[lanes]);
             }
-            Step::Result { root, width } => self.rewrite.results[root] = self.result(root, operands[0].0, width)?,
+            Step::Result { root, width, signed } => {
+                self.rewrite.results[root] = self.result(root, operands[0].0, width, signed)?;
+            }
             _ => {}
         }
         Some(())
     }
 
-    fn result(&mut self, root: usize, part: PartId, width: u32) -> Option<ValueId> {
+    fn result(&mut self, root: usize, part: PartId, width: u32, signed: bool) -> Option<ValueId> {
         let (ty, mut row) = (self.fragment[self.fragment.roots[root].value].ty, Vec::new());
         for index in 0..self.plan.parts[part].size.registers {
             let register = self.register(part, index)?;
@@ -193,7 +195,13 @@ impl Emitter<'_> {
             row = row.chunks(2).map(|pair| self.shuffle([pair[0], pair[pair.len() - 1]], 0..lanes)).collect();
         }
         let whole = self.slice(row[0], 0, ty.lane_count());
-        if ty.width() > 1 {
+        let is_sum = self.fragment.region.as_ref().is_some_and(|region| root < region.sums.len());
+        if is_sum && width == ty.width() {
+            // The last instruction is left until the loop ends, so there has to be one.
+            let zero = self.constant(ty, [0]);
+            return Some(self.op(Op::Or, ty, &[whole, zero]));
+        } else if ty.width() > 1 {
+            let whole = self.resized(whole, ty.width(), signed);
             return Some(self.reinterpreted(whole, ty.is_float()));
         }
         let zero = self.constant(ty.with_width(width), [0]);

@@ -69,10 +69,11 @@ pub enum Step {
     },
     /// Arithmetic on scalars of 64 bits.
     Scalar(Head, Reading),
-    /// Gives the root of this index its successor, from lanes of this width.
+    /// Gives the root of this index its successor, from lanes of this width, which may have to be extended.
     Result {
         root: usize,
         width: u32,
+        signed: bool,
     },
     /// The same for a root that is the sum of the operand's lanes.
     Total(usize),

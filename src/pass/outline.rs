@@ -17,9 +17,14 @@ const MAX_DEPTH_BEFORE_LOOP: u32 = 8;
 /// The same for the casts and shuffles before any other stretch.
 const MAX_DEPTH_BEFORE_STRETCH: u32 = 4;
 
-/// Whether the block casts or moves the lanes of vectors.
+/// Whether the block casts or moves the lanes of vectors. A phi of truth values is a cast that the back end adds.
 pub fn has_vector_casts(block: Block) -> bool {
-    block.instructions().any(|it| it.ty().lanes().is_some() && (it.is_cast() || it.moves_lanes()))
+    let casts = |it: Val| it.is_cast() || it.moves_lanes() || (it.is_phi() && is_vector_of_bits(it));
+    block.instructions().any(|it| it.ty().lanes().is_some() && casts(it))
+}
+
+fn is_vector_of_bits(value: Val) -> bool {
+    value.ty().lanes().is_some() && value.ty().width() == Some(1)
 }
 
 /// A quick test that passes every block that has a region.
@@ -82,9 +87,13 @@ pub fn outline(stretch: Stretch, sums: &mut Vec<Sum>) -> Option<RegionOutline> {
     }
     let is_own = |sum: &mut Sum| {
         let nexts = || sum.accumulators.iter().map(|it| known.get(&it.next()));
-        sum.accumulators.iter().flat_map(|it| &it.chain).all(|addition| known.contains_key(addition))
-            && nexts().flatten().all(|traits| traits.casts)
-            && nexts().flatten().map(|traits| traits.terms).sum::<usize>() >= MIN_TERMS
+        let casts = nexts().flatten().all(|traits| traits.casts);
+        let may_gain = match sum.op {
+            Op::Add => casts && nexts().flatten().map(|traits| traits.terms).sum::<usize>() >= MIN_TERMS,
+            _ if is_vector_of_bits(sum.accumulators[0].phi) => true,
+            _ => casts,
+        };
+        may_gain && sum.accumulators.iter().flat_map(|it| &it.chain).all(|step| known.contains_key(step))
     };
     let sums: Vec<Sum> = sums.extract_if(.., is_own).collect();
     let nexts = sums.iter().flat_map(|sum| &sum.accumulators).map(|it| it.next());

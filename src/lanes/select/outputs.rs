@@ -68,14 +68,18 @@ impl Selector<'_, '_> {
         for (root, (_, classes)) in outputs.roots.iter().enumerate() {
             let ty = self.fragment[self.fragment.roots[root].value].ty;
             if !ty.lanes.is_vector() {
-                parts.push(self.total(root, classes[0], ty.width(), root < region.sums)?);
+                parts.push(self.total(root, classes[0], ty.width(), root < region.sums.len())?);
                 continue;
             }
             let (lanes, mut ways): (Vec<Lane>, _) = (classes.iter().copied().map(Some).collect(), Vec::new());
-            for width in [8, 16, 32, 64].into_iter().filter(|&width| width == ty.width() || ty.width() == 1) {
-                if self.goes_on(&ways) && width <= self.widest.max(ty.width()) {
-                    let part = self.output(&lanes, width);
-                    ways.extend(part.map(|part| Way::new(Step::Result { root, width }, 0.0, [(part, 1.0)])));
+            for width in [8, 16, 32, 64] {
+                // The lanes of a sum are extended after the loop, and until then each register takes an instruction.
+                let (is_sum, signed) = (root < region.sums.len(), self.range(&lanes).signedness(width));
+                let serves = width == ty.width() || (is_sum && width < ty.width() && signed.is_some());
+                if (serves || (ty.width() == 1 && width <= self.widest)) && self.goes_on(&ways) {
+                    let cost = if is_sum { self.live_registers(&lanes, width) } else { 0.0 };
+                    let step = Step::Result { root, width, signed: signed == Some(true) };
+                    ways.extend(self.output(&lanes, width).map(|part| Way::new(step, cost, [(part, 1.0)])));
                 }
             }
             parts.push(self.plan.choice(Size::SCALAR, ways)?);
@@ -84,14 +88,16 @@ impl Selector<'_, '_> {
             let runs = outputs.runs.iter().filter(|run| run.width == width);
             let (short, long): (Vec<&Run>, Vec<&Run>) = runs.partition(|run| run.bytes() < self.machine.register);
             for run in long {
-                parts.push(self.store(&[run])?);
+                let rows = self.rows(run);
+                let apart = (rows.len() > 1).then(|| self.store_apart(&rows.iter().collect::<Vec<_>>())).flatten();
+                let may_gain = apart.is_none() || rows.iter().any(|row| row.bytes() < self.machine.register);
+                let together = may_gain.then(|| self.store(&[run])).flatten();
+                parts.push(self.plan.any_of(apart.into_iter().chain(together))?);
             }
             if !short.is_empty() {
                 let together = self.store(&short);
                 let may_stay_apart = short.len() > 1 && short.iter().all(|run| run.lanes.len() >= 4);
-                let apart =
-                    may_stay_apart.then(|| short.iter().map(|&run| self.store(&[run])).collect::<Option<Vec<_>>>());
-                let apart = apart.flatten().map(|parts| self.all(parts));
+                let apart = may_stay_apart.then(|| self.store_apart(&short)).flatten();
                 parts.push(self.plan.any_of(together.into_iter().chain(apart))?);
             }
         }
@@ -100,6 +106,26 @@ impl Selector<'_, '_> {
 
     fn all(&mut self, parts: Vec<PartId>) -> PartId {
         self.plan.part(Size::SCALAR, Way::new(Step::All, 0.0, parts.into_iter().map(|part| (part, 1.0))))
+    }
+
+    /// Cuts a run where its lanes begin to do something else, as the rows of a transform's second pass do. Nothing unless
+    /// each row fills half of a register.
+    fn rows(&self, run: &Run) -> Vec<Run> {
+        let (mut rows, mut offset) = (Vec::new(), run.offset);
+        for lanes in run.lanes.chunk_by(|&a, &b| self.graph[a].exact_shape == self.graph[b].exact_shape) {
+            let row = Run { offset, lanes: lanes.into(), ..*run };
+            if !row.bytes().is_multiple_of(HALF) {
+                return Vec::new();
+            }
+            offset += row.bytes() as u32;
+            rows.push(row);
+        }
+        rows
+    }
+
+    fn store_apart(&mut self, runs: &[&Run]) -> Option<PartId> {
+        let parts = runs.iter().map(|&run| self.store(&[run])).collect::<Option<_>>()?;
+        Some(self.all(parts))
     }
 
     /// Computes runs of one width as one tuple, and stores each in as few pieces as there can be.

@@ -83,7 +83,11 @@ impl Cases<'_> {
     /// left alone at first, since they would outgrow the limit on one side before the other.
     fn refutes_with_effort(&mut self, open: Open) -> bool {
         let is_long = |factor: &Sum| factor.summands.len() > 1 || factor.constant != 0;
-        let has_long_factor = |(atom, _): &(Atom, _)| matches!(atom, Atom::Product(a, b) if is_long(a) || is_long(b));
+        let has_long_factor = |(atom, _): &(Atom, _)| match atom {
+            Atom::Product(a, b) => is_long(a) || is_long(b),
+            Atom::Bitwise(_, a, b) => self.descriptions.integers.truth_values(a, b).is_some(),
+            _ => false,
+        };
         if !self.descriptions.integers.atoms.iter().any(has_long_factor) {
             return self.refutes_each_case(open, 0);
         }

@@ -212,6 +212,11 @@ impl Integers {
             _ if a == b => Some(a.clone()),
             _ if a.complement()? == *b => Some(Sum::default()),
             Some(mask) if b.summands.is_empty() => Some((mask & b.constant).into()),
+            None if self.distributes
+                && let Some([of_a, of_b]) = self.truth_values(a, b) =>
+            {
+                Some(self.multiply(a, b)?.scaled(of_a.min(of_b))?)
+            }
             // A mask of all ones or none keeps the other operand or clears it.
             None if op == Basic::And
                 && let Some((mask, other)) = [(a, b), (b, a)].into_iter().find(|it| self.is_mask(it.0)) =>
@@ -228,6 +233,15 @@ impl Integers {
             (_, Some(shared)) => a.plus(b)?.plus_multiple(Number::new(-2), &shared)?,
         };
         Some(self.bounded(result, interval))
+    }
+
+    /// If each is either zero or one other number, which is 1 or -1, then those numbers.
+    pub fn truth_values(&self, a: &Sum, b: &Sum) -> Option<[Number; 2]> {
+        let of = |sum: &Sum| match self.interval(sum) {
+            Interval::BIT => Some(Number::ONE),
+            _ => self.is_mask(sum).then_some(Number::MINUS_ONE),
+        };
+        Some([of(a)?, of(b)?])
     }
 
     fn is_mask(&self, sum: &Sum) -> bool {
