@@ -120,7 +120,7 @@ impl Site {
     /// The instruction that a change is reported at, and that new instructions take their source location from.
     pub fn anchor(&self) -> Val {
         if let Some(anchors) = &self.anchors {
-            let sums = anchors.sums.iter().map(|sum| sum.accumulators[0].next());
+            let sums = anchors.sums.iter().map(|sum| sum.steps().next().expect("a sum has a step"));
             if let Some(first) = anchors.stores.iter().copied().chain(sums).next() {
                 return first;
             }

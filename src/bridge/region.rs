@@ -7,11 +7,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::lift::{Site, Use};
+use super::separation::Separation;
 use super::sums::Sum;
 use super::windows::{Plain, Stretch};
 use crate::fragment::{Access, Def, Fragment, Lane, Lookup, MAX_VALUES, Region, Root, Unit, Value, ValueId};
 use crate::llvm::{Analyses, Block, Decoded, Val};
-use crate::term::{Flags, LaneCount, Op, Type, Word};
+use crate::term::{Flags, Op, Type, Word};
 
 /// The instruction as a region can hold it.
 pub fn region_member(value: Val) -> Option<Decoded> {
@@ -76,6 +77,7 @@ pub(super) struct Anchors {
     pub loaded: Vec<Window>,
     pub stored: Vec<Window>,
     pub stores: Vec<Val>,
+    pub separation: Option<Separation>,
     pub sums: Vec<Sum>,
     /// For each root, the position in `order` before which its successor is needed.
     pub needs: Vec<usize>,
@@ -87,9 +89,11 @@ pub(super) struct Anchors {
 pub fn lift_region(analyses: &Analyses, outline: RegionOutline, unit: &Unit) -> Option<Site> {
     let RegionOutline { stretch, members, roots, sums } = &outline;
     let (block, inside): (_, FxHashSet<Val>) = (stretch.end.block()?, stretch.instructions.iter().copied().collect());
-    let accumulators = || sums.iter().flat_map(|sum| &sum.accumulators);
     let is_lifted = |value: &Val| inside.contains(value) && members.contains_key(value);
-    if stretch.end.is_big_endian() || !accumulators().flat_map(|it| &it.chain).chain(roots).all(is_lifted) {
+    let results = || sums.iter().flat_map(|sum| sum.steps().chain(sum.rounds())).chain(roots.iter().copied());
+    // A loop that is split into blocks has no place for new phis.
+    let has_phis = sums.iter().any(|sum| !sum.accumulators.is_empty());
+    if stretch.end.is_big_endian() || !results().all(|it| is_lifted(&it)) || (has_phis && stretch.tests() > 0) {
         return None;
     }
     let before_loop = place_before_loop(analyses, block);
@@ -126,9 +130,19 @@ pub fn lift_region(analyses: &Analyses, outline: RegionOutline, unit: &Unit) -> 
         let users: FxHashSet<Val> = root.users().filter(|user| !dying.contains(user)).collect();
         order.iter().position(|it| users.contains(it)).unwrap_or(order.len() - 1)
     };
-    let needs = sums.iter().map(|_| order.len() - 1).chain(roots.iter().map(first_user)).collect();
+    let total = |sum: &Sum| order.iter().position(|it| sum.tree.first() == Some(it)).unwrap_or(order.len() - 1);
+    let needs = sums.iter().map(total).chain(roots.iter().map(first_user)).collect();
     let stores = stretch.stores().collect();
-    let anchors = Anchors { order, loaded, stored, stores, sums: outline.sums, needs, before_loop };
+    let anchors = Anchors {
+        order,
+        loaded,
+        stored,
+        stores,
+        separation: outline.stretch.separation,
+        sums: outline.sums,
+        needs,
+        before_loop,
+    };
     Some(Site { fragment: Arc::new(fragment), values, uses, anchors: Some(Box::new(anchors)) })
 }
 
@@ -140,8 +154,8 @@ fn place_before_loop(analyses: &Analyses, block: Block) -> Option<Val> {
 
 /// The instructions of the stretch that nothing needs after a rewrite.
 fn dying(RegionOutline { stretch, members, roots, sums }: &RegionOutline) -> FxHashSet<Val> {
-    let chains = sums.iter().flat_map(|sum| &sum.accumulators).flat_map(|it| &it.chain);
-    let mut dying: FxHashSet<Val> = stretch.stores().chain(chains.chain(roots).copied()).collect();
+    let steps = sums.iter().flat_map(Sum::steps);
+    let mut dying: FxHashSet<Val> = stretch.stores().chain(steps).chain(roots.iter().copied()).collect();
     for &value in stretch.instructions.iter().rev() {
         // Any other address serves the new loads and stores.
         let is_in_table =
@@ -238,6 +252,17 @@ impl Lifter<'_> {
         place(&windows, &mut self.region.memory.stores)
     }
 
+    fn as_lanes(&mut self, scalars: &[Val], origin: Val) -> ValueId {
+        let ty = origin.ty().lifted().expect("a type that regions hold").with_lanes(scalars.len());
+        let mut all = self.push(Value::constant(ty, [Lane::Int(Word::ZERO)]), origin);
+        for (lane, &scalar) in scalars.iter().enumerate() {
+            let place = self.push(Value::constant(Type::scalar(32), [Lane::Int(Word::from(lane))]), origin);
+            let args = [all, self.number(scalar), place];
+            all = self.push(Value::instruction(Op::InsertElement, Flags::NONE, ty, &args), origin);
+        }
+        all
+    }
+
     /// The vectors one after the other. Their number is a power of two.
     fn in_a_row(&mut self, vectors: &[ValueId], origin: Val) -> ValueId {
         let (low, high) = vectors.split_at(vectors.len() / 2);
@@ -245,17 +270,19 @@ impl Lifter<'_> {
             return high[0];
         }
         let [low, high] = [low, high].map(|half| self.in_a_row(half, origin));
-        let count = 2 * self.fragment[low].ty.lane_count() as u32;
-        let ty = Type::int(self.fragment[low].width(), LaneCount::Fixed(count));
+        let count = 2 * self.fragment[low].ty.lane_count();
+        let ty = self.fragment[low].ty.with_lanes(count);
         let mask = Value::constant(ty.with_width(32), (0..count).map(|lane| Lane::Int(Word::from(lane))));
         let mask = self.push(mask, origin);
         self.push(Value::instruction(Op::ShuffleVector, Flags::NONE, ty, &[low, high, mask]), origin)
     }
 
     /// What one round joins to the sum, given that its phis stand for an empty one: a scalar if it adds, and otherwise the
-    /// lanes of all accumulators.
+    /// lanes of all accumulators, or the terms of the tree.
     fn round_of(&mut self, sum: &Sum) -> ValueId {
-        if sum.op != Op::Add {
+        if sum.accumulators.is_empty() {
+            return self.as_lanes(&sum.terms, sum.total);
+        } else if sum.op != Op::Add {
             let nexts: Vec<ValueId> = sum.accumulators.iter().map(|it| self.number(it.next())).collect();
             return self.in_a_row(&nexts, sum.total);
         }

@@ -11,7 +11,7 @@ use super::sums::Sum;
 use crate::fragment::{Def, Lane, ValueId};
 use crate::llvm::{Analyses, Editor, Val};
 use crate::smt::Proved;
-use crate::term::{Flags, LaneCount, Op, Type, Word};
+use crate::term::{Flags, Op, Type, Word};
 
 impl Staged {
     /// `None` if some of the new code cannot stand where it is needed.
@@ -58,7 +58,9 @@ impl Staged {
                 Some(sum) => {
                     let (op, last) = (rewrite.joins_by(fragment, sum.op, result), rewrite.get(fragment, result));
                     let op = op.expect("a proved rewrite fits");
-                    let rounds = builder.accumulate(sum, op, built(last.operands()[0]), end);
+                    let round = built(last.operands()[0]);
+                    let rounds =
+                        if sum.accumulators.is_empty() { round } else { builder.accumulate(sum, op, round, end) };
                     builder.total(sum, op, rounds, last.op().expect("an instruction"))
                 }
                 None => built(result),
@@ -72,7 +74,8 @@ impl Staged {
             let distance = i64::from(store.offset) - i64::from(window.offset);
             builder.add(builder.editor.store(built(store.value), distance, end, window.access));
         }
-        Some(Staged { removed: anchors.stores.clone(), ..builder.staged })
+        let conditional = anchors.separation.clone().map(|separation| ([anchors.order[0], end], separation));
+        Some(Staged { removed: anchors.stores.clone(), conditional, ..builder.staged })
     }
 }
 
@@ -137,13 +140,13 @@ impl Builder {
         next
     }
 
-    /// After the loop, joins the halves of `rounds` by `op` until they are as long as the old accumulators. Then applies
-    /// the instruction that was left out of the loop, and joins what the old phis started with.
+    /// Joins the lanes of `rounds` by `op` until they are as many as those of the old total. Then applies the instruction
+    /// that was left out, and joins what the sum started with.
     fn total(&mut self, sum: &Sum, op: Op, mut rounds: Val, left_out: Op) -> Val {
         let (ty, place) = (type_of(sum.total), sum.place);
         while ty.lanes.is_vector() && type_of(rounds).lane_count() > ty.lane_count() {
-            let count = type_of(rounds).lane_count() as u32 / 2;
-            let half = Type::int(type_of(rounds).width(), LaneCount::Fixed(count));
+            let count = type_of(rounds).lane_count() / 2;
+            let half = type_of(rounds).with_lanes(count);
             let halves = [0, count].map(|first| {
                 let lanes: Vec<Lane> = (first..first + count).map(|lane| Lane::Int(Word::from(lane))).collect();
                 let mask = rounds.ty().of(half.with_width(32)).constant(&lanes);
@@ -151,10 +154,14 @@ impl Builder {
             });
             rounds = self.instruction(op, half, &halves, place);
         }
+        if !ty.lanes.is_vector() && op != Op::Add {
+            let reduce = Op::EVERY.iter().find(|it| it.reduces() == Some(op)).expect("each sum has its reduction");
+            rounds = self.instruction(*reduce, type_of(rounds).lane(), &[rounds], place);
+        }
         let args = [rounds, rounds.ty().constant(&[Lane::Int(Word::ZERO)])];
         let mut total = self.instruction(left_out, ty, &args[..left_out.arity()], place);
         let empty = sum.op.empty_sum(ty.width());
-        for mut start in sum.accumulators.iter().map(|it| it.start).filter(|start| start.number() != empty) {
+        for mut start in sum.starts.iter().copied().filter(|start| start.number() != empty) {
             if start.ty() != total.ty() {
                 start = self.instruction(Op::ReduceAdd, ty, &[start], place);
             }

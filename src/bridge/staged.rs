@@ -2,6 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::separation::Separation;
 use super::splice::editor;
 use crate::llvm::Val;
 
@@ -15,6 +16,8 @@ pub struct Staged {
     pub replaced: Vec<(Val, Val)>,
     /// Old stores.
     pub removed: Vec<Val>,
+    /// The first instruction and the end of a stretch whose old code is kept for the case that its test fails.
+    pub conditional: Option<([Val; 2], Separation)>,
 }
 
 impl Staged {
@@ -63,7 +66,11 @@ impl Staged {
 
     /// Puts the change to use. Returns the handles of what was erased, which may only be compared.
     pub fn commit(self) -> Vec<Val> {
-        let (editor, dying) = (editor(), self.dying());
+        let editor = editor();
+        if let Some((ends, separation)) = &self.conditional {
+            editor.keep_copy(*ends, &separation.early, &self.added, &separation.distances());
+        }
+        let dying = self.dying();
         for (old, new) in self.successors() {
             if self.added.contains(&new) {
                 editor.take_name(new, old);

@@ -11,6 +11,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::separation::Separation;
 use crate::llvm::{Address, Aliases, Analyses, Block, Val};
 use crate::term::LaneCount;
 
@@ -20,7 +21,7 @@ const MAX_ACCESSES: usize = 768;
 const MAX_SPAN: i64 = 1 << 13;
 
 /// A load or a store of whole bytes that is neither volatile nor atomic.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Plain {
     pub instruction: Val,
     pub address: Address,
@@ -64,19 +65,20 @@ pub struct Stretch {
     pub(super) loads: FxHashMap<Val, Plain>,
     /// The stores that move, by window.
     pub(super) stores: Vec<Vec<Plain>>,
+    /// What must be tested at run time, if anything may be.
+    pub(super) separation: Option<Separation>,
 }
 
 impl Stretch {
     fn new(end: Val) -> Stretch {
-        Stretch { instructions: Vec::new(), end, loads: FxHashMap::default(), stores: Vec::new() }
+        Stretch { instructions: Vec::new(), end, loads: FxHashMap::default(), stores: Vec::new(), separation: None }
     }
 
     /// Whether one stretch holds all of `accesses`, from the first of them to the last, and only their stores move.
     pub(super) fn spans(analyses: &Analyses, accesses: &[Plain]) -> bool {
         let [first, last] = [0, accesses.len() - 1].map(|at| accesses[at].instruction);
         let accesses = &accesses.iter().map(|&access| (access.instruction, access)).collect();
-        let mut cutter =
-            Cutter { aliases: Aliases::new(analyses), accesses, open: Stretch::new(last), staying_writes: Vec::new() };
+        let mut cutter = Cutter::new(analyses, accesses, last);
         for instruction in std::iter::successors(Some(first), |it| it.next()).take(MAX_ACCESSES) {
             if !instruction.returns() || instruction.is_ordered() || !cutter.take(instruction) {
                 return false;
@@ -98,19 +100,27 @@ impl Stretch {
     pub fn stores(&self) -> impl Iterator<Item = Val> {
         self.stores.iter().flatten().map(|store| store.instruction)
     }
+
+    /// The stores that move, by window.
+    pub fn windows(&self) -> &[Vec<Plain>] {
+        &self.stores
+    }
+
+    /// How many distances are tested at run time.
+    pub fn tests(&self) -> usize {
+        self.separation.as_ref().map_or(0, Separation::tests)
+    }
 }
 
 /// `accesses` are the loads that may be lifted, and the stores that are to move.
 pub fn stretches(analyses: &Analyses, block: Block, accesses: &FxHashMap<Val, Plain>) -> Vec<Stretch> {
-    let (aliases, end) = (Aliases::new(analyses), block.terminator());
-    let mut cutter = Cutter { aliases, accesses, open: Stretch::new(end), staying_writes: Vec::new() };
-    let mut found = Vec::new();
+    let end = block.terminator();
+    let (mut cutter, mut found) = (Cutter::new(analyses, accesses, end), Vec::new());
     let after_phis = block.instructions().skip_while(|&it| Some(it) != block.first_place());
     for instruction in after_phis.take_while(|&it| it != end) {
         let is_barrier = !instruction.returns() || instruction.is_ordered();
         if is_barrier || !cutter.take(instruction) {
-            found.push(Stretch { end: instruction, ..std::mem::replace(&mut cutter.open, Stretch::new(end)) });
-            cutter.staying_writes.clear();
+            found.push(cutter.close(instruction));
             assert!(is_barrier || cutter.take(instruction), "an empty stretch has no conflict");
         }
     }
@@ -118,14 +128,32 @@ pub fn stretches(analyses: &Analyses, block: Block, accesses: &FxHashMap<Val, Pl
     found
 }
 
-struct Cutter<'a> {
+pub(super) struct Cutter<'a> {
     aliases: Aliases,
     accesses: &'a FxHashMap<Val, Plain>,
-    open: Stretch,
+    pub open: Stretch,
     staying_writes: Vec<Val>,
 }
 
-impl Cutter<'_> {
+impl<'a> Cutter<'a> {
+    pub fn new(analyses: &Analyses, accesses: &'a FxHashMap<Val, Plain>, end: Val) -> Cutter<'a> {
+        Cutter { aliases: Aliases::new(analyses), accesses, open: Stretch::new(end), staying_writes: Vec::new() }
+    }
+
+    /// Ends the open stretch before `end`.
+    pub fn close(&mut self, end: Val) -> Stretch {
+        let next = Stretch::new(self.open.end);
+        self.staying_writes.clear();
+        Stretch { end, ..std::mem::replace(&mut self.open, next) }
+    }
+
+    /// Whether `access` overlaps no moved store from the window `first` on, if need be by a test at run time.
+    fn is_apart(&mut self, access: Plain, first: usize) -> bool {
+        let stores = self.open.stores[first..].iter().flatten().copied();
+        let touched: Vec<Plain> = stores.filter(|&store| self.may_touch(access.instruction, store)).collect();
+        touched.is_empty() || self.open.separation.as_mut().is_some_and(|it| it.assume_apart(access, &touched))
+    }
+
     fn may_touch(&self, other: Val, access: Plain) -> bool {
         match self.accesses.get(&other) {
             Some(&plain) if plain.address.base == access.address.base => plain.overlaps(access),
@@ -134,7 +162,7 @@ impl Cutter<'_> {
     }
 
     /// Adds the instruction to the open stretch, unless it conflicts with that.
-    fn take(&mut self, instruction: Val) -> bool {
+    pub fn take(&mut self, instruction: Val) -> bool {
         let (loads, stores) = (&self.open.loads, &self.open.stores);
         let touches = |&access: &Plain| self.may_touch(instruction, access);
         let count = || loads.len() + self.staying_writes.len() + stores.iter().map(Vec::len).sum::<usize>();
@@ -143,18 +171,20 @@ impl Cutter<'_> {
         }
         match self.accesses.get(&instruction) {
             Some(&store) if instruction.is_store() => {
-                let first_free =
-                    stores.iter().rposition(|window| window.iter().any(touches)).map_or(0, |last| last + 1);
-                let is_own = |window: &&mut Vec<Plain>| window[0].neighbourhood() == store.neighbourhood();
-                match self.open.stores[first_free..].iter_mut().find(is_own) {
-                    Some(window) => window.push(store),
+                let own = stores.iter().rposition(|window| window[0].neighbourhood() == store.neighbourhood());
+                match own.filter(|&own| self.is_apart(store, own)) {
+                    Some(own) => self.open.stores[own].push(store),
                     None => self.open.stores.push(vec![store]),
                 }
             }
-            _ if (!instruction.may_read() && !instruction.has_effects()) || instruction.lookup().is_some() => {}
-            _ if stores.iter().flatten().any(touches) => return false,
-            Some(&load) if self.staying_writes.iter().any(|&write| self.may_touch(write, load)) => return false,
-            Some(&load) => _ = self.open.loads.insert(instruction, load),
+            Some(&load) => {
+                if self.staying_writes.iter().any(|&write| self.may_touch(write, load)) || !self.is_apart(load, 0) {
+                    return false;
+                }
+                self.open.loads.insert(instruction, load);
+            }
+            None if (!instruction.may_read() && !instruction.has_effects()) || instruction.lookup().is_some() => {}
+            None if stores.iter().flatten().any(touches) => return false,
             None if !instruction.has_effects() => {}
             None if loads.values().any(touches) => return false,
             None => self.staying_writes.push(instruction),

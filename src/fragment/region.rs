@@ -51,8 +51,8 @@ pub struct Region {
     pub memory: Memory,
     /// In the order of their values.
     pub lookups: Vec<Lookup>,
-    /// The first roots are what one round of a loop joins to a sum, by these operators. The last instruction of each
-    /// result is left until the loop ends; see [`Rewrite::joins_by`].
+    /// The first roots are the terms of sums by these operators, or those of one round of a loop. The last instruction of
+    /// each result is left until all terms are joined; see [`Rewrite::joins_by`].
     pub sums: Vec<Op>,
     /// The rest only guides the search. This is whether the block is a whole loop.
     pub is_loop: bool,
@@ -114,6 +114,10 @@ impl Type {
         const MAX_LANES: u32 = 512;
         let has_lanes = matches!(self.lanes, LaneCount::Scalar | LaneCount::Fixed(1..=MAX_LANES));
         has_lanes && if self.is_float() { self.width() == 32 } else { [1, 8, 16, 32, 64].contains(&self.width()) }
+    }
+
+    pub fn with_lanes(self, count: usize) -> Type {
+        Type { lanes: LaneCount::Fixed(count as u32), ..self }
     }
 
     pub fn bytes(self) -> u32 {

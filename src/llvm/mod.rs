@@ -12,6 +12,7 @@ mod memory;
 mod module;
 mod objects;
 mod operation;
+mod versioning;
 
 pub use analyses::Analyses;
 pub use decode::{BINARY, CASTS, Decoded, INTRINSICS, OTHERS};
@@ -21,3 +22,4 @@ pub use memory::{Address, Aliases};
 pub use module::{LLVM_VERSION, Module, exit_at_once};
 pub use objects::Transfer;
 pub use operation::{Access, Offset, Operation, Property};
+pub use versioning::Distance;

@@ -111,7 +111,7 @@ impl Host {
         pass
     }
 
-    /// Returns whether the function may have changed. Its control flow never does.
+    /// Returns whether the function may have changed.
     pub fn run(&mut self, function: Function, remarks: &mut dyn Remarks) -> bool {
         let only = &self.options.only_functions;
         let is_chosen = only.is_empty() || only.contains(&function.0.name());

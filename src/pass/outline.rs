@@ -2,9 +2,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::bridge::{Member, Plain, RegionOutline, Stretch, Sum, region_member, stretches, sums};
+use crate::bridge::{Member, Plain, RegionOutline, Stretch, Sum, region_member, separated_stretches, stretches, sums};
 use crate::llvm::{Analyses, Block, Decoded, Val};
-use crate::term::{Class, Op};
+use crate::term::{Class, Flags, Op};
 
 /// Fewer scalar stores in a row are no faster as a vector.
 const MIN_STORED_LANES: usize = 4;
@@ -12,6 +12,10 @@ const MIN_STORED_LANES: usize = 4;
 const MIN_TERMS: usize = 8;
 /// Code with more sums of many terms than this is a transform, whose sums share their terms.
 const MAX_TOTALS: usize = 4;
+/// Fewer stores do not pay for a test of their pointers and for a second copy of the code.
+const MIN_TESTED_STORES: usize = 8;
+/// A test takes three instructions. So many cover four rows of two inputs.
+const MAX_TESTS: usize = 8;
 /// How many instructions before a loop are looked through, for the ranges of its invariants.
 const MAX_DEPTH_BEFORE_LOOP: u32 = 8;
 /// The same for the casts and shuffles before any other stretch.
@@ -48,6 +52,37 @@ fn moves_floats(block: Block) -> bool {
 
 /// The stretches of the block in their order, and its sums.
 pub fn cut(analyses: &Analyses, block: Block) -> (Vec<Stretch>, Vec<Sum>) {
+    (stretches(analyses, block, &accesses(analyses, block)), sums(block))
+}
+
+/// The stretches that are worth a test of their pointers at run time: those that turn many narrow loads into as many
+/// stores, by way of wider values.
+pub fn cut_on_condition(analyses: &Analyses, block: Block) -> Vec<Stretch> {
+    let is_scalar_store = |it: &Val| it.is_store() && it.accessed().ty().width().is_some();
+    if block.instructions().filter(is_scalar_store).count() < MIN_TESTED_STORES {
+        return Vec::new();
+    }
+    let (accesses, mut lengths) = (accesses(analyses, block), FxHashMap::<_, usize>::default());
+    for store in accesses.values().filter(|access| access.instruction.is_store()) {
+        *lengths.entry(store.neighbourhood()).or_default() += 1;
+    }
+    // Each row of a block would have to be tested against all others, so a long row is taken by itself.
+    let is_whole = |window: &Vec<Plain>| window.len() == lengths[&window[0].neighbourhood()];
+    let may_grow = |stretch: &Stretch| {
+        stretch.tests() < MAX_TESTS
+            && (stretch.stores().count() < MIN_TESTED_STORES || !stretch.windows().iter().all(is_whole))
+    };
+    let is_worthwhile = |stretch: &Stretch| {
+        let loads = stretch.instructions().iter().filter(|&&it| stretch.has_load(it));
+        let widened = loads.filter(|load| load.users().any(|user| user.is_cast())).map(|load| accesses[load].address);
+        let distinct: FxHashSet<_> = widened.map(|address| (address.base, address.offset)).collect();
+        stretch.stores().count().min(distinct.len()) >= MIN_TESTED_STORES
+    };
+    separated_stretches(analyses, block, &accesses, may_grow).into_iter().filter(is_worthwhile).collect()
+}
+
+/// The loads of the block, and the stores that lie side by side.
+fn accesses(analyses: &Analyses, block: Block) -> FxHashMap<Val, Plain> {
     let plain = block.instructions().filter_map(|it| Plain::new(analyses, it));
     let (mut stores, loads): (Vec<Plain>, Vec<Plain>) = plain.partition(|it| it.instruction.is_store());
     let moves_floats = moves_floats(block);
@@ -65,12 +100,11 @@ pub fn cut(analyses: &Analyses, block: Block) -> (Vec<Stretch>, Vec<Sum>) {
             |value: Val| value.block() == Some(block) && (region_member(value).is_some() || value.lookup().is_some());
         let is_known =
             |value: Val| value.ty().lanes().is_some() || value.is_constant() || value.is_load() || is_computed(value);
-        let lanes: usize = values().map(|value| value.ty().lanes().map_or(1, |lanes| lanes.0 as usize)).sum();
+        let lanes: usize = run.iter().map(|store| lanes_stored(store.instruction)).sum();
         lanes >= MIN_STORED_LANES && values().any(is_computed) && values().all(is_known)
     };
     let moved = stores.chunk_by(follows).filter(is_worthwhile).flatten();
-    let accesses = loads.iter().chain(moved).map(|&access| (access.instruction, access)).collect();
-    (stretches(analyses, block, &accesses), sums(block))
+    loads.iter().chain(moved).map(|&access| (access.instruction, access)).collect()
 }
 
 /// `None` if nothing in the stretch is worth a search. Takes from `sums` those that lie in it.
@@ -93,11 +127,12 @@ pub fn outline(stretch: Stretch, sums: &mut Vec<Sum>) -> Option<RegionOutline> {
             _ if is_vector_of_bits(sum.accumulators[0].phi) => true,
             _ => casts,
         };
-        may_gain && sum.accumulators.iter().flat_map(|it| &it.chain).all(|step| known.contains_key(step))
+        may_gain && sum.steps().all(|step| known.contains_key(&step))
     };
-    let sums: Vec<Sum> = sums.extract_if(.., is_own).collect();
-    let nexts = sums.iter().flat_map(|sum| &sum.accumulators).map(|it| it.next());
-    let (mut inside, mut roots): (FxHashSet<Val>, _) = (stretch.stores().chain(nexts.clone()).collect(), Vec::new());
+    let mut sums: Vec<Sum> = sums.extract_if(.., is_own).collect();
+    sums.extend(trees(&stretch, &known));
+    let steps = sums.iter().flat_map(Sum::steps);
+    let (mut inside, mut roots): (FxHashSet<Val>, _) = (stretch.stores().chain(steps).collect(), Vec::new());
     let is_scalar = |value: &Val| value.ty().lanes().is_none();
     for (value, traits) in order.iter().rev().filter_map(|value| Some((*value, known.get(value)?))) {
         let is_seen_outside = !inside.contains(&value) && value.users().any(|user| !inside.contains(&user));
@@ -118,7 +153,11 @@ pub fn outline(stretch: Stretch, sums: &mut Vec<Sum>) -> Option<RegionOutline> {
         roots.retain(|root| !is_scalar(root));
     }
     roots.reverse();
-    let outputs = stretch.stores().map(Val::accessed).chain(nexts).chain(roots.iter().copied());
+    if roots.is_empty() && sums.is_empty() && stretch.stores().map(lanes_stored).sum::<usize>() < MIN_STORED_LANES {
+        return None;
+    }
+    let summed = sums.iter().flat_map(|sum| sum.rounds().chain(sum.steps()));
+    let outputs = stretch.stores().map(Val::accessed).chain(summed).chain(roots.iter().copied());
     let (mut members, mut pending) = (FxHashMap::default(), outputs.map(|value| (value, 0)).collect::<Vec<_>>());
     while let Some((value, depth)) = pending.pop() {
         let member = match known.remove(&value) {
@@ -140,6 +179,29 @@ pub fn outline(stretch: Stretch, sums: &mut Vec<Sum>) -> Option<RegionOutline> {
         roots,
         sums,
     })
+}
+
+fn lanes_stored(store: Val) -> usize {
+    store.accessed().ty().lanes().map_or(1, |lanes| lanes.0 as usize)
+}
+
+/// The minima, maxima and unions of many scalars that come from casts. Other bitwise trees pack fields or hash.
+fn trees(stretch: &Stretch, known: &FxHashMap<Val, Traits>) -> Vec<Sum> {
+    let (mut found, mut taken) = (Vec::new(), FxHashSet::default());
+    let is_outside = |user: Val| !known.contains_key(&user) && stretch.stores().all(|store| store != user);
+    for &value in stretch.instructions().iter().rev() {
+        let Some(Traits { member: Member::Pure(decoded), casts: true, .. }) = known.get(&value) else { continue };
+        if taken.contains(&value) || decoded.op == Op::Xor || decoded.flags.contains(Flags::DISJOINT) {
+            continue;
+        }
+        if let Some(sum) = Sum::of_tree(value, |it| known.contains_key(&it)) {
+            taken.extend(sum.steps());
+            if sum.terms.len() >= MIN_TERMS && found.len() < MAX_TOTALS && value.users().any(is_outside) {
+                found.push(sum);
+            }
+        }
+    }
+    found
 }
 
 /// The instruction, if it is worth looking into. LLVM knows the range of a scalar that is never poison.

@@ -4,10 +4,10 @@ use rustc_hash::FxHashSet;
 
 use super::change::Change;
 use super::leeway::may_get_vector_code;
-use super::outline::{cut, has_vector_casts, may_have_regions, outline};
+use super::outline::{cut, cut_on_condition, has_vector_casts, may_have_regions, outline};
 use super::remarks::subjects;
 use super::rounds::Pass;
-use crate::bridge::{Site, Staged, lift_region};
+use crate::bridge::{RegionOutline, Site, Staged, lift_region};
 use crate::llvm::{Analyses, Block, Function};
 use crate::target::{Estimate, Measure};
 
@@ -53,28 +53,46 @@ impl Pass {
         let Some(unit) = is_wanted.then(|| self.target.vector_unit(processor)).flatten() else {
             return (settled, fates);
         };
-        let analyses = Analyses::new(function);
-        let mut blocks: Vec<Block> =
-            function.blocks().filter(|&it| analyses.is_reachable(it) && may_have_regions(it)).collect();
+        let mut analyses = Analyses::new(function);
+        let is_hot = |block: Block| analyses.is_reachable(block) && !block.is_cold();
+        let mut blocks: Vec<Block> = function.blocks().filter(|&it| is_hot(it) && may_have_regions(it)).collect();
         // The budget goes first to the code that is likeliest to run long.
         blocks.sort_by_cached_key(|&block| (analyses.is_remainder_loop(block), !block.is_loop()));
-        for block in blocks {
-            let is_vector_loop = block.is_loop() && has_vector_casts(block);
-            if analyses.is_remainder_loop(block) && !is_vector_loop {
+        for whole in blocks {
+            let is_vector_loop = whole.is_loop() && has_vector_casts(whole);
+            if analyses.is_remainder_loop(whole) && !is_vector_loop {
                 continue;
             }
-            let (stretches, mut sums) = cut(&analyses, block);
-            for stretch in stretches {
-                let Some(outline) = outline(stretch, &mut sums) else { continue };
-                let site = lift_region(&analyses, outline, &unit);
-                fates.extend(site.is_none().then_some((block, Fate::TooLarge)));
-                if let Some(site) = site.filter(|_| self.proved < self.max_changes) {
-                    let fate = self.rewrite_region(&analyses, (processor, account), block, site);
-                    settled.extend(matches!(fate, Fate::Changed).then_some(block));
-                    fates.push((block, fate));
+            let mut attempt = |analyses: &Analyses, block: Block, outline: RegionOutline| {
+                let (tests, site) = (outline.stretch.tests(), lift_region(analyses, outline, &unit));
+                let fate = match site {
+                    _ if self.proved == self.max_changes => return false,
+                    Some(site) => self.rewrite_region(analyses, (processor, account), [whole, block], site, tests),
+                    None => Fate::TooLarge,
+                };
+                fates.push((whole, fate));
+                matches!(fate, Fate::Changed)
+            };
+            // A change that needs a test splits the block, and the search goes on in what follows it.
+            let mut pieces = vec![whole];
+            while let Some(&block) = pieces.last().filter(|_| !is_vector_loop) {
+                let mut outlines =
+                    cut_on_condition(&analyses, block).into_iter().filter_map(|it| outline(it, &mut Vec::new()));
+                let last = block.terminator();
+                if !outlines.any(|outline| attempt(&analyses, block, outline)) {
+                    break;
+                }
+                settled.extend(block.successors());
+                pieces.extend(last.block());
+                analyses = Analyses::new(function);
+            }
+            for block in pieces {
+                let (stretches, mut sums) = cut(&analyses, block);
+                for outline in stretches.into_iter().filter_map(|stretch| outline(stretch, &mut sums)) {
+                    settled.extend(attempt(&analyses, block, outline).then_some(block));
                 }
             }
-            settled.extend(is_vector_loop.then_some(block));
+            settled.extend(is_vector_loop.then_some(whole));
         }
         if !settled.is_empty() {
             settled.extend(function.blocks().filter(|&block| analyses.is_remainder_loop(block)));
@@ -82,12 +100,14 @@ impl Pass {
         (settled, fates)
     }
 
+    /// `block` is what is left of `whole`, and the region needs so many `tests` of its pointers.
     fn rewrite_region(
         &mut self,
         analyses: &Analyses,
         (processor, account): (u64, usize),
-        block: Block,
+        [whole, block]: [Block; 2],
         site: Site,
+        tests: usize,
     ) -> Fate {
         let index = self.searches.request(site.fragment().clone());
         self.searches.run_within(None, &[(index, account)], &mut self.region_budget);
@@ -96,13 +116,14 @@ impl Pass {
             return if outcome.refuted + outcome.unknown > 0 { Fate::Unproved } else { Fate::NotFound(index) };
         };
         let Some(staged) = Staged::of_region(analyses, &improvement.proved, &site) else { return Fate::Unplaced };
-        let estimate = self.target.judge(processor, analyses, block, &staged);
+        let estimate = self.target.judge(processor, analyses, block, &staged).map(|it| it.with_tests(tests));
         let Some(estimate) = estimate.filter(|estimate| estimate.is_gain) else {
             staged.discard();
             return estimate.map_or(Fate::Unplaced, Fate::NoFaster);
         };
         let listed = self.survey.as_ref().filter(|survey| survey.interest.code).map(|_| &staged);
-        let describe = || Change::of_region(analyses.function, &site, improvement, estimate, listed);
+        let describe =
+            || Change { block: whole, ..Change::of_region(analyses.function, &site, improvement, estimate, listed) };
         self.changes.iter_mut().for_each(|changes| changes.push(describe()));
         staged.commit();
         analyses.forget_facts();

@@ -9,6 +9,11 @@ use crate::llvm::{Analyses, Block, Val};
 /// A smaller gain, over all models and on any one of them, is within the error of a scheduling model.
 const MIN_GAIN: f64 = 1.05;
 const MIN_GAIN_ON_EACH_MODEL: f64 = 1.02;
+/// A change that tests its pointers also doubles the code. Where the test fails, it may add this share to the time.
+const MIN_TESTED_GAIN: f64 = 1.3;
+const MAX_TESTED_LOSS: f64 = 0.2;
+/// A subtraction, an addition, and a comparison with its branch.
+const CYCLES_PER_TEST: f64 = 0.8;
 /// What a loop may lose when it is left at once: a share of its time, and cycles that vanish in those of getting there.
 const MAX_SHORT_LOSS: f64 = 1.03;
 const UNNOTICED_CYCLES: f64 = 1.0;
@@ -45,6 +50,18 @@ pub struct Estimate {
     pub is_gain: bool,
     /// Whether it is no slower, and no larger if the target's measure is size.
     pub is_harmless: bool,
+}
+
+impl Estimate {
+    /// For a change that is used only where so many tests of its pointers pass.
+    pub fn with_tests(self, tests: usize) -> Estimate {
+        if tests == 0 {
+            return self;
+        }
+        let cycles = CYCLES_PER_TEST * tests as f64;
+        let pays = (self.after + cycles) * MIN_TESTED_GAIN < self.before && cycles < MAX_TESTED_LOSS * self.before;
+        Estimate { after: self.after + cycles, is_gain: self.is_gain && pays, is_harmless: false, ..self }
+    }
 }
 
 /// The cycles of one version on one model.

@@ -24,6 +24,7 @@ fn staged(function: Function) -> Staged {
         added: marked("new").collect(),
         replaced: marked("new").filter_map(|new| Some((old(new)?, new))).collect(),
         removed: marked("gone").filter(|it| it.has_effects()).collect(),
+        conditional: None,
     }
 }
 
