@@ -40,6 +40,8 @@ pub enum Member {
     Load,
     /// A load from a constant table, with its index.
     Lookup(Val, Vec<u8>),
+    /// A load that gets this value from a store of the stretch.
+    Forwarded(Val),
     Pure(Decoded),
 }
 
@@ -47,7 +49,7 @@ impl Member {
     pub fn operands(&self) -> &[Val] {
         match self {
             Member::Load => &[],
-            Member::Lookup(index, _) => std::slice::from_ref(index),
+            Member::Lookup(operand, _) | Member::Forwarded(operand) => std::slice::from_ref(operand),
             Member::Pure(decoded) => &decoded.args,
         }
     }
@@ -121,6 +123,10 @@ pub fn lift_region(analyses: &Analyses, outline: RegionOutline, unit: &Unit) -> 
     fragment.roots = results.into_iter().map(|value| Root { value, conditions: Vec::new() }).collect();
     fragment.region = Some(Box::new(region));
     let dying = dying(&outline);
+    // Such a load would miss the store, which moves past it.
+    if !stretch.forwarded.iter().all(|pair| dying.contains(&pair.0)) {
+        return None;
+    }
     for (value, lifted) in values.iter().zip(&mut fragment.values) {
         lifted.hints.kept = !dying.contains(value);
     }
@@ -132,7 +138,7 @@ pub fn lift_region(analyses: &Analyses, outline: RegionOutline, unit: &Unit) -> 
     };
     let total = |sum: &Sum| order.iter().position(|it| sum.tree.first() == Some(it)).unwrap_or(order.len() - 1);
     let needs = sums.iter().map(total).chain(roots.iter().map(first_user)).collect();
-    let stores = stretch.stores().collect();
+    let stores = stretch.removed().collect();
     let anchors = Anchors {
         order,
         loaded,
@@ -155,7 +161,7 @@ fn place_before_loop(analyses: &Analyses, block: Block) -> Option<Val> {
 /// The instructions of the stretch that nothing needs after a rewrite.
 fn dying(RegionOutline { stretch, members, roots, sums }: &RegionOutline) -> FxHashSet<Val> {
     let steps = sums.iter().flat_map(Sum::steps);
-    let mut dying: FxHashSet<Val> = stretch.stores().chain(steps).chain(roots.iter().copied()).collect();
+    let mut dying: FxHashSet<Val> = stretch.removed().chain(steps).chain(roots.iter().copied()).collect();
     for &value in stretch.instructions.iter().rev() {
         // Any other address serves the new loads and stores.
         let is_in_table =
@@ -190,7 +196,9 @@ impl Lifter<'_> {
         if let Some(&id) = self.ids.get(&value) {
             return id;
         }
-        if let Some(id) = self.equal_load(value) {
+        if let Some(stored) = self.outline.stretch.forwarded(value) {
+            return self.number(stored);
+        } else if let Some(id) = self.equal_load(value) {
             return id;
         }
         let (ty, outline) = (value.ty().lifted().expect("a type that regions hold"), self.outline);

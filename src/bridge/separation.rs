@@ -103,6 +103,7 @@ fn trimmed(mut stretch: Stretch) -> Option<Stretch> {
     if let Some(kept) = stretch.instructions[last + 1..].iter().position(accesses) {
         let rest = stretch.instructions.split_off(last + 1 + kept);
         stretch.loads.retain(|load, _| !rest.contains(load));
+        stretch.forwarded.retain(|pair| !rest.contains(&pair.0));
         stretch.end = rest[0];
     }
     Some(stretch)

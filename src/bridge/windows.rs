@@ -3,7 +3,8 @@
 //! New code may load anywhere in a stretch, and stores at its end. That is the same as the old order, because
 //!
 //! - control cannot leave a stretch, and nothing in it is volatile or atomic;
-//! - nothing in it reads what a moved store wrote before, and no write that stays touches what is loaded or moved;
+//! - nothing in it reads what a moved store wrote before, except for a load that can take the stored value instead;
+//! - no write that stays touches what is loaded or moved;
 //! - moved stores that may overlap are in different windows, which are stored in their old order.
 //!
 //! The addresses of one window differ by constants from one pointer, so all bytes between them lie in one allocation. A
@@ -65,13 +66,18 @@ pub struct Stretch {
     pub(super) loads: FxHashMap<Val, Plain>,
     /// The stores that move, by window.
     pub(super) stores: Vec<Vec<Plain>>,
+    /// Stores that a later one of the same window overwrites.
+    overwritten: Vec<Val>,
+    /// Loads of just what a moved store wrote, with that value.
+    pub(super) forwarded: Vec<(Val, Val)>,
     /// What must be tested at run time, if anything may be.
     pub(super) separation: Option<Separation>,
 }
 
 impl Stretch {
     fn new(end: Val) -> Stretch {
-        Stretch { instructions: Vec::new(), end, loads: FxHashMap::default(), stores: Vec::new(), separation: None }
+        let (instructions, loads, stores, overwritten, forwarded) = Default::default();
+        Stretch { instructions, end, loads, stores, overwritten, forwarded, separation: None }
     }
 
     /// Whether one stretch holds all of `accesses`, from the first of them to the last, and only their stores move.
@@ -99,6 +105,16 @@ impl Stretch {
 
     pub fn stores(&self) -> impl Iterator<Item = Val> {
         self.stores.iter().flatten().map(|store| store.instruction)
+    }
+
+    /// All stores that a rewrite removes.
+    pub fn removed(&self) -> impl Iterator<Item = Val> {
+        self.stores().chain(self.overwritten.iter().copied())
+    }
+
+    /// The value that a load gets from a store of the stretch.
+    pub fn forwarded(&self, load: Val) -> Option<Val> {
+        self.forwarded.iter().find(|pair| pair.0 == load).map(|pair| pair.1)
     }
 
     /// The stores that move, by window.
@@ -147,9 +163,19 @@ impl<'a> Cutter<'a> {
         Stretch { end, ..std::mem::replace(&mut self.open, next) }
     }
 
-    /// Whether `access` overlaps no moved store from the window `first` on, if need be by a test at run time.
-    fn is_apart(&mut self, access: Plain, first: usize) -> bool {
-        let stores = self.open.stores[first..].iter().flatten().copied();
+    /// The window and the place of the last moved store that has the address and the type of `access`. Without tests at run
+    /// time, LLVM has dealt with those.
+    fn twin(&self, access: Plain) -> Option<(usize, usize)> {
+        self.open.separation.as_ref()?;
+        let ty = access.instruction.accessed().ty();
+        let is_twin = |store: &Plain| store.address == access.address && store.instruction.accessed().ty() == ty;
+        let mut windows = self.open.stores.iter().enumerate().rev();
+        windows.find_map(|(window, stores)| Some((window, stores.iter().position(is_twin)?)))
+    }
+
+    /// Whether `access` overlaps no moved store from the window `first` on but for `twin`, if need be by a test at run time.
+    fn is_apart(&mut self, access: Plain, first: usize, twin: Option<Val>) -> bool {
+        let stores = self.open.stores[first..].iter().flatten().copied().filter(|it| Some(it.instruction) != twin);
         let touched: Vec<Plain> = stores.filter(|&store| self.may_touch(access.instruction, store)).collect();
         touched.is_empty() || self.open.separation.as_mut().is_some_and(|it| it.assume_apart(access, &touched))
     }
@@ -165,20 +191,39 @@ impl<'a> Cutter<'a> {
     pub fn take(&mut self, instruction: Val) -> bool {
         let (loads, stores) = (&self.open.loads, &self.open.stores);
         let touches = |&access: &Plain| self.may_touch(instruction, access);
-        let count = || loads.len() + self.staying_writes.len() + stores.iter().map(Vec::len).sum::<usize>();
+        let count = || {
+            loads.len()
+                + self.open.forwarded.len()
+                + self.staying_writes.len()
+                + stores.iter().map(Vec::len).sum::<usize>()
+        };
         if (instruction.may_read() || instruction.has_effects()) && count() >= MAX_ACCESSES {
             return false;
         }
         match self.accesses.get(&instruction) {
             Some(&store) if instruction.is_store() => {
                 let own = stores.iter().rposition(|window| window[0].neighbourhood() == store.neighbourhood());
-                match own.filter(|&own| self.is_apart(store, own)) {
-                    Some(own) => self.open.stores[own].push(store),
+                let twin = self.twin(store).filter(|twin| Some(twin.0) == own);
+                let twin = twin.map(|(window, at)| stores[window][at].instruction);
+                match own.filter(|&own| self.is_apart(store, own, twin)) {
+                    Some(own) => {
+                        self.open.stores[own].retain(|it| Some(it.instruction) != twin);
+                        self.open.stores[own].push(store);
+                        self.open.overwritten.extend(twin);
+                    }
                     None => self.open.stores.push(vec![store]),
                 }
             }
+            Some(&load) if let Some((window, at)) = self.twin(load) => {
+                let twin = stores[window][at].instruction;
+                if !self.is_apart(load, window, Some(twin)) {
+                    return false;
+                }
+                self.open.forwarded.push((instruction, twin.accessed()));
+            }
             Some(&load) => {
-                if self.staying_writes.iter().any(|&write| self.may_touch(write, load)) || !self.is_apart(load, 0) {
+                if self.staying_writes.iter().any(|&write| self.may_touch(write, load)) || !self.is_apart(load, 0, None)
+                {
                     return false;
                 }
                 self.open.loads.insert(instruction, load);

@@ -114,6 +114,7 @@ pub fn outline(stretch: Stretch, sums: &mut Vec<Sum>) -> Option<RegionOutline> {
     for &value in order {
         let member = match value.lookup() {
             _ if stretch.has_load(value) => Some(Member::Load),
+            _ if let Some(stored) = stretch.forwarded(value) => Some(Member::Forwarded(stored)),
             Some((index, table)) => Some(Member::Lookup(index, table)),
             None => region_member(value).filter(|_| moves_floats || is_integer(value)).map(Member::Pure),
         };
@@ -132,7 +133,7 @@ pub fn outline(stretch: Stretch, sums: &mut Vec<Sum>) -> Option<RegionOutline> {
     let mut sums: Vec<Sum> = sums.extract_if(.., is_own).collect();
     sums.extend(trees(&stretch, &known));
     let steps = sums.iter().flat_map(Sum::steps);
-    let (mut inside, mut roots): (FxHashSet<Val>, _) = (stretch.stores().chain(steps).collect(), Vec::new());
+    let (mut inside, mut roots): (FxHashSet<Val>, _) = (stretch.removed().chain(steps).collect(), Vec::new());
     let is_scalar = |value: &Val| value.ty().lanes().is_none();
     for (value, traits) in order.iter().rev().filter_map(|value| Some((*value, known.get(value)?))) {
         let is_seen_outside = !inside.contains(&value) && value.users().any(|user| !inside.contains(&user));
@@ -188,7 +189,7 @@ fn lanes_stored(store: Val) -> usize {
 /// The minima, maxima and unions of many scalars that come from casts. Other bitwise trees pack fields or hash.
 fn trees(stretch: &Stretch, known: &FxHashMap<Val, Traits>) -> Vec<Sum> {
     let (mut found, mut taken) = (Vec::new(), FxHashSet::default());
-    let is_outside = |user: Val| !known.contains_key(&user) && stretch.stores().all(|store| store != user);
+    let is_outside = |user: Val| !known.contains_key(&user) && stretch.removed().all(|store| store != user);
     for &value in stretch.instructions().iter().rev() {
         let Some(Traits { member: Member::Pure(decoded), casts: true, .. }) = known.get(&value) else { continue };
         if taken.contains(&value) || decoded.op == Op::Xor || decoded.flags.contains(Flags::DISJOINT) {
@@ -231,7 +232,7 @@ struct Traits {
 impl Traits {
     fn new(value: Val, member: Member, known: &FxHashMap<Val, Traits>) -> Traits {
         let Member::Pure(decoded) = &member else {
-            return Traits { casts: matches!(member, Member::Lookup(..)), member, terms: 0 };
+            return Traits { casts: !matches!(member, Member::Load), member, terms: 0 };
         };
         let terms_of = |&arg: &Val| {
             let own = known.get(&arg).filter(|_| arg.only_user().is_some()).map_or(0, |traits| traits.terms);

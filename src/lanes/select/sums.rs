@@ -12,6 +12,9 @@ use crate::rules::idioms::{Head, Instruction, Reading};
 /// The numbers of columns that may be added up apart from the rest, in narrower lanes or by one instruction.
 const CHUNKS: [usize; 3] = [2, 4, 8];
 
+/// A number that no operation treats in a special way, and that is beyond the reach of any saturation.
+const SAMPLE: i128 = (1 << 40) + 12345;
+
 /// One term of each lane, where it has one.
 type Column = Vec<Option<Summand>>;
 
@@ -123,10 +126,12 @@ impl Selector<'_, '_> {
             terms.iter().copied().filter(|it| graph.as_constant(it.0).is_none()).collect()
         };
         let mut all: Vec<Summands> = sums.iter().map(|terms| terms.as_ref().map(varying).unwrap_or_default()).collect();
-        // In a butterfly one column is then added in every lane, and only the other needs signs.
+        // In a butterfly one column is then added in every lane, and only the other needs signs. As `(b, a) + (a, -b)`,
+        // it also has each operand once in each column, so that one column may need no shuffle.
         let is_butterfly = |terms: &Summands| terms.len() <= 2 && terms.iter().all(|term| term.1.unsigned_abs() <= 2);
         if all.iter().all(is_butterfly) {
-            all.iter_mut().for_each(|terms| terms.sort_by_key(|term| term.1 != 1));
+            let negated: Vec<Id> = all.iter().flatten().filter(|term| term.1 < 0).map(|term| term.0).collect();
+            all.iter_mut().for_each(|terms| terms.sort_by_key(|term| (term.1 != 1, !negated.contains(&term.0))));
         }
         let lined_up = |shape: &dyn Fn(Id) -> u64| {
             let mut columns = Vec::<(u64, Column)>::new();
@@ -242,7 +247,18 @@ impl Selector<'_, '_> {
         } else if all(|by| by.unsigned_abs().is_power_of_two() && by > 0) {
             self.instruction_ways(Head::Shl, &[lanes.clone(), shift], width, ways);
         }
-        self.instruction_ways(Head::Mul, &[lanes, product], width, ways);
+        // Another operation may be a product for these factors, as one that only applies signs is.
+        let definitions = &self.graph.idioms.definitions;
+        let multiplies = |head: Head| {
+            factors
+                .iter()
+                .flatten()
+                .all(|&by| head.evaluate(&[SAMPLE, by.into()], definitions) == SAMPLE * i128::from(by))
+        };
+        let binary = (0..definitions.len()).filter(|&index| definitions[index].arity == 2).map(Head::Named);
+        for head in binary.filter(|&head| multiplies(head)).chain([Head::Mul]).collect::<Vec<_>>() {
+            self.instruction_ways(head, &[lanes.clone(), product.clone()], width, ways);
+        }
     }
 
     /// For lanes that are no sums: a product is a dot product of one term, and an operation on a sum may be what an
