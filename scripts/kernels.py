@@ -170,7 +170,7 @@ class Writer:
         """The declaration of a variable, and the statement that takes one of `count` terms into it."""
         rng = self.rng
         start = rng.choice(["0", "0", "0", "(k & 255)"])
-        match rng.choice(["sum"] * 7 + ["extreme", "extreme", "bits", "any"]):
+        match rng.choice(["sum"] * 5 + ["extreme", "extreme", "bits", "any"]):
             case "sum":
                 fits = max(-term.low, term.high) * count + 255 <= INT[1]
                 kind = rng.choice(["int" if fits else "uint32_t"] * 5 + ["uint32_t", "int64_t", "uint16_t", "uint8_t"])

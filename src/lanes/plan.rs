@@ -4,7 +4,7 @@
 //! first choice is by a cost in which each user pays its share of an operand. Then each choice is made again by what it
 //! really adds to the rest, as technology mappers recover area.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::language::Opaque;
@@ -13,8 +13,6 @@ use crate::rules::idioms::{Head, Reading};
 
 /// Of one part, the ways that are kept for the second choice.
 const MAX_WAYS: usize = 4;
-/// Later passes hardly change anything.
-const PASSES: usize = 2;
 /// What code before a loop counts, beside the same code in it.
 const WEIGHT_BEFORE_LOOP: f32 = 0.06;
 
@@ -213,14 +211,29 @@ impl Plan {
         part
     }
 
-    /// Settles the choices that `root` depends on, and returns its cost.
-    pub fn settle(&mut self, root: PartId) -> f32 {
+    /// Makes `other` the first way of a part that is not used, unless `other` might need that part.
+    pub fn make_same(&mut self, part: PartId, other: PartId) {
+        let (mut seen, mut pending) = (FxHashSet::default(), vec![other]);
+        while let Some(next) = pending.pop() {
+            let operands = self.parts[next].ways.iter().flat_map(|way| &way.operands);
+            pending.extend(operands.map(|operand| operand.0).filter(|&operand| seen.insert(operand)));
+        }
+        if !seen.contains(&part) {
+            self.parts[part].ways.insert(0, Way::same((other, 1.0)));
+        }
+    }
+
+    /// Counts the users of the parts that `root` depends on, and improves their choices.
+    pub fn settle(&mut self, root: PartId) {
         self.count(root, 1);
-        for _ in 0..PASSES {
-            for part in (0..=root).rev() {
-                if self.parts[part].users > 0 && self.parts[part].ways.len() > 1 {
-                    self.choose_again(part);
-                }
+        self.improve(root);
+    }
+
+    /// Makes each choice again, and returns the cost of the plan. Doing so more than twice hardly changes anything.
+    pub fn improve(&mut self, root: PartId) -> f32 {
+        for part in (0..=root).rev() {
+            if self.parts[part].users > 0 && self.parts[part].ways.len() > 1 {
+                self.choose_again(part);
             }
         }
         self.parts.iter().filter(|part| part.users > 0).map(|part| part.ways[0].cost).sum()

@@ -186,13 +186,34 @@ impl Selector<'_, '_> {
     fn round(&mut self, outputs: &Outputs, region: &Region, limit: Option<f32>) -> Option<(Plan, PartId, f32)> {
         let all = self.select(outputs, region);
         let mut plan = std::mem::replace(&mut self.plan, Plan::new(region.is_loop, &region.invariants));
-        let cost = all.map_or(f32::MAX, |all| plan.settle(all));
+        let cost = all.map_or(f32::MAX, |all| {
+            plan.settle(all);
+            self.fill_gaps(&mut plan);
+            plan.improve(all)
+        });
         let has_gained = limit.is_none_or(|limit| cost < limit);
         let is_wasteful = |part: PartId| plan.is_used(part) && plan.is_wasteful(&plan.parts[part].ways[0]);
         self.opened.extend(self.goals.drain().filter(|goal| goal.1.is_some_and(is_wasteful)).map(|goal| goal.0));
         self.scalars.clear();
         self.arranged.clear();
         Some((plan, all.filter(|_| has_gained)?, cost))
+    }
+
+    /// Lets each goal with gaps that the plan does not use be met by a goal that it does use, and that fills the gaps.
+    fn fill_gaps(&self, plan: &mut Plan) {
+        let whole = self.goals.iter().filter(|goal| goal.0.2 == Stage::Widened(true));
+        let mut goals: Vec<(PartId, &Goal)> = whole.filter_map(|(goal, &part)| Some((part?, goal))).collect();
+        goals.sort_unstable_by_key(|goal| (goal.0, &goal.1.0, goal.1.1));
+        let (used, unused): (Vec<_>, Vec<_>) = goals.into_iter().partition(|goal| plan.is_used(goal.0));
+        for (part, (lanes, width, _)) in unused.into_iter().filter(|goal| goal.1.0.contains(&None)) {
+            let fills = |(_, (own, own_width, _)): &&(PartId, &Goal)| {
+                (own.len(), own_width) == (lanes.len(), width)
+                    && lanes.iter().zip(own).all(|(lane, own)| lane.is_none() || lane == own)
+            };
+            if let Some(&(full, _)) = used.iter().find(fills) {
+                plan.make_same(part, full);
+            }
+        }
     }
 
     fn goal(&mut self, lanes: &[Lane], width: u32) -> Option<PartId> {

@@ -126,12 +126,10 @@ impl Selector<'_, '_> {
             terms.iter().copied().filter(|it| graph.as_constant(it.0).is_none()).collect()
         };
         let mut all: Vec<Summands> = sums.iter().map(|terms| terms.as_ref().map(varying).unwrap_or_default()).collect();
-        // In a butterfly one column is then added in every lane, and only the other needs signs. As `(b, a) + (a, -b)`,
-        // it also has each operand once in each column, so that one column may need no shuffle.
+        // In a butterfly one column is then added in every lane, and only the other needs signs.
         let is_butterfly = |terms: &Summands| terms.len() <= 2 && terms.iter().all(|term| term.1.unsigned_abs() <= 2);
         if all.iter().all(is_butterfly) {
-            let negated: Vec<Id> = all.iter().flatten().filter(|term| term.1 < 0).map(|term| term.0).collect();
-            all.iter_mut().for_each(|terms| terms.sort_by_key(|term| (term.1 != 1, !negated.contains(&term.0))));
+            all.iter_mut().for_each(|terms| terms.sort_by_key(|term| term.1 != 1));
         }
         let lined_up = |shape: &dyn Fn(Id) -> u64| {
             let mut columns = Vec::<(u64, Column)>::new();
