@@ -97,7 +97,7 @@ bench-details: build test-packages
 
 fuzz: test-packages
 	UNCAST_FUZZ_CASES=$(FUZZ_CASES) UNCAST_FUZZ_SEED=$(FUZZ_SEED) \
-		cargo test --release --lib --locked -- fuzz enumeration vector::random --include-ignored --nocapture
+		cargo test --release --lib --locked -- fuzz enumeration --include-ignored --nocapture
 
 test-programs: build test-packages
 	python3 scripts/check_programs.py

@@ -14,6 +14,8 @@ mod machine_gain;
 mod outline;
 mod phis;
 mod prices;
+#[cfg(test)]
+mod region_tests;
 mod regions;
 mod remarks;
 mod rounds;

@@ -185,6 +185,43 @@ fn a_sum_keeps_its_total() {
 }
 
 #[test]
+fn extremes_and_bitwise_sums_stay_in_narrow_lanes() {
+    for (start, step) in [
+        ("0", "x = a[i] - b[i]; x = x < 0 ? -x : x; r = x > r ? x : r"),
+        ("n % 200 - 150", "x = (signed char)a[i] >> n % 2; r = x > r ? x : r"),
+        ("n", "x = a[i] | 64; r = x < r ? x : r"),
+        ("n", "r ^= (signed char)a[i]"),
+        ("-1", "r &= a[i] | b[i] | 0x55"),
+        ("1", "r &= a[i] < 254"),
+    ] {
+        let body = format!("int x, r = {start}; for (long i = 0; i < n; i++) {{ {step}; }} return r;");
+        let scratch = compiled(&body, "-msse4.2");
+        changed_and_checked(&scratch);
+        let new = scratch.read("new.ll");
+        assert!(new.lines().any(|line| line.contains("= phi <") && !line.contains("x i32>")), "{step}: {new}");
+    }
+}
+
+/// The driver puts `out` from 0 to 15 bytes after `a`, and also far away.
+#[test]
+fn a_block_whose_pointers_may_overlap_gets_a_test_and_keeps_its_old_code() {
+    let mix = "(a[i] * 3 + b[i] + 2) >> 2";
+    for body in [
+        format!("for (int i = 0; i < 16; i++) out[i] = {mix}; return 0;"),
+        format!("for (int i = 0; i < 16; i++) out[15 - i] = {mix}; return 0;"),
+        format!("int r = 7; for (int i = 0; i < 16; i++) {{ u8 x = {mix}; out[i] = x; r = x > r ? x : r; }} return r;"),
+        format!("for (int i = 0; i < 16; i++) out[i] = {mix}; for (int i = 0; i < 16; i++) out[i] /= 3; return 0;"),
+    ] {
+        let scratch = compiled(&body, "-msse4.2 -fno-vectorize -fno-slp-vectorize -mllvm -unroll-threshold=1000");
+        changed_and_checked(&scratch);
+        let new = scratch.read("new.ll");
+        let (fast, slow) = new.split_once("\noverlap:").unwrap();
+        assert!(fast.contains("store <") && !fast.contains("store i8") && slow.contains("store i8"), "{new}");
+        assert_eq!(scratch.ok("uncast opt --cost throughput new.ll").out.matches("br i1").count(), 1);
+    }
+}
+
+#[test]
 fn scalar_code_of_a_block_becomes_vector_code() {
     let body = "int sum = 0; for (int i = 0; i < 16; i++) sum += (a[i] - b[i]) * (a[i] - b[i]); return sum;";
     let scratch = compiled(body, "-fno-vectorize -fno-slp-vectorize");
