@@ -11,6 +11,6 @@ void recolor(const u8 *in, const u8 *palette, u8 *out, long n) {
 }
 
 void mix(const u8 *a, const u8 *b, u8 *out) {
-  for (int i = 0; i < 16; i++)
-    out[i] = (a[i] * 3 + b[i] + 2) >> 2;
+  for (int i = 0; i < 4; i++)
+    out[i] = (a[i] * 77 + b[i] * 150 + a[i + 4] * 29 + 128) >> 8;
 }

@@ -151,7 +151,8 @@ impl Trial {
         let step =
             if self.instruction.is_some() { Step::Instruction(0) } else { Step::Opaque(Opaque::Lookup([0; HALF])) };
         let computed = plan.part(Size::one(self.bytes), Way::new(step, 0.0, args));
-        let all = plan.part(Size::SCALAR, Way::new(Step::Result { root: 0, width, signed: false }, 0.0, [(computed, 1.0)]));
+        let all =
+            plan.part(Size::SCALAR, Way::new(Step::Result { root: 0, width, signed: false }, 0.0, [(computed, 1.0)]));
         let Needs { architecture, features } = self.needs.clone();
         let unit = Unit { architecture, register_bits: 8 * self.bytes as u32, features: features.join("\n") };
         let mut machine = Machine::new(&unit, Idioms::base());

@@ -8,7 +8,7 @@ use clap::ValueEnum;
 
 pub use super::{Interest, Remark};
 use super::{Objective, Pass, regions};
-pub use crate::llvm::Function;
+pub use crate::llvm::{Block, Function};
 use crate::optimize::{Cache, Effort, Optimizer};
 use crate::rules::Rules;
 use crate::target::Target;
@@ -111,11 +111,35 @@ impl Host {
         pass
     }
 
+    fn is_chosen(&self, function: Function) -> bool {
+        let only = &self.options.only_functions;
+        !self.has_failed && (only.is_empty() || only.contains(&function.0.name()))
+    }
+
+    /// Asks the pass something that changes nothing. A panic is not told here, since the run itself meets it again.
+    fn ask<T>(&mut self, function: Function, question: impl FnOnce(&mut Pass) -> Option<T>) -> Option<T> {
+        let answer = || question(self.pass.get_or_insert_with(|| Host::start(&self.options, function)));
+        catch_unwind(AssertUnwindSafe(answer)).ok().flatten()
+    }
+
+    /// Of the vector registers that the function's loops may get new code for. Under a limit on rewrites none is sure to.
+    pub fn register_bytes(&mut self, function: Function) -> Option<u32> {
+        /// New code is written for no more.
+        const MAX_BYTES: u32 = 32;
+        if !self.is_chosen(function) || self.options.max_rewrites.is_some() {
+            return None;
+        }
+        self.ask(function, |pass| Some((pass.vector_unit(function)?.register_bits / 8).min(MAX_BYTES)))
+    }
+
+    /// For one round of a loop of one block, if its regions were rewritten.
+    pub fn cycles(&mut self, function: Function, block: Block) -> Option<f64> {
+        self.ask(function, |pass| pass.cycles_after_rewrite(function, block))
+    }
+
     /// Returns whether the function may have changed.
     pub fn run(&mut self, function: Function, remarks: &mut dyn Remarks) -> bool {
-        let only = &self.options.only_functions;
-        let is_chosen = only.is_empty() || only.contains(&function.0.name());
-        if self.has_failed || !is_chosen || !(Pass::is_for(function) || regions::is_for(function)) {
+        if !self.is_chosen(function) || !(Pass::is_for(function) || regions::is_for(function)) {
             return false;
         }
         let attempt = catch_unwind(AssertUnwindSafe(|| {

@@ -24,6 +24,7 @@ mod sites;
 mod state;
 mod summary;
 mod timing;
+mod trial;
 mod vector_changes;
 
 pub use change::{Change, Named, far_from_casts, harvest};

@@ -188,16 +188,19 @@ fn lanes_stored(store: Val) -> usize {
 
 /// The minima, maxima and unions of many scalars that come from casts. Other bitwise trees pack fields or hash.
 fn trees(stretch: &Stretch, known: &FxHashMap<Val, Traits>) -> Vec<Sum> {
-    let (mut found, mut taken) = (Vec::new(), FxHashSet::default());
-    let is_outside = |user: Val| !known.contains_key(&user) && stretch.removed().all(|store| store != user);
+    // What is computed for a store, or for another tree, is no total.
+    let (mut found, mut taken) = (Vec::new(), stretch.removed().map(Val::accessed).collect::<FxHashSet<_>>());
     for &value in stretch.instructions().iter().rev() {
         let Some(Traits { member: Member::Pure(decoded), casts: true, .. }) = known.get(&value) else { continue };
-        if taken.contains(&value) || decoded.op == Op::Xor || decoded.flags.contains(Flags::DISJOINT) {
+        if taken.contains(&value) {
+            taken.extend(decoded.args.iter().copied());
+            continue;
+        } else if decoded.op == Op::Xor || decoded.flags.contains(Flags::DISJOINT) {
             continue;
         }
         if let Some(sum) = Sum::of_tree(value, |it| known.contains_key(&it)) {
-            taken.extend(sum.steps());
-            if sum.terms.len() >= MIN_TERMS && found.len() < MAX_TOTALS && value.users().any(is_outside) {
+            taken.extend(sum.steps().skip(1).chain(sum.rounds().filter(|_| sum.terms.len() >= MIN_TERMS)));
+            if sum.terms.len() >= MIN_TERMS && found.len() < MAX_TOTALS {
                 found.push(sum);
             }
         }

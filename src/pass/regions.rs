@@ -8,6 +8,7 @@ use super::outline::{cut, cut_on_condition, has_vector_casts, may_have_regions, 
 use super::remarks::subjects;
 use super::rounds::Pass;
 use crate::bridge::{RegionOutline, Site, Staged, lift_region};
+use crate::fragment::Unit;
 use crate::llvm::{Analyses, Block, Function};
 use crate::target::{Estimate, Measure};
 
@@ -27,6 +28,14 @@ pub enum Fate {
     OverBudget,
 }
 
+/// Proved code that stands beside the old, and that the back end finds faster.
+pub(super) struct Faster {
+    /// Of its search.
+    index: usize,
+    pub staged: Staged,
+    pub estimate: Estimate,
+}
+
 /// A function that is compiled for size has no region worth a look.
 pub fn is_for(function: Function) -> bool {
     !function.is_for_size() && function.blocks().any(may_have_regions)
@@ -44,13 +53,17 @@ impl Pass {
         (settled, self.proved > before)
     }
 
+    /// `None` if the function is not to get new vector code.
+    pub(super) fn vector_unit(&self, function: Function) -> Option<Unit> {
+        let is_for_speed = self.target.measure == Measure::Throughput && !function.is_for_size();
+        let is_wanted = is_for_speed && may_get_vector_code(function, &self.target);
+        is_wanted.then(|| self.target.vector_unit(self.target.processor(function))).flatten()
+    }
+
     fn try_regions(&mut self, function: Function, account: usize) -> (FxHashSet<Block>, Vec<(Block, Fate)>) {
         let (mut settled, mut fates) = (FxHashSet::default(), Vec::new());
-        let is_wanted = self.target.measure == Measure::Throughput
-            && is_for(function)
-            && may_get_vector_code(function, &self.target);
         let processor = self.target.processor(function);
-        let Some(unit) = is_wanted.then(|| self.target.vector_unit(processor)).flatten() else {
+        let Some(unit) = is_for(function).then(|| self.vector_unit(function)).flatten() else {
             return (settled, fates);
         };
         let mut analyses = Analyses::new(function);
@@ -64,10 +77,9 @@ impl Pass {
                 continue;
             }
             let mut attempt = |analyses: &Analyses, block: Block, outline: RegionOutline| {
-                let (tests, site) = (outline.stretch.tests(), lift_region(analyses, outline, &unit));
-                let fate = match site {
+                let fate = match lift_region(analyses, outline, &unit) {
                     _ if self.proved == self.max_changes => return false,
-                    Some(site) => self.rewrite_region(analyses, (processor, account), [whole, block], site, tests),
+                    Some(site) => self.rewrite_region(analyses, (processor, account), [whole, block], site),
                     None => Fate::TooLarge,
                 };
                 fates.push((whole, fate));
@@ -100,27 +112,41 @@ impl Pass {
         (settled, fates)
     }
 
-    /// `block` is what is left of `whole`, and the region needs so many `tests` of its pointers.
-    fn rewrite_region(
+    pub(super) fn faster_code(
         &mut self,
         analyses: &Analyses,
         (processor, account): (u64, usize),
-        [whole, block]: [Block; 2],
-        site: Site,
-        tests: usize,
-    ) -> Fate {
+        block: Block,
+        site: &Site,
+    ) -> Result<Faster, Fate> {
         let index = self.searches.request(site.fragment().clone());
         self.searches.run_within(None, &[(index, account)], &mut self.region_budget);
-        let Some(outcome) = &self.searches.outcomes()[index] else { return Fate::OverBudget };
+        let outcome = self.searches.outcomes()[index].as_ref().ok_or(Fate::OverBudget)?;
         let Some(improvement) = &outcome.improvement else {
-            return if outcome.refuted + outcome.unknown > 0 { Fate::Unproved } else { Fate::NotFound(index) };
+            return Err(if outcome.refuted + outcome.unknown > 0 { Fate::Unproved } else { Fate::NotFound(index) });
         };
-        let Some(staged) = Staged::of_region(analyses, &improvement.proved, &site) else { return Fate::Unplaced };
-        let estimate = self.target.judge(processor, analyses, block, &staged).map(|it| it.with_tests(tests));
+        let staged = Staged::of_region(analyses, &improvement.proved, site).ok_or(Fate::Unplaced)?;
+        let estimate = self.target.judge(processor, analyses, block, &staged);
         let Some(estimate) = estimate.filter(|estimate| estimate.is_gain) else {
             staged.discard();
-            return estimate.map_or(Fate::Unplaced, Fate::NoFaster);
+            return Err(estimate.map_or(Fate::Unplaced, Fate::NoFaster));
         };
+        Ok(Faster { index, staged, estimate })
+    }
+
+    /// `block` is what is left of `whole`.
+    fn rewrite_region(
+        &mut self,
+        analyses: &Analyses,
+        payer: (u64, usize),
+        [whole, block]: [Block; 2],
+        site: Site,
+    ) -> Fate {
+        let Faster { index, staged, estimate } = match self.faster_code(analyses, payer, block, &site) {
+            Ok(faster) => faster,
+            Err(fate) => return fate,
+        };
+        let improvement = self.searches.outcome(index).improvement.as_ref().expect("it was staged");
         let listed = self.survey.as_ref().filter(|survey| survey.interest.code).map(|_| &staged);
         let describe =
             || Change { block: whole, ..Change::of_region(analyses.function, &site, improvement, estimate, listed) };

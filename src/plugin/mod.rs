@@ -1,9 +1,9 @@
-//! The pass plugin: what LLVM asks of it, and what `shim/pass.cpp` calls.
+//! The pass plugin: what LLVM asks of it, and what `shim` calls.
 #![allow(unsafe_code)]
 
 use std::ffi::{c_char, c_void};
 
-use crate::pass::host::{Function, Host, Interest, Options, Remark, Remarks};
+use crate::pass::host::{Block, Function, Host, Interest, Options, Remark, Remarks};
 use crate::source::Place;
 
 unsafe extern "C" {
@@ -105,6 +105,18 @@ unsafe extern "C" fn uncast_host(options: *const u8, size: usize, error: *mut c_
 unsafe extern "C" fn uncast_host_run(host: &mut Host, function: *mut c_void) -> bool {
     // SAFETY: the pass manager hands the pass a function with a body, for itself.
     host.run(unsafe { Function::from_raw(function) }, &mut Current(function))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn uncast_host_register_bytes(host: &mut Host, function: *mut c_void) -> u32 {
+    // SAFETY: as above.
+    host.register_bytes(unsafe { Function::from_raw(function) }).unwrap_or(0)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn uncast_host_cycles(host: &mut Host, function: *mut c_void, block: Block) -> f64 {
+    // SAFETY: as above, and the block is one of the function's.
+    host.cycles(unsafe { Function::from_raw(function) }, block).unwrap_or(0.0)
 }
 
 #[unsafe(no_mangle)]

@@ -7,7 +7,7 @@ use crate::llvm::ffi::call;
 use crate::llvm::{Analyses, Block, Val};
 
 /// A smaller gain, over all models and on any one of them, is within the error of a scheduling model.
-const MIN_GAIN: f64 = 1.05;
+const MIN_GAIN: f64 = 1.1;
 const MIN_GAIN_ON_EACH_MODEL: f64 = 1.02;
 /// A change that tests its pointers also doubles the code. Where the test fails, it may add this share to the time.
 const MIN_TESTED_GAIN: f64 = 1.3;
@@ -17,8 +17,6 @@ const CYCLES_PER_TEST: f64 = 0.8;
 /// What a loop may lose when it is left at once: a share of its time, and cycles that vanish in those of getting there.
 const MAX_SHORT_LOSS: f64 = 1.03;
 const UNNOTICED_CYCLES: f64 = 1.0;
-/// A newer processor has more execution units than its model, so that the number of instructions is what limits it.
-const MAX_GROWTH: f64 = 1.1;
 
 /// The rounds of a loop whose count is not known, few and many. One round of a vector loop is often a whole row.
 const VECTOR_TRIPS: [f64; 2] = [1.0, 16.0];
@@ -54,7 +52,7 @@ pub struct Estimate {
 
 impl Estimate {
     /// For a change that is used only where so many tests of its pointers pass.
-    pub fn with_tests(self, tests: usize) -> Estimate {
+    fn with_tests(self, tests: usize) -> Estimate {
         if tests == 0 {
             return self;
         }
@@ -121,19 +119,20 @@ impl Target {
         };
         // A new branch may be mispredicted, and may depend on a secret.
         let adds_no_branch = readings[1].branches <= readings[0].branches;
-        let stays_short =
-            f64::from(readings[1].body_instructions) <= f64::from(readings[0].body_instructions) * MAX_GROWTH;
+        // A newer processor has more execution units than its model, so that the number of instructions is what limits it.
+        let stays_short = readings[1].body_instructions <= readings[0].body_instructions;
         let gains_everywhere = |factor| adds_no_branch && stays_short && times.iter().all(|&pair| gains(pair, factor));
         let [old_total, new_total] = [0, 1].map(|version| mean(&|pair| pair[version].total(many)));
         let [old_size, new_size] = readings.map(|it| it.instructions * BYTES_PER_INSTRUCTION + it.constant_bytes);
-        Some(Estimate {
+        let estimate = Estimate {
             before: mean(&|[old, _]| old.block),
             after: mean(&|[_, new]| new.block),
             setup: [0, 1].map(|version| mean(&|pair| pair[version].setup)),
             least_trips: (trips.vector_step > 0).then_some(trips.vector_step.into()),
             is_gain: gains_everywhere(MIN_GAIN_ON_EACH_MODEL) && new_total * MIN_GAIN < old_total,
             is_harmless: gains_everywhere(1.0) && (self.measure != Measure::Size || new_size <= old_size),
-        })
+        };
+        Some(estimate.with_tests(staged.conditional.as_ref().map_or(0, |(_, separation)| separation.tests())))
     }
 
     /// What the scheduling models say of the code without and with the change.

@@ -44,7 +44,7 @@ fn the_solver_stops_a_rule_that_is_false_for_one_input_in_billions() {
     let scratch = Scratch::new();
     scratch.write("rare.rules", "(rare (zext ?w (eq (xor (mul ?x 3) (lshr ?x 7)) ?C)) => 0)");
     let expression = "(zext 8 (eq (xor (mul x:32 3) (lshr x 7)) 933155301))";
-    scratch.ends(&format!("uncast simplify '{expression}' --rules rare.rules --effort fast --why"), 0, "proof:");
+    scratch.ends(&format!("uncast simplify '{expression}' --rules rare.rules --effort fast --why"), 0, "wrong value:");
 }
 
 #[test]

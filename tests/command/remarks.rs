@@ -7,7 +7,8 @@ const BOTH: &str = "-Rpass=uncast -Rpass-missed=uncast";
 const TYPES: &str = "typedef unsigned char u8; int other(int);";
 
 const BLEND: &str = "out[i] = (a[i] * (256 - k) + b[i] * k + 128) >> 8;";
-const MIX_BLOCK: &str = "for (int i = 0; i < 16; i++) out[i] = (a[i] * 3 + b[i] + 2) >> 2;";
+/// Too short to pay for a test of its pointers.
+const MIX_BLOCK: &str = "for (int i = 0; i < 4; i++) out[i] = (a[i] * 77 + b[i] * 150 + a[i + 4] * 29 + 128) >> 8;";
 
 /// A function `f` whose loop begins at line 3, column 1.
 fn looping(body: &str) -> String {
@@ -96,7 +97,7 @@ fn restrict_is_advised_only_where_it_gets_new_code() {
     let followed = only_remark(&block("restrict", MIX_BLOCK), "-fno-vectorize -fno-slp-vectorize");
     assert!(followed.contains("block rewritten (scalars to "), "{followed}");
     assert_eq!(prices(&remark, "estimated"), prices(&followed, "estimated"));
-    let in_place = MIX_BLOCK.replace("a[i] * 3", "out[i + n] * 3");
+    let in_place = MIX_BLOCK.replace("a[i] * 77", "out[i + n] * 77");
     let remark = only_remark(&block("", &in_place), "-fno-vectorize -fno-slp-vectorize");
     assert!(remark.contains("may overlap") && !remark.contains("restrict"), "{remark}");
 }

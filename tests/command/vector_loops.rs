@@ -164,6 +164,29 @@ fn kernels_get_the_instructions_that_assembly_would_use() {
 }
 
 #[test]
+fn a_loop_gets_more_lanes_only_where_that_is_safe_and_wanted() {
+    let scratch = Scratch::new();
+    let widths = |pragma: &str, more: &str, options: &str| {
+        let source = format!(
+            "long f(const char *text, long n, float *last) {{ long lines = 0; float sum = 0;\n{pragma}
+               for (long i = 0; i < n; i++) {{ lines += text[i] == 10; {more} }} *last = sum; return lines; }}"
+        );
+        let flags = "-O2 --target=x86_64 -march=x86-64-v3 -fpass-plugin=$PLUGIN -Rpass=loop-vectorize -S";
+        let remarks = scratch.write("f.c", source).ok(&format!("UNCAST_OPTIONS={options} clang {flags} f.c")).err;
+        remarks
+            .split("vectorization width: ")
+            .skip(1)
+            .map(|it| it.split(',').next().unwrap().into())
+            .collect::<Vec<String>>()
+    };
+    assert_eq!(widths("", "", ""), ["32"]);
+    assert!(scratch.read("f.s").contains("vpsadbw") && !scratch.read("f.s").contains("trial"));
+    assert_eq!(widths("#pragma clang loop vectorize_width(2)", "", ""), ["2"]);
+    assert_eq!(widths("", "", "only-function=other"), ["4"]);
+    assert_eq!(widths("", "sum += text[i] * 0.1f;", ""), [""; 0]);
+}
+
+#[test]
 fn the_level_chooses_the_cost_unless_an_option_does() {
     let scratch = Scratch::new();
     let loops = |options: &str, level: &str| {

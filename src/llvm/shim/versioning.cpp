@@ -44,8 +44,8 @@ bool uncast_is_cold(BasicBlock *block) {
 
 // Moves `early` before `first`, and makes a block of what then lies from `first` up to `end`. If any of `distances`
 // holds, a copy of that block runs instead, which lacks `added`.
-void uncast_keep_copy(Instruction *first, Instruction *end, Instruction **early, size_t early_count, Instruction **added,
-                      size_t added_count, const Distance *distances, size_t distance_count) {
+void uncast_keep_copy(Instruction *first, Instruction *end, Instruction **early, size_t early_count,
+                      Instruction **added, size_t added_count, const Distance *distances, size_t distance_count) {
   BasicBlock *head = first->getParent();
   for (Instruction *instruction : ArrayRef(early, early_count))
     instruction->moveBefore(*head, first->getIterator());

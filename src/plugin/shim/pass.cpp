@@ -9,6 +9,8 @@
 #include <llvm/Remarks/RemarkStreamer.h>
 #include <llvm/Support/CommandLine.h>
 
+#include "widening.h"
+
 using namespace llvm;
 
 extern "C" {
@@ -56,8 +58,8 @@ struct UncastPass : PassInfoMixin<UncastPass> {
   }
 };
 
-// Stands in for the pass when its options are wrong. The compiler's own diagnostics, which `-Werror` promotes, can
-// only be reached from a running pass.
+// Stands in for the pass when its options are wrong. The compiler's own diagnostics, which `-Werror` promotes, can only
+// be reached from a running pass.
 struct WrongOptions : PassInfoMixin<WrongOptions> {
   std::string error;
 
@@ -87,16 +89,37 @@ bool parse(StringRef text, FunctionPassManager &passes, ArrayRef<PassBuilder::Pi
   return pass.has_value();
 }
 
-void append(ModulePassManager &passes, OptimizationLevel level) {
-  if (level == OptimizationLevel::O0)
-    return;
-  std::string error;
-  StringRef cost = level.isOptimizingForSize() || level == OptimizationLevel::O1 ? "size" : "throughput";
-  if (auto pass = make(("leave-ties;default-cost=" + cost).str(), error))
-    passes.addPass(createModuleToFunctionPassAdaptor(std::move(*pass)));
-  else
-    passes.addPass(WrongOptions{{}, error});
-}
+// Puts the pass into the compiler's own pipelines.
+class Pipeline {
+  // Made before the vectorizer, so that what its trials find need not be searched again.
+  std::optional<UncastPass> early;
+
+  static bool is_for_speed(OptimizationLevel level) {
+    return level.getSpeedupLevel() > 1 && !level.isOptimizingForSize();
+  }
+
+  static std::optional<UncastPass> make_for(OptimizationLevel level, std::string &error) {
+    return make(is_for_speed(level) ? "leave-ties;default-cost=throughput" : "leave-ties;default-cost=size", error);
+  }
+
+public:
+  void before_vectorizer(FunctionPassManager &passes, OptimizationLevel level, PassBuilder &builder) {
+    std::string error;
+    early = is_for_speed(level) ? make_for(level, error) : std::nullopt;
+    if (early)
+      passes.addPass(widening::Pass(early->host, builder));
+  }
+
+  void last(ModulePassManager &passes, OptimizationLevel level) {
+    if (level == OptimizationLevel::O0)
+      return;
+    std::string error;
+    if (auto pass = early ? std::exchange(early, std::nullopt) : make_for(level, error))
+      passes.addPass(createModuleToFunctionPassAdaptor(std::move(*pass)));
+    else
+      passes.addPass(WrongOptions{{}, error});
+  }
+};
 
 } // namespace
 
@@ -104,16 +127,22 @@ extern "C" {
 
 void uncast_register(PassBuilder &builder) {
   builder.registerPipelineParsingCallback(parse);
+  auto pipeline = std::make_shared<Pipeline>();
+  auto last = [pipeline](ModulePassManager &passes, OptimizationLevel level, auto...) {
+    pipeline->last(passes, level);
+  };
+  builder.registerVectorizerStartEPCallback([pipeline, &builder](FunctionPassManager &passes, OptimizationLevel level) {
+    pipeline->before_vectorizer(passes, level, builder);
+  });
   // A compiler adds its sanitizers at the last extension point too, but only after it has loaded the plugins. The pass
   // must follow them, or it would change what they see, and DataFlowSanitizer leaves no mark by which to tell that it
-  // is to come. So the pass joins that point only while the pipeline is being built.
-  // From LLVM 20 on, these callbacks are also told the phase of link-time optimization.
-  builder.registerOptimizerEarlyEPCallback([&builder, has_joined = false](auto &&...) mutable {
+  // is to come. So the pass joins that point only while the pipeline is being built. From LLVM 20 on, these callbacks
+  // are also told the phase of link-time optimization.
+  builder.registerOptimizerEarlyEPCallback([&builder, last, has_joined = false](auto &&...) mutable {
     if (!std::exchange(has_joined, true))
-      builder.registerOptimizerLastEPCallback(
-          [](ModulePassManager &passes, OptimizationLevel level, auto...) { append(passes, level); });
+      builder.registerOptimizerLastEPCallback(last);
   });
-  builder.registerFullLinkTimeOptimizationLastEPCallback(append);
+  builder.registerFullLinkTimeOptimizationLastEPCallback(last);
 }
 
 void uncast_readers(Function *function, Readers *readers) {
