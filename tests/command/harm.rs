@@ -131,7 +131,7 @@ fn the_plugin_runs_after_the_sanitizers() {
             let flags =
                 format!("-O2 {link} -fsanitize={sanitizer} -fno-sanitize-ignorelist -Xclang -fdebug-pass-manager");
             let log = scratch.ok(&format!("{CLANG} {flags} -c examples/crossfade.c")).err;
-            let [theirs, ours] = [pass, "uncast"].map(|name| log.find(&format!("Running pass: {name}")).unwrap());
+            let [theirs, ours] = [pass, "uncast"].map(|name| log.find(&format!("Running pass: {name} on")).unwrap());
             assert!(theirs < ours, "{flags}");
         }
     }

@@ -1,6 +1,8 @@
 // Registers the pass with LLVM's pass builder, and hands its remarks to the compiler.
 
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/Analysis/BlockFrequencyInfo.h>
+#include <llvm/Analysis/BranchProbabilityInfo.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
@@ -54,7 +56,16 @@ struct UncastPass : PassInfoMixin<UncastPass> {
   static StringRef name() { return ::name; }
 
   PreservedAnalyses run(Function &function, FunctionAnalysisManager &) {
-    return uncast_host_run(host.get(), &function) ? PreservedAnalyses::none() : PreservedAnalyses::all();
+    size_t blocks = function.size();
+    if (!uncast_host_run(host.get(), &function))
+      return PreservedAnalyses::all();
+    if (function.size() != blocks)
+      return PreservedAnalyses::none();
+    // The edges stay, but the two successors of a branch may have changed places.
+    auto preserved = PreservedAnalyses::allInSet<CFGAnalyses>();
+    preserved.abandon<BranchProbabilityAnalysis>();
+    preserved.abandon<BlockFrequencyAnalysis>();
+    return preserved;
   }
 };
 
