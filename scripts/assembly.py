@@ -17,6 +17,8 @@ def hot_parts(function: str) -> dict[str, str]:
     """The AArch64 loops of one block, by name. A function without any loop is one part."""
     if "Loop Header" in function:
         return {found[2]: found[0] for found in LOOP.finditer(function)}
+    # The copy for pointers that overlap comes last, and does not run.
+    function = function.split("// %overlap")[0]
     code = "".join(re.findall(r"^(?:\.LBB\w+:|\t[a-z]).*\n", function, re.MULTILINE))
     # The arguments of the next call must not wait for what this one left in their registers.
     overwritten = sorted(set(re.findall(r"^\t\w+\t[wx]([0-7]),", code, re.MULTILINE)))

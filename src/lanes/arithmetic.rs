@@ -43,6 +43,11 @@ impl Graph<'_> {
         let (a, b) = (args[0], args[args.len().min(2) - 1]);
         match (head, self.as_constant(b)) {
             (Head::Add, _) => self.sum(&args.iter().map(|&arg| (arg, 1)).collect::<Summands>()),
+            // A mask that is inverted twice.
+            (Head::Sub, _) if self[b].range == MASK && self[b].node.head() == Some(Head::Add) => {
+                let negated = self.summands(b).into_iter().map(|(id, by)| (id, by.wrapping_neg()));
+                self.sum(&negated.chain([(a, 1)]).collect::<Summands>())
+            }
             (Head::Sub, _) => self.sum(&[(a, 1), (b, -1)]),
             (Head::Mul, _) => self.product(a, b),
             (Head::Shl, Some(by @ 0..64)) => self.sum(&[(a, 1 << by)]),
@@ -53,6 +58,14 @@ impl Graph<'_> {
             (Head::And | Head::Or | Head::Xor, _) => self.bitwise(head, a, b),
             (Head::Less, _) if self[a].range.high < self[b].range.low => self.constant(-1),
             (Head::Less, _) if self[a].range.low >= self[b].range.high => self.constant(0),
+            (Head::Equal, Some(0))
+                if let Some(&[mask, value]) = self.operands(a, Head::And).as_deref()
+                    && self[mask].range == MASK
+                    && self.as_constant(value).is_some_and(|number| number != 0) =>
+            {
+                let ones = self.constant(-1);
+                self.apply(Head::Sub, &[ones, mask])
+            }
             (Head::Equal, _) => self.commutative(head, a, b),
             (Head::Select, _) => self.select(a, b, args[2]),
             _ => self.node(Kind::Apply(head), args),

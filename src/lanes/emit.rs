@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::language::Opaque;
 use super::machine::{HALF, Machine};
-use super::plan::{PartId, Plan, Size, Step, Way};
+use super::plan::{PartId, Plan, SECOND, Size, Span, Step, Way};
 use crate::fragment::{Access, Call, Def, Fragment, Lane, NewRegion, Rewrite, Value, ValueId};
 use crate::rules::idioms::{Head, Idioms, Instruction, LaneType, Needs, Reading};
 use crate::smt::Meaning;
@@ -13,8 +13,8 @@ use crate::term::{Flags, LaneCount, Op, Type, Word};
 
 /// `None` if some instruction needs more than 64 bits on the way.
 ///
-/// The proof lets a lane read each byte through one load only. With `merges_loads`, a load that lies within another is
-/// taken from that one, which is slower.
+/// The proof lets a lane read each byte through one load only. With `merges_loads`, no two loads overlap, and a
+/// register that was to be loaded is put together from others, which is slower.
 pub fn emit(
     fragment: &Fragment,
     (plan, root): (&Plan, PartId),
@@ -22,11 +22,10 @@ pub fn emit(
     idioms: &Idioms,
     merges_loads: bool,
 ) -> Option<Rewrite> {
-    let loads = (0..plan.parts.len()).filter(|&part| merges_loads && plan.is_used(part));
-    let loads = loads.filter(|&part| matches!(plan.parts[part].ways[0].step, Step::Load { .. })).collect();
+    let tiles = if merges_loads { tiles(plan) } else { Vec::new() };
     let results = fragment.root_values().collect();
     let (rewrite, (region, shared, made)) = (Rewrite::new(Vec::new(), results), Default::default());
-    let mut emitter = Emitter { fragment, plan, machine, idioms, loads, rewrite, region, shared, made };
+    let mut emitter = Emitter { fragment, plan, machine, idioms, tiles, rewrite, region, shared, made };
     emitter.effects(root)?;
     Some(Rewrite { region: Some(Box::new(emitter.region)), ..emitter.rewrite })
 }
@@ -36,12 +35,36 @@ struct Emitter<'a> {
     plan: &'a Plan,
     machine: &'a Machine<'a>,
     idioms: &'a Idioms,
-    /// The loads that others may be taken from.
-    loads: Vec<PartId>,
+    /// The only loads to make, if any.
+    tiles: Vec<Span>,
     rewrite: Rewrite,
     region: NewRegion,
     shared: FxHashMap<Value, ValueId>,
     made: FxHashMap<(PartId, usize), ValueId>,
+}
+
+/// Loads that do not overlap and have all bytes that the plan loads. The largest of its own are among them.
+fn tiles(plan: &Plan) -> Vec<Span> {
+    let span = |part: PartId| match plan.parts[part].ways[0].step {
+        Step::Load { window, offset, bytes } if plan.is_used(part) => Some((window, offset, bytes)),
+        _ => None,
+    };
+    let (mut pending, mut tiles): (Vec<Span>, Vec<Span>) =
+        ((0..plan.parts.len()).filter_map(span).collect(), Vec::new());
+    pending.sort_by_key(|span| span.2);
+    while let Some(span @ (window, offset, bytes)) = pending.pop() {
+        let shared: u32 = tiles.iter().map(|&tile| shared_bytes(tile, span).len() as u32).sum();
+        if shared == 0 {
+            tiles.push(span);
+        } else if shared < bytes {
+            pending.splice(..0, [offset, offset + bytes / 2].map(|first| (window, first, bytes / 2)));
+        }
+    }
+    tiles
+}
+
+fn shared_bytes(a: Span, b: Span) -> std::ops::Range<u32> {
+    if a.0 == b.0 { a.1.max(b.1)..(a.1 + a.2).min(b.1 + b.2) } else { 0..0 }
 }
 
 fn vector(width: u32, lanes: usize) -> Type {
@@ -232,25 +255,8 @@ impl Emitter<'_> {
 
     fn step(&mut self, step: &Step, args: &[ValueId], bytes: usize) -> Option<ValueId> {
         Some(match *step {
-            Step::Load { window, offset, bytes }
-                if let Some((part, first)) = self.larger_load(window, offset, bytes) =>
-            {
-                let whole = self.register(part, 0)?;
-                let ty = self.get(whole).ty;
-                if !ty.lanes.is_vector() {
-                    self.scalar_field(whole, first, bytes)
-                } else if first.is_multiple_of(bytes) {
-                    self.extracted(whole, first, bytes)
-                } else {
-                    let own = self.slice(whole, first as usize, bytes as usize);
-                    self.extracted(own, 0, bytes)
-                }
-            }
-            Step::Load { window, offset, bytes: loaded } => {
-                let value = self.input(if bytes == 0 { Type::scalar(8 * loaded) } else { vector(8, bytes) });
-                self.region.memory.loads.push(Access { value, window, offset });
-                value
-            }
+            Step::Load { window, offset, bytes } if self.tiles.is_empty() => self.load((window, offset, bytes)),
+            Step::Load { window, offset, bytes } => self.load_from_tiles((window, offset, bytes)),
             Step::Input(input, first) => {
                 let bits = self.reinterpreted(input, false);
                 let whole = self.resized(bits, self.get(input).width().max(8), true);
@@ -326,15 +332,38 @@ impl Emitter<'_> {
         self.resized(whole, 8 * bytes, false)
     }
 
-    /// The largest other load that has these bytes, and where they are in it.
-    fn larger_load(&self, window: u32, offset: u32, bytes: u32) -> Option<(PartId, u32)> {
-        let holds = |&part: &PartId| match self.plan.parts[part].ways[0].step {
-            Step::Load { window: own, offset: start, bytes: size } if own == window && size > bytes => {
-                offset.checked_sub(start).filter(|first| first + bytes <= size).map(|first| (size, part, first))
+    /// A scalar if it has few bytes.
+    fn load(&mut self, (window, offset, bytes): Span) -> ValueId {
+        let ty = if (bytes as usize) < HALF { Type::scalar(8 * bytes) } else { vector(8, bytes as usize) };
+        let is_same = |it: &&Access| (it.window, it.offset, self.get(it.value).ty) == (window, offset, ty);
+        if let Some(known) = self.region.memory.loads.iter().find(is_same) {
+            return known.value;
+        }
+        let value = self.input(ty);
+        self.region.memory.loads.push(Access { value, window, offset });
+        value
+    }
+
+    fn load_from_tiles(&mut self, span @ (_, offset, bytes): Span) -> ValueId {
+        let (tiles, mut whole) = (self.tiles.clone(), None);
+        for tile in tiles.into_iter().filter(|&tile| !shared_bytes(tile, span).is_empty()) {
+            let (mut own, shared) = (self.load(tile), shared_bytes(tile, span));
+            if tile == span {
+                return own;
+            } else if !self.get(own).is_vector() {
+                if shared.len() == bytes as usize {
+                    return self.scalar_field(own, offset - tile.1, bytes);
+                }
+                let zeros = self.constant(vector(8 * tile.2, HALF / tile.2 as usize), [0]);
+                own = self.inserted(zeros, own, 0);
             }
-            _ => None,
-        };
-        self.loads.iter().filter_map(holds).max().map(|(_, part, first)| (part, first))
+            let place =
+                |at: u32| if shared.contains(&(offset + at)) { SECOND as u32 + offset + at - tile.1 } else { at };
+            let mask: Vec<u8> = (0..bytes.max(HALF as u32)).map(|at| place(at) as u8).collect();
+            let before = whole.unwrap_or_else(|| self.constant(vector(8, mask.len()), [0]));
+            whole = Some(self.moved([before, own], &mask));
+        }
+        self.extracted(whole.expect("the tiles have each byte"), 0, bytes)
     }
 
     /// A shuffle of bytes, in the widest lanes that it keeps whole.
@@ -348,7 +377,7 @@ impl Emitter<'_> {
             let whole = self.in_lanes(id, 8 * grain as u32);
             self.slice(whole, 0, lanes)
         });
-        let place = |byte: usize| byte / (2 * HALF) * lanes + byte % (2 * HALF) / grain;
+        let place = |byte: usize| byte / SECOND * lanes + byte % SECOND / grain;
         self.shuffle(operands, mask.iter().step_by(grain).map(|&byte| place(byte.into())))
     }
 

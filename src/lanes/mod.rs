@@ -6,6 +6,7 @@
 //! tuples of lanes ([`select`], [`plan`], [`emit`]). Of all this only [`meaning`] is trusted.
 
 mod arithmetic;
+mod bits;
 mod clamps;
 mod demanded;
 mod emit;

@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::language::Opaque;
+use super::machine::HALF;
 use crate::fragment::ValueId;
 use crate::rules::idioms::{Head, Reading};
 
@@ -19,7 +20,12 @@ const WEIGHT_BEFORE_LOOP: f32 = 0.06;
 /// The share of its cost that a way may waste and still be taken as the best.
 const LEAST_WASTE: f32 = 0.08;
 
+/// In the mask of a shuffle, the bytes of the second operand are numbered from this on.
+pub const SECOND: usize = 2 * HALF;
+
 pub type PartId = usize;
+/// A window, an offset and a number of bytes.
+pub type Span = (u32, u32, u32);
 
 /// Unless it says otherwise, a step gives one register.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -3,6 +3,7 @@
 use egg::Id;
 use smallvec::{SmallVec, smallvec};
 
+use super::bits::spreads_bits;
 use super::clamps::Clamps;
 use super::graph::Graph;
 use super::language::{Field, Kind, Opaque, Source, Summands};
@@ -16,11 +17,18 @@ pub struct Reader<'a, 'g> {
     fragment: &'a Fragment,
     known: Vec<Vec<Option<Id>>>,
     clamps: Clamps,
+    spreads_bits: bool,
 }
 
 impl<'a, 'g> Reader<'a, 'g> {
     pub fn new(graph: &'a mut Graph<'g>, fragment: &'a Fragment) -> Reader<'a, 'g> {
-        Reader { graph, fragment, known: vec![Vec::new(); fragment.values.len()], clamps: Clamps::default() }
+        Reader {
+            graph,
+            fragment,
+            known: vec![Vec::new(); fragment.values.len()],
+            clamps: Clamps::default(),
+            spreads_bits: spreads_bits(fragment),
+        }
     }
 
     /// The classes of all lanes. One of a single bit is a mask.
@@ -49,6 +57,7 @@ impl<'a, 'g> Reader<'a, 'g> {
             Def::Inst(inst) if let Some(op) = inst.op.reduces() => self.reduction(op, inst.args[0]),
             Def::Inst(inst) if !inst.op.crosses_lanes() && inst.op != Op::Bitcast => {
                 let class = self.operation(inst, value.width(), lane);
+                let class = if self.spreads_bits { self.graph.as_test_of_bit(class) } else { class };
                 match inst.op {
                     Op::Select | Op::Trunc | Op::And | Op::Or if value.width() > 1 => {
                         self.clamps.recognize(self.graph, class, value.width())
@@ -110,7 +119,8 @@ impl<'a, 'g> Reader<'a, 'g> {
 
     fn exact(&mut self, id: ValueId, lane: usize, signed: bool) -> Id {
         let class = self.lane(id, lane);
-        self.graph.wrap(class, self.fragment[id].width(), signed)
+        let class = self.graph.wrap(class, self.fragment[id].width(), signed);
+        if self.spreads_bits { self.graph.as_test_of_bit(class) } else { class }
     }
 
     /// An operand in whichever reading needs no wrap, and otherwise as `signed` says.

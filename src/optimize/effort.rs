@@ -147,9 +147,9 @@ const FAST: Tuning = Tuning {
         least_gain: [1.2, 1.05],
         lanes: 60_000,
         proof: Budget { gates: 0, ..Budget::units(1_000_000) },
-        all_proofs: 20_000_000,
+        all_proofs: 8_000_000,
         allowance: Allowance {
-            base: 30_000_000,
+            base: 15_000_000,
             per_function: 0,
             per_instruction: 2000,
             per_instruction_of_function: 4000,

@@ -225,6 +225,15 @@ fn extremes_and_bitwise_sums_stay_in_narrow_lanes() {
     }
 }
 
+#[test]
+fn the_bits_of_a_byte_are_spread_by_tests() {
+    let body = "for (long i = 0; i < n / 8; i++) { u8 x = a[i]; for (int j = 0; j < 8; j++) out[8 * i + j] = (x >> j & 1) * 5; }
+        return 0;";
+    let report = changed_and_checked(&compiled(body, "-msse4.2"));
+    let new = report["changes"][0]["code"]["after"].to_string();
+    assert!(new.contains("icmp eq <16 x i8>") && !new.contains("shr <"), "{new}");
+}
+
 /// The driver puts `out` from 0 to 15 bytes after `a`, and also far away.
 #[test]
 fn a_block_whose_pointers_may_overlap_gets_a_test_and_keeps_its_old_code() {

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::super::language::{Field, Source};
 use super::super::machine::HALF;
-use super::super::plan::{PartId, Size, Step, Way};
+use super::super::plan::{PartId, Size, Span, Step, Way};
 use super::shuffles::Byte;
 use super::{Lane, Selector};
 use crate::rules::idioms::{Head, Move, Reading};
@@ -16,9 +16,6 @@ enum Spot {
     Zero,
     At(Source, u32),
 }
-
-/// A window, an offset and a number of bytes.
-type Span = (u32, u32, u32);
 
 impl Selector<'_, '_> {
     pub(super) fn read_fields(&mut self, lanes: &[Lane], width: u32) -> Option<Way> {

@@ -6,12 +6,10 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::super::machine::HALF;
-use super::super::plan::{PartId, Size, Step, Way};
+use super::super::plan::{PartId, SECOND, Size, Step, Way};
 use super::Selector;
 use crate::rules::idioms::Move;
 
-/// In a mask, the bytes of the second operand are numbered from this on.
-pub const SECOND: usize = 2 * HALF;
 /// The widths of lanes in bytes, the widest first.
 const GRAINS: [usize; 4] = [8, 4, 2, 1];
 

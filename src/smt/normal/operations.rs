@@ -223,6 +223,7 @@ impl Integers {
             {
                 Some(self.multiply(&mask.scaled(Number::MINUS_ONE)?, other)?)
             }
+            Some(number) if self.is_mask(b) => Some(self.add(&Sum::default(), -number, b)?),
             Some(mask) if (mask & !(mask << 1u32)).count_ones() <= MAX_FIELDS => Some(self.masked(b, mask)?),
             _ => None,
         };

@@ -68,12 +68,25 @@ impl Integers {
         };
         if let Some(exact) = moved_into_window(self, sum) {
             return Some(exact);
+        } else if bits == 1 && self.interval(sum) == window.scaled(Number::MINUS_ONE) {
+            // A truth value is 1 or -1, as it is read.
+            return sum.scaled(Number::MINUS_ONE);
         }
         let residue = self.residue(sum, bits)?;
         let exact = moved_into_window(self, &residue)
             .or_else(|| moved_into_window(self, &residue.map(|number: Number| number & (modulus - 1))));
         if exact.is_some() {
             return exact;
+        }
+        // Only the top bit can be set, so the value is a multiple of one bit, however it is read.
+        let top = bits - 1;
+        if (top > 0 || signed) && residue.common_twos().min(residue.constant.trailing_zeros()) >= top {
+            let halved = residue.map(|number: Number| number >> top);
+            let mut bit = self.wrap(&Sum { constant: Number::ZERO, ..halved.clone() }, 1, false)?;
+            if halved.constant & 1 != 0 {
+                bit = self.add(&Sum::small(1), Number::MINUS_ONE, &bit)?;
+            }
+            return self.add(&Sum::default(), if signed { window.low } else { modulus >> 1u32 }, &bit);
         }
         let turns = self.floor(&residue.offset(-window.low)?, bits)?;
         Some(self.bounded(residue.plus_multiple(-modulus, &turns)?, window))
