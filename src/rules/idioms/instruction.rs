@@ -95,14 +95,12 @@ pub enum Move {
     Load,
     /// Loads into one lane.
     Insert,
-    /// Loads or stores two to four registers with their lanes interleaved; the cost is that of each register.
-    Interleaved,
     /// Any order of the bytes of one register that another names, which looks them up in a table.
     Lookup,
 }
 
 impl Move {
-    pub const NAMES: [(&str, Move); 17] = [
+    pub const NAMES: [(&str, Move); 16] = [
         ("shift", Move::Shift),
         ("blend", Move::Blend),
         ("zip", Move::Zip),
@@ -118,7 +116,6 @@ impl Move {
         ("extend-far", Move::ExtendFar),
         ("load", Move::Load),
         ("insert", Move::Insert),
-        ("interleaved", Move::Interleaved),
         ("lookup", Move::Lookup),
     ];
 }

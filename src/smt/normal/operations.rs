@@ -27,6 +27,9 @@ impl Integers {
         if let Some((factor, other)) = a.as_constant().zip(Some(b)).or(b.as_constant().zip(Some(a))) {
             return self.add(&Sum::default(), factor, other);
         }
+        if let Some(inner) = (a == b).then(|| self.as_magnitude(a)).flatten() {
+            return self.multiply(&inner, &inner);
+        }
         let interval = self.interval(a).times(self.interval(b));
         let result = if self.distributes && a.summands.len() * b.summands.len() <= MAX_DISTRIBUTED_PRODUCTS {
             let rest_of_a = Sum { constant: Number::ZERO, ..a.clone() };
@@ -44,6 +47,13 @@ impl Integers {
             self.product_atom(a, b).scaled(product(of_a, of_b)?)?
         };
         Some(self.bounded(result, interval))
+    }
+
+    /// A sum whose absolute value this one is.
+    fn as_magnitude(&self, sum: &Sum) -> Option<Sum> {
+        let &(last, _) = sum.summands.last()?;
+        let Atom::PositivePart(inner) = &self.atoms[last].0 else { return None };
+        (sum.plus(inner)? == Sum::atom(last).scaled(Number::new(2))?).then(|| inner.clone())
     }
 
     /// The product of two atoms, with the factors of both in ascending order.
