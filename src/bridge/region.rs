@@ -229,7 +229,8 @@ impl Lifter<'_> {
         let own = Plain::new(self.analyses, load)
             .filter(|_| load.is_load() && load.block() != self.outline.stretch.end.block())?;
         let is_twin = |&other: &Val| {
-            let is_alike = other.ty() == load.ty() && other.block() == load.block() && other.is_load();
+            let is_alike =
+                other.ty() == load.ty() && other.block() == load.block() && other.is_load() && !other.may_claim();
             let is_either = |it: &Val| [load, other].contains(it);
             let between =
                 || load.block().into_iter().flat_map(Block::instructions).skip_while(|it| !is_either(it)).skip(1);

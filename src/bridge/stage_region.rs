@@ -44,8 +44,12 @@ impl Staged {
                 Def::Input { .. } if let Some(load) = new.memory.load(id) => {
                     let window = anchors.loaded[load.window as usize];
                     let distance = i64::from(load.offset) - i64::from(window.offset);
-                    let [address, loaded] = editor.load(like.of(value.ty), distance, place, window.access);
-                    builder.add([address, loaded, editor.freeze(loaded, place, window.access)])
+                    // Frozen as one wide lane, a poison byte would spoil its neighbours.
+                    let bytes = Type::scalar(8).with_lanes(value.ty.bytes() as usize);
+                    let ty = if value.width() == 8 { value.ty } else { bytes };
+                    let [address, loaded] = editor.load(like.of(ty), distance, place, window.access);
+                    let frozen = builder.add([address, loaded, editor.freeze(loaded, place, window.access)]);
+                    if ty == value.ty { frozen } else { builder.instruction(Op::Repack, value.ty, &[frozen], place) }
                 }
                 Def::Input { may_be_undef: false, may_be_poison: false } => site.values[index],
                 Def::Input { .. } => builder.add([editor.freeze(site.values[index], place, origin)]),
@@ -143,7 +147,7 @@ impl Builder {
     /// Joins the lanes of `rounds` by `op` until they are as many as those of the old total. Then applies the instruction
     /// that was left out, and joins what the sum started with.
     fn total(&mut self, sum: &Sum, op: Op, mut rounds: Val, left_out: Op) -> Val {
-        let (ty, place) = (type_of(sum.total), sum.place);
+        let (ty, place) = (type_of(sum.total), sum.place());
         while ty.lanes.is_vector() && type_of(rounds).lane_count() > ty.lane_count() {
             let count = type_of(rounds).lane_count() / 2;
             let half = type_of(rounds).with_lanes(count);

@@ -25,8 +25,8 @@ pub struct Sum {
     pub(super) starts: Vec<Val>,
     /// All of them joined when the loop ends. If it adds, then their lanes are added too.
     pub(super) total: Val,
-    /// Where a new total can stand.
-    pub(super) place: Val,
+    /// The block after the loop, if the total stands in the loop.
+    exit: Option<Block>,
 }
 
 fn op_of(value: Val) -> Option<Op> {
@@ -84,9 +84,9 @@ impl Accumulator {
 }
 
 impl Sum {
-    fn empty(op: Op, total: Val, place: Val) -> Sum {
+    fn empty(op: Op, total: Val, exit: Option<Block>) -> Sum {
         let (accumulators, [tree, terms, starts]) = Default::default();
-        Sum { op, accumulators, tree, terms, starts, total, place }
+        Sum { op, accumulators, tree, terms, starts, total, exit }
     }
 
     /// The tree that ends in the scalar `total`, as far as `is_member` holds. Additions need none, since the prover
@@ -94,7 +94,7 @@ impl Sum {
     pub fn of_tree(total: Val, is_member: impl Fn(Val) -> bool) -> Option<Sum> {
         let ty = total.ty().lifted().filter(|ty| !ty.lanes.is_vector())?;
         let op = op_of(total).filter(|&op| op != Op::Add && op.empty_sum(ty.width()).is_some())?;
-        let (mut sum, mut pending) = (Sum::empty(op, total, total), vec![total]);
+        let (mut sum, mut pending) = (Sum::empty(op, total, None), vec![total]);
         while let Some(value) = pending.pop() {
             match value.decode_for_region().filter(|it| it.op == op && (value == total || value.only_user().is_some()))
             {
@@ -107,6 +107,11 @@ impl Sum {
             }
         }
         (!sum.terms.is_empty() && ty.with_lanes(sum.terms.len()).is_of_regions()).then_some(sum)
+    }
+
+    /// Where a new total can stand.
+    pub(super) fn place(&self) -> Val {
+        self.exit.and_then(Block::first_place).unwrap_or(self.total)
     }
 
     /// The operations that a rewrite does away with.
@@ -125,7 +130,9 @@ pub fn sums(block: Block) -> Vec<Sum> {
         Some((_, [own, exit] | [exit, own])) if own == block && exit.only_predecessor() == Some(block) => exit,
         _ => return Vec::new(),
     };
-    let Some(top) = exit.first_place().filter(|_| exit != block) else { return Vec::new() };
+    if exit == block || exit.first_place().is_none() {
+        return Vec::new();
+    }
     let mut found: Vec<(Sum, Vec<Val>)> = Vec::new();
     let phis = block.instructions().take_while(|it| it.is_phi());
     for (op, start, accumulator) in phis.filter_map(|phi| Accumulator::new(phi, block)) {
@@ -133,9 +140,9 @@ pub fn sums(block: Block) -> Vec<Sum> {
         if next.users().any(|user| user.is_phi() && user.block() == Some(exit)) {
             continue;
         }
-        let (total, place) = way.last().map_or((next, top), |&last| (last, last));
+        let (total, after) = way.last().map_or((next, Some(exit)), |&last| (last, None));
         let at = found.iter().position(|known| known.0.total == total).unwrap_or_else(|| {
-            found.push((Sum::empty(op, total, place), Vec::new()));
+            found.push((Sum::empty(op, total, after), Vec::new()));
             found.len() - 1
         });
         found[at].0.accumulators.push(accumulator);

@@ -274,6 +274,7 @@ impl Rewrite {
             && new.calls.iter().all(|call| is_new_input(call.value))
             && (count..all.len()).map(ValueId::new).all(is_sound)
             && new.memory.loads.iter().all(|load| is_new_input(load.value) && is_in_bytes(load) && is_within_span(load))
+            && new.memory.loads.iter().all(|load| !all[load.value.index()].ty.is_float())
             && new.memory.stores.iter().all(is_in_bytes)
             && stored_bytes(&new.memory) == stored_bytes(&old.memory)
             && self.results.len() == fragment.roots.len()

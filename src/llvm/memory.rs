@@ -17,6 +17,7 @@ unsafe extern "C" {
     fn uncast_dispose_aliases(aliases: Opaque);
     fn uncast_may_touch(aliases: Opaque, other: LLVMValueRef, access: LLVMValueRef) -> bool;
     fn uncast_may_read(instruction: LLVMValueRef) -> bool;
+    fn uncast_may_claim(instruction: LLVMValueRef) -> bool;
     fn uncast_is_ordered(instruction: LLVMValueRef) -> bool;
     fn uncast_address(analyses: Opaque, access: LLVMValueRef, offset: &mut i32) -> *const c_void;
     fn uncast_lookup(load: LLVMValueRef, bytes: *mut u8, size: &mut usize) -> LLVMValueRef;
@@ -141,7 +142,12 @@ impl Val {
         self.is_instruction() && call!(uncast_may_read(self.0))
     }
 
-    /// Whether it is volatile or atomic.
+    /// Whether its metadata makes it poison for some results.
+    pub fn may_claim(self) -> bool {
+        self.is_instruction() && call!(uncast_may_claim(self.0))
+    }
+
+    /// Whether no access may move past it: it is volatile or atomic, or a call that must come last.
     pub fn is_ordered(self) -> bool {
         self.is_instruction() && call!(uncast_is_ordered(self.0))
     }

@@ -12,6 +12,9 @@ use crate::fragment::Unit;
 use crate::llvm::{Analyses, Block, Function};
 use crate::target::{Estimate, Measure};
 
+/// Each is followed by work that grows with the block. The rows of a block of pixels are fewer.
+const MAX_CHANGES_IN_BLOCK: usize = 64;
+
 /// What became of one region.
 #[derive(Clone, Copy, Debug)]
 pub enum Fate {
@@ -71,9 +74,11 @@ impl Pass {
         let mut blocks: Vec<Block> = function.blocks().filter(|&it| is_hot(it) && may_have_regions(it)).collect();
         // The budget goes first to the code that is likeliest to run long.
         blocks.sort_by_cached_key(|&block| (analyses.is_remainder_loop(block), !block.is_loop()));
+        let before = self.proved;
         for whole in blocks {
             let is_vector_loop = whole.is_loop() && has_vector_casts(whole);
-            if analyses.is_remainder_loop(whole) && !is_vector_loop {
+            // The loop for the last iterations does what the main one does, and gains less.
+            if analyses.is_remainder_loop(whole) && !(is_vector_loop && self.proved > before) {
                 continue;
             }
             let mut attempt = |analyses: &Analyses, block: Block, outline: RegionOutline| {
@@ -99,9 +104,21 @@ impl Pass {
                 analyses = Analyses::new(function);
             }
             for block in pieces {
-                let (stretches, mut sums) = cut(&analyses, block);
-                for outline in stretches.into_iter().filter_map(|stretch| outline(stretch, &mut sums)) {
-                    settled.extend(attempt(&analyses, block, outline).then_some(block));
+                // A change may erase code of the stretches that are left, so the block is cut again after each.
+                let mut left = usize::MAX;
+                for _ in 0..MAX_CHANGES_IN_BLOCK {
+                    let (stretches, mut sums) = cut(&analyses, block);
+                    let done = stretches.len().saturating_sub(left);
+                    let mut rest = stretches.into_iter().skip(done);
+                    if !rest.any(|it| outline(it, &mut sums).is_some_and(|outline| attempt(&analyses, block, outline)))
+                    {
+                        break;
+                    }
+                    settled.insert(block);
+                    left = rest.len();
+                    if left == 0 {
+                        break;
+                    }
                 }
             }
             settled.extend(is_vector_loop.then_some(whole));

@@ -226,6 +226,56 @@ fn extremes_and_bitwise_sums_stay_in_narrow_lanes() {
 }
 
 #[test]
+fn no_load_passes_a_store_of_another_type_to_the_same_bytes() {
+    let body = "short *wide = (short *)(out + 64 - (long)out % 8); u8 x[16];
+        for (int i = 0; i < 16; i++) x[i] = wide[i];
+        *(long *)wide = 0;
+        for (int i = 0; i < 16; i++) ((u8 *)wide)[512 + i] = (x[i] * (int)n + 128) >> 8;
+        return 0;";
+    changed_and_checked(&compiled(body, "-msse4.2"));
+}
+
+#[test]
+fn a_load_is_frozen_byte_by_byte() {
+    let body = "int x[4]; for (int i = 0; i < 4; i++) x[i] = a[2 * i] * 3 - 40;
+        for (int i = 0; i < 4; i++) out[i] = x[i] < 0 ? 0 : x[i] > 255 ? 255 : x[i];
+        return 0;";
+    let scratch = compiled(body, "-msse4.2 -fno-vectorize -fno-slp-vectorize");
+    changed_and_checked(&scratch);
+    let new = scratch.read("new.ll");
+    assert!(new.contains("freeze <4 x i8>") && !new.contains("freeze i32"), "{new}");
+}
+
+/// Each has a stretch whose change bears on code after it.
+#[test]
+fn a_change_leaves_the_rest_of_its_block_sound() {
+    let mix = "u8 x[32]; for (int i = 0; i < 32; i++) x[i] = (a[i] * (256 - k) + b[i] * k + 128) >> 8;
+        __builtin_memcpy(out, x, 32);";
+    for body in [
+        format!("b = a + 32; for (; n > 0; n--) {{ {mix} other(); a += step; b += step; out += step; }} return 0;"),
+        format!("{mix} __attribute__((musttail)) return pure(a, b, out, k, n, step);"),
+        "words sum = {0}, most = {0};
+        do {
+          sum += __builtin_convertvector(((bytes *)a)[n], words);
+          other();
+          most = __builtin_elementwise_max(most, __builtin_convertvector(((bytes *)b)[n], words));
+        } while (--n);
+        unsigned total = __builtin_reduce_add(sum); *(unsigned *)out = __builtin_reduce_max(most); return total;"
+            .into(),
+    ] {
+        let parameters = "u8 *a, u8 *b, u8 *out, int k, long n, long step";
+        let source = format!(
+            "typedef unsigned char u8, bytes __attribute__((vector_size(32)));
+            typedef unsigned words __attribute__((vector_size(128)));
+            void other(void); __attribute__((const)) int pure({parameters}); int f({parameters}) {{ {body} }}"
+        );
+        let flags =
+            "-O3 --target=x86_64 -march=x86-64-v3 -fpass-plugin=$PLUGIN -Rpass=uncast -fverify-intermediate-code";
+        Scratch::new().write("f.c", source).ends(&format!("MALLOC_PERTURB_=165 clang {flags} -c f.c"), 0, "rewritten");
+    }
+}
+
+#[test]
 fn the_bits_of_a_byte_are_spread_by_tests() {
     let body = "for (long i = 0; i < n / 8; i++) { u8 x = a[i]; for (int j = 0; j < 8; j++) out[8 * i + j] = (x >> j & 1) * 5; }
         return 0;";

@@ -7,6 +7,7 @@ use super::super::machine::HALF;
 use super::super::plan::{PartId, Size, Span, Step, Way};
 use super::shuffles::Byte;
 use super::{Lane, Selector};
+use crate::fragment::{Fragment, Region, ValueId};
 use crate::rules::idioms::{Head, Move, Reading};
 
 /// What one byte of a register is to hold.
@@ -15,6 +16,32 @@ enum Spot {
     Any,
     Zero,
     At(Source, u32),
+}
+
+/// What the old code loads from one window.
+pub struct Window {
+    /// For each byte.
+    is_read: Vec<bool>,
+    /// New loads are best made on a grid through this byte: the first, or the end if a header comes before the data.
+    origin: u32,
+}
+
+impl Window {
+    pub fn all(fragment: &Fragment, region: &Region) -> Vec<Window> {
+        let window = |number: u32| {
+            let own = region.memory.loads.iter().filter(|load| load.window == number);
+            let loads = own.map(|load| load.offset..load.offset + fragment[load.value].ty.bytes());
+            let size = loads.clone().map(|load| load.end).max()?;
+            let mut is_read = vec![false; size as usize];
+            loads.clone().for_each(|load| is_read[load.start as usize..load.end as usize].fill(true));
+            let straddling = |origin: &u32| {
+                let cell = |byte: u32| (i64::from(byte) - i64::from(*origin)).div_euclid(HALF as i64);
+                loads.clone().map(|load| cell(load.end - 1) - cell(load.start)).sum::<i64>()
+            };
+            Some(Window { is_read, origin: [0, size].into_iter().min_by_key(straddling)? })
+        };
+        (0..).map_while(window).collect()
+    }
 }
 
 impl Selector<'_, '_> {
@@ -100,7 +127,8 @@ impl Selector<'_, '_> {
             let [on_grid, greedy] = [true, false].map(|is_on_grid| {
                 let (mut found, mut rest) = (Vec::new(), own);
                 while let Some(&(window, first)) = rest.first() {
-                    let start = if is_on_grid { first - first % most } else { first };
+                    let past_grid = first.wrapping_sub(self.windows[window as usize].origin) % most;
+                    let start = if is_on_grid { first.saturating_sub(past_grid) } else { first };
                     let last = rest.iter().rfind(|byte| byte.1 < start + most).map_or(first, |byte| byte.1);
                     let (start, bytes) = self.span(window, start, [first, last], most);
                     found.push((window, start, bytes));
@@ -117,7 +145,7 @@ impl Selector<'_, '_> {
     /// The offset and the size of a load within the window that has `first`, and if it can, `last`. It covers no wide gap
     /// between what the old code loads, since a store that is still under way there would stall it.
     fn span(&self, window: u32, start: u32, [first, last]: [u32; 2], most: u32) -> (u32, u32) {
-        let is_read = &self.windows[window as usize];
+        let is_read = &self.windows[window as usize].is_read;
         let (size, fitting) = (is_read.len() as u32, 1 << is_read.len().ilog2());
         let read = is_read.iter().skip(start as usize).take(most as usize).filter(|&&is_read| is_read).count() as u32;
         let within = |start: u32, bytes: u32| (start.min(size - bytes), bytes);
@@ -138,7 +166,7 @@ impl Selector<'_, '_> {
     }
 
     /// The register of an input that has this byte, and its place there.
-    pub(super) fn input_register(&mut self, input: crate::fragment::ValueId, byte: u32) -> (PartId, u32) {
+    pub(super) fn input_register(&mut self, input: ValueId, byte: u32) -> (PartId, u32) {
         let ty = self.fragment[input].ty;
         let bytes = self.size(ty.lane_count(), ty.width().max(8)).bytes as u32;
         let cost = if ty.lanes.is_vector() && ty.width() > 1 { 0.0 } else { 1.0 };

@@ -28,6 +28,7 @@ use super::plan::{Operand, PartId, Plan, Size, Step, Way};
 use crate::facts::Interval;
 use crate::fragment::{Fragment, Region};
 use crate::rules::idioms::Move;
+use fields::Window;
 use shuffles::Byte;
 
 /// Keeps the recursion within a small stack. Real code has a fifth of this.
@@ -66,8 +67,7 @@ pub struct Selector<'a, 'g> {
     machine: &'a Machine<'a>,
     fragment: &'a Fragment,
     plan: Plan,
-    /// For each window of loads, whether the old code reads each byte.
-    windows: Vec<Vec<bool>>,
+    windows: Vec<Window>,
     /// The widest lanes of the old code.
     widest: u32,
     /// How often each class is used, and the classes of each shape and of each local shape.
@@ -101,14 +101,6 @@ impl<'a, 'g> Selector<'a, 'g> {
         roots: &[Id],
         budget: usize,
     ) -> Selector<'a, 'g> {
-        let mut windows = Vec::<Vec<bool>>::new();
-        for load in &region.memory.loads {
-            let (window, end) = (load.window as usize, (load.offset + fragment[load.value].ty.bytes()) as usize);
-            windows.resize_with(windows.len().max(window + 1), Vec::new);
-            let is_read = &mut windows[window];
-            is_read.resize(is_read.len().max(end), false);
-            is_read[load.offset as usize..end].fill(true);
-        }
         let ((classes, uses), mut families) = (graph.reachable(roots), FxHashMap::<u64, Vec<Id>>::default());
         let mut local_shapes = FxHashMap::default();
         for id in classes {
@@ -137,7 +129,7 @@ impl<'a, 'g> Selector<'a, 'g> {
             machine,
             fragment,
             plan: Plan::new(region.is_loop, &region.invariants),
-            windows,
+            windows: Window::all(fragment, region),
             widest: computing.map(|value| value.width()).fold(16, u32::max),
             uses,
             families,

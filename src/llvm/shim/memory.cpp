@@ -37,9 +37,10 @@ struct Aliases {
       : known_functions(Triple(function.getParent()->getTargetTriple())), library(known_functions, &function),
         assumptions(function), basic(function.getDataLayout(), function, library, assumptions, tree), all(library),
         batch(all) {
+    // The first definite answer counts. Two accesses that surely overlap may well have different types.
+    all.addAAResult(basic);
     all.addAAResult(scopes);
     all.addAAResult(types);
-    all.addAAResult(basic);
   }
 };
 
@@ -71,7 +72,12 @@ bool uncast_may_touch(Aliases *aliases, Instruction *other, Instruction *access)
 
 bool uncast_may_read(Instruction *instruction) { return instruction->mayReadFromMemory(); }
 
-bool uncast_is_ordered(Instruction *instruction) { return instruction->isVolatile() || instruction->isAtomic(); }
+bool uncast_is_ordered(Instruction *instruction) {
+  auto *call = dyn_cast<CallInst>(instruction);
+  return instruction->isVolatile() || instruction->isAtomic() || (call && call->isMustTailCall());
+}
+
+bool uncast_may_claim(Instruction *instruction) { return instruction->hasPoisonGeneratingMetadata(); }
 
 // Splits the address of a load or a store into a constant and a rest, which is returned and may only be compared. Null
 // unless the rest is made from one pointer: equal minima of two pointers may point into different allocations.

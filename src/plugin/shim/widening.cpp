@@ -27,7 +27,7 @@ namespace {
 // A trial leaves out unrolling and the vectorizer's tests of pointers, and short runs never reach the vector loop.
 constexpr double min_gain = 1.5;
 // Each trial copies the whole function.
-constexpr unsigned max_instructions = 4000;
+constexpr unsigned max_instructions = 2000;
 // A vector loop with fewer lanes than this was cut down for the width of its values.
 constexpr unsigned few_lanes = 8;
 // Marks the loops of a trial, and those that the vectorizer makes of them.
@@ -43,11 +43,10 @@ struct Candidate {
   double cycles = 0;
 };
 
-// A hint of a width also lets the vectorizer reorder sums of floats, so a loop may carry none.
+// A hint of a width also lets the vectorizer reorder sums of floats, and those get no narrower anyway.
 bool is_plain(Instruction &it) {
-  if (isa<PHINode>(it) && it.getType()->isFPOrFPVectorTy())
-    return false;
-  return !it.getType()->isVectorTy() && (!isa<CallBase>(it) || isa<IntrinsicInst>(it));
+  return !it.getType()->isFloatingPointTy() && !it.getType()->isVectorTy() &&
+         (!isa<CallBase>(it) || isa<IntrinsicInst>(it));
 }
 
 unsigned narrowest_extended_load(BasicBlock &block) {
@@ -95,6 +94,7 @@ public:
   explicit Silence(LLVMContext &context) : context(context), handler(context.getDiagnosticHandler()) {
     context.setDiagnosticHandler(std::make_unique<Deaf>());
   }
+  // A context does not tell whether it filtered remarks. Filters drop only those that nobody asked for.
   ~Silence() { context.setDiagnosticHandler(std::move(handler), /*RespectFilters=*/true); }
 };
 
