@@ -76,8 +76,9 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--address", help="of a Ray cluster (default: start Ray here, on 127.0.0.1)")
     parser.add_argument("--shards", type=int, help="(default: four for each core that Ray has)")
     parser.add_argument("--uncast", default="uncast", metavar="PATH")
-    for name in ("opt", "clang", "baseline", "rules", "without-rule"):
+    for name in ("opt", "clang", "baseline", "llvm-tests", "rules", "without-rule"):
         parser.add_argument(f"--{name}", action="append", default=[], help="as for `uncast discover`")
+    parser.add_argument("--check-patches", action="store_true", help="as for `uncast discover`")
     options = parser.parse_args()
     if options.shards is not None and options.shards < 1:
         parser.error("--shards must be at least 1")
@@ -105,7 +106,8 @@ def main() -> int:
         wins = run_step(command, "search", "wins", harvests, shards, options.output)
     finally:
         ray.shutdown()
-    return subprocess.run([*command, *passed_on("opt", "baseline"), "--", *wins], check=False).returncode
+    last = [*passed_on("opt", "baseline", "llvm-tests"), *(["--check-patches"] if options.check_patches else [])]
+    return subprocess.run([*command, *last, "--", *wins], check=False).returncode
 
 
 if __name__ == "__main__":

@@ -10,14 +10,15 @@ use super::progress::Progress;
 use super::settings::{RuleChoice, Threads, ticker};
 use super::{Status, files};
 use crate::discover::{
-    Baseline, Corpus, FINDING_FILES, Findings, Input, Shard, Store, Tools, harvest_module, list_inputs, render,
+    Baseline, Corpus, FINDING_FILES, Findings, Input, Shard, Store, Tools, harvest_module, list_inputs, list_tests,
+    render,
 };
 use crate::optimize::{Cache, Effort, Searches};
 
 /// Find, generalize, prove and rank the folds that a compiler misses in a corpus
 #[derive(clap::Args)]
 pub struct Discover {
-    /// Modules, folders of .ll and .bc files, compile_commands.json, or the files of shards
+    /// Modules, folders of .ll and .bc files, compile_commands.json, Cargo.toml, or the files of shards
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The folder for the findings. A run that was killed resumes from it
@@ -32,9 +33,13 @@ pub struct Discover {
     /// Leave out the findings of the run in this folder
     #[arg(long, value_name = "OLD_DIR")]
     baseline: Option<PathBuf>,
-    /// Build the C++ of the findings into a plugin for `opt`, and run each fold on its tests
+    /// Build the C++ of the findings into a plugin for `opt`, test each fold, and rank by its effect on the corpus
     #[arg(long, conflicts_with_all = ["harvest_shard", "search_shard"])]
     check_patches: bool,
+    /// Also run each fold on InstCombine's tests in this checkout of LLVM, or on the .ll files of this folder. Implies
+    /// --check-patches
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["harvest_shard", "search_shard"])]
+    llvm_tests: Option<PathBuf>,
     /// Only harvest this part of the inputs, into DIR/shards/I-of-N.harvest
     #[arg(long, value_name = "I/N", conflicts_with_all = ["search_shard", "baseline"])]
     harvest_shard: Option<Shard>,
@@ -68,11 +73,13 @@ impl Discover {
         let optimizer = Arc::new(self.rules.optimizer(Effort::Full)?);
         let known = self.baseline.as_deref().map(Baseline::read).transpose()?.unwrap_or_default();
         let tools = self.harvest_shard.or(self.search_shard).is_none().then(|| Tools::new(&self.opt)).transpose()?;
-        if let Some(tools) = tools.as_ref().filter(|_| self.check_patches) {
+        let llvm_tests = self.llvm_tests.as_deref().map(list_tests).transpose()?.unwrap_or_default();
+        let checks_patches = self.check_patches || self.llvm_tests.is_some();
+        if let Some(tools) = tools.as_ref().filter(|_| checks_patches) {
             tools.compiler_flags()?;
         }
         let inputs = list_inputs(&self.inputs, &self.output);
-        ensure!(!inputs.is_empty(), "the inputs hold no .ll or .bc file");
+        ensure!(!inputs.is_empty(), "the inputs hold no .ll or .bc file; for a cargo project, name its Cargo.toml");
         let is_own = |(number, _): &(u64, Input)| self.harvest_shard.is_none_or(|shard| shard.holds(*number));
         let inputs: Vec<Input> = (0..).zip(inputs).filter(is_own).map(|(_, input)| input).collect();
         let (store, part) = (Store::open(&self.output)?, self.search_shard.unwrap_or(Shard::WHOLE));
@@ -99,8 +106,11 @@ impl Discover {
         let bar = |unit: &str, count| progress.bar(unit, count);
         let mut all = Findings::new(wins, &optimizer, &tools, &store, &bar)?;
         known.remove_from(&mut all);
-        if self.check_patches {
-            all.check_patches(&tools, &self.clang, &store, &bar)?;
+        if checks_patches {
+            all.check_patches(&llvm_tests, &tools, &self.clang, &store, &bar)?;
+            for failed in &all.unmeasured {
+                files::say(format_args!("warning: the folds could not run on {}: {}", failed.input, failed.cause));
+            }
             let checks = || all.findings.iter().filter_map(|finding| finding.patch_check.as_ref());
             files::say(format_args!(
                 "{} of {} patches pass their tests",

@@ -7,7 +7,8 @@ use anyhow::Result;
 use super::progress::Progress;
 use super::settings::Threads;
 use super::{Status, files};
-use crate::enumerate::enumerate;
+use crate::discover::Tools;
+use crate::enumerate::{enumerate, lacking};
 use crate::{Op, Rules};
 
 /// Derive rules from a grammar, with no corpus
@@ -25,6 +26,9 @@ pub struct Enumerate {
     /// Keep what the shipped rules derive, too
     #[arg(long)]
     from_scratch: bool,
+    /// The compiler to ask which of the rules it lacks
+    #[arg(long, value_name = "PATH", default_value = concat!("opt-", env!("UNCAST_LLVM_VERSION")))]
+    opt: PathBuf,
     #[command(flatten)]
     threads: Threads,
 }
@@ -45,9 +49,16 @@ impl Enumerate {
         let bar = |unit: String, count| progress.bar(&unit, count);
         let rules = self.threads.pool()?.install(|| enumerate(&self.ops, self.size.into(), &known.0, &bar));
         let mut text = String::from("; Derived by `uncast enumerate`, and proved for all widths up to 128.\n\n");
-        text.extend(rules.iter().map(|rule| format!("(derived-{} {})\n", rule.id(), rule.text)));
+        // The rules are worth having without their marks.
+        let marks = Tools::new(&self.opt).and_then(|tools| lacking(&rules, &tools));
+        let marks = marks.inspect_err(|cause| files::say(format_args!("warning: no rule is marked: {cause:#}"))).ok();
+        for (at, rule) in rules.iter().enumerate() {
+            let mark = if marks.as_ref().is_some_and(|marks| marks[at]) { " ; LLVM lacks this" } else { "" };
+            text += &format!("(derived-{} {}){mark}\n", rule.id(), rule.text);
+        }
         files::write(&self.output, text.as_bytes())?;
-        files::say(format_args!("{} rules", rules.len()));
+        let lacked = marks.map(|marks| format!(", of which LLVM lacks {}", marks.iter().filter(|&&it| it).count()));
+        files::say(format_args!("{} rules{}", rules.len(), lacked.unwrap_or_default()));
         Ok(Status::Done)
     }
 }

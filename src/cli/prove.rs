@@ -119,6 +119,12 @@ impl Prove {
                         proved_idioms += 1;
                         continue;
                     };
+                    // The shipped rules serve only the optimizer, which proves each change with its poison.
+                    if !self.files.is_empty()
+                        && let Some(instance) = rule.poison_counterexample()
+                    {
+                        text += &format!("{}: holds for values, but not under poison: {instance}\n", rule.name);
+                    }
                     match (certificate.is_complete(rule), rule.has_floats()) {
                         (true, false) => whole += 1,
                         (true, true) if certificate.method == Method::Lemmas => {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
 use std::io::BufReader;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::str::FromStr;
 use std::sync::Mutex;
@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::minimize::{Win, minimize};
-use super::{Input, Store, child};
+use super::{Input, Store, cargo, child};
 use crate::fragment::{Fragment, ValueId};
 use crate::llvm::Module;
 use crate::optimize::{Effort, Searches};
@@ -125,14 +125,21 @@ impl Sites {
 pub struct Tally<T> {
     pub sites: FxHashMap<T, Sites>,
     pub skipped: BTreeMap<String, String>,
+    /// The file of each module that was read, with its name for the reports.
+    pub modules: BTreeMap<String, String>,
 }
+
+/// The first line of a shard: the format, the number of further lines, and the two lists of a [`Tally`]. The first
+/// shards had no modules.
+#[derive(Deserialize)]
+struct Heading(String, usize, BTreeMap<String, String>, #[serde(default)] Option<BTreeMap<String, String>>);
 
 pub type Corpus = Tally<Fragment>;
 pub type Wins = Tally<Win>;
 
 impl<T> Default for Tally<T> {
     fn default() -> Tally<T> {
-        Tally { sites: FxHashMap::default(), skipped: BTreeMap::new() }
+        Tally { sites: FxHashMap::default(), skipped: BTreeMap::new(), modules: BTreeMap::new() }
     }
 }
 
@@ -145,7 +152,7 @@ impl<T: Eq + Hash + Serialize + DeserializeOwned> Tally<T> {
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let mut lines = self.sites.iter().map(|entry| serde_json::to_string(&entry)).collect::<Result<Vec<_>, _>>()?;
         lines.sort();
-        lines.insert(0, serde_json::to_string(&(FORMAT, lines.len(), &self.skipped))?);
+        lines.insert(0, serde_json::to_string(&(FORMAT, lines.len(), &self.skipped, &self.modules))?);
         Ok((lines.join("\n") + "\n").into())
     }
 
@@ -153,11 +160,15 @@ impl<T: Eq + Hash + Serialize + DeserializeOwned> Tally<T> {
     fn read(&mut self, path: &Path, is_wanted: impl Fn(&T) -> bool) -> Result<()> {
         let mut read = || {
             let mut json = serde_json::Deserializer::from_reader(BufReader::new(std::fs::File::open(path)?));
-            let (format, mut left, skipped) = <(String, usize, BTreeMap<_, _>)>::deserialize(&mut json)?;
+            let Heading(format, mut left, skipped, modules) = Heading::deserialize(&mut json)?;
             ensure!(format == FORMAT, "it is in the format `{format}`, and this uncast knows `{FORMAT}`");
+            let lists_modules = modules.is_some();
             self.skipped.extend(skipped);
+            self.modules.extend(modules.into_iter().flatten());
             for entry in json.into_iter() {
-                let (thing, sites) = entry?;
+                let (thing, sites): (T, Sites) = entry?;
+                let modules = sites.programs.iter().filter(|it| !lists_modules && !it.ends_with(".json"));
+                self.modules.extend(modules.map(|path| (path.clone(), path.clone())));
                 left = left.wrapping_sub(1);
                 if is_wanted(&thing) {
                     self.add(thing, &sites);
@@ -215,6 +226,30 @@ pub fn harvest_module(program: &Path, bytes: &[u8]) -> Result<Vec<u8>> {
     Ok(serde_json::to_vec(&Vec::from_iter(corpus.sites))?)
 }
 
+/// A module of the corpus.
+#[derive(Serialize, Deserialize)]
+struct Harvested {
+    file: String,
+    name: String,
+    fragments: Vec<(Fragment, Sites)>,
+}
+
+impl Harvested {
+    fn new(program: &Path, name: &Path, file: &Path, bytes: &[u8]) -> Result<Harvested> {
+        let [file, name] = [file, name].map(|path| path.to_string_lossy().into_owned());
+        Ok(Harvested { file, name, fragments: fragments(program, bytes)? })
+    }
+
+    /// Each crate is a program of its own.
+    fn crates(manifest: &Path, store: &Store) -> Result<Vec<Harvested>> {
+        let read = |(name, bitcode): (String, Vec<u8>)| {
+            let program = PathBuf::from(format!("{}#{name}", manifest.display()));
+            Harvested::new(&program, &program, &store.keep(&bitcode)?, &bitcode)
+        };
+        cargo::crates(manifest, store.folder())?.into_par_iter().map(read).collect()
+    }
+}
+
 impl Corpus {
     /// The fragments of `inputs` that belong to `shard`.
     pub fn harvest(inputs: &[Input], shard: Shard, clang: &Path, store: &Store, bar: ProgressBar) -> Result<Corpus> {
@@ -229,23 +264,31 @@ impl Corpus {
                 Input::Unreadable(path, cause) => (path.clone(), Err(anyhow!("{cause}"))),
                 // Reading a module again costs no more than reading what was kept of it.
                 Input::Module(path) => {
-                    (path.clone(), std::fs::read(path).map_err(Into::into).and_then(|bytes| fragments(path, &bytes)))
+                    let read = || Ok(vec![Harvested::new(path, path, path, &std::fs::read(path)?)?]);
+                    (path.clone(), read())
                 }
+                Input::Cargo(manifest) => (manifest.clone(), Harvested::crates(manifest, store)),
                 Input::Compilation(list, entry) => {
                     let changed = std::fs::metadata(entry.source()).and_then(|file| file.modified()).ok();
-                    let key = (format!("{entry:?}"), list.to_string_lossy(), clang.to_string_lossy(), changed);
-                    (
-                        entry.source(),
-                        store.remember("harvest", &key, || fragments(list, &entry.run(clang, store.folder())?)),
-                    )
+                    let paths = [list, clang, store.folder()].map(Path::to_string_lossy);
+                    let compile = || {
+                        let bitcode = entry.run(clang, store.folder())?;
+                        Ok(vec![Harvested::new(list, &entry.source(), &store.keep(&bitcode)?, &bitcode)?])
+                    };
+                    (entry.source(), store.remember("harvest", &(format!("{entry:?}"), paths, changed), compile))
                 }
             };
             let mut corpus = corpus_now();
             match found {
-                Ok(found) => found
-                    .into_iter()
-                    .filter(|(fragment, _)| shard.holds_fragment(fragment))
-                    .for_each(|(fragment, sites)| corpus.add(fragment, &sites)),
+                Ok(modules) => {
+                    for Harvested { file, name, fragments } in modules {
+                        // Two commands can compile to the same module, and either may end first.
+                        let known = corpus.modules.entry(file).or_insert(name.clone());
+                        *known = name.min(known.clone());
+                        let own = fragments.into_iter().filter(|(fragment, _)| shard.holds_fragment(fragment));
+                        own.for_each(|(fragment, sites)| corpus.add(fragment, &sites));
+                    }
+                }
                 Err(cause) if cause.is::<child::Interrupted>() => return Err(cause),
                 Err(cause) => _ = corpus.skipped.insert(name.to_string_lossy().into(), format!("{cause:#}")),
             }
@@ -262,7 +305,7 @@ impl Corpus {
         store: &Store,
         bar: &dyn Fn(usize) -> ProgressBar,
     ) -> Result<Wins> {
-        let mut wins = Wins { skipped: self.skipped, ..Wins::default() };
+        let mut wins = Wins { skipped: self.skipped, modules: self.modules, ..Wins::default() };
         let sites: Vec<(usize, Sites)> =
             self.sites.into_iter().map(|(fragment, sites)| (searches.request(fragment), sites)).collect();
         searches.run();

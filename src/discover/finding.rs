@@ -1,6 +1,7 @@
 //! One finding: a fold with its sites, what LLVM lacks for it, and how much a patch would be worth.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -8,7 +9,7 @@ use serde::Serialize;
 use super::example::Example;
 use super::fold::{Fold, Notation};
 use super::minimize::Win;
-use super::patch::{NoCode, Outcome, Patch};
+use super::patch::{ChangedTest, Effect, Neighbours, NoCode, Outcome, Patch};
 use super::triage::Status;
 use super::{Store, Tools};
 use crate::term::Op;
@@ -17,7 +18,7 @@ use crate::term::Op;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Missing {
-    /// InstCombine has no such fold.
+    /// InstCombine has no such fold, or has it only for some neighbours.
     Fold,
     /// It has the fold, but not where the instructions have other uses.
     OtherUses,
@@ -45,12 +46,18 @@ pub struct Finding {
     pub proved_up_to: Option<u32>,
     pub pass: &'static str,
     pub missing: Missing,
+    #[serde(flatten)]
+    pub neighbours: Neighbours,
+    pub vector_instructions: BTreeMap<String, i64>,
     /// What a reviewer would object to.
     pub drawbacks: Vec<&'static str>,
+    /// An estimate, until the effect is measured.
     pub score: u64,
     /// Why there is no C++.
     pub no_code: Option<String>,
     pub patch_check: Option<Outcome>,
+    pub effect: Option<Effect>,
+    pub llvm_tests: Option<Vec<ChangedTest>>,
     #[serde(skip)]
     pub patch: Patch,
 }
@@ -108,10 +115,16 @@ impl Finding {
             if is_peephole { String::new() } else { format!(", reusing `{}`", example.siblings.join("` and `")) };
         // On one target alone that is often a copy, which the registers of the calling convention force.
         let is_longer = example.machine_instructions.values().filter(|&&change| change > 0).count() > 1;
+        // A single instruction on one target is again what the calling convention asks for.
+        let on_vectors = || patch.vector_instructions.values();
+        let is_longer_on_vectors = on_vectors().sum::<i64>() > 1 && on_vectors().all(|&change| change >= 0);
+        let is_reversed = !patch.neighbours.reversed_when.is_empty() && !example.is_turned_back;
         let drawbacks = [
             (example.is_turned_back, "InstCombine turns the new code back into the old, so a peephole would loop."),
+            (is_reversed, "It goes against a form that InstCombine chooses on purpose."),
             (widens_a_division(fold), "It makes a division wider, which is slower on most targets."),
             (is_longer, "Most back ends make more machine instructions of the new code."),
+            (is_longer_on_vectors, "On vectors it makes more machine instructions, so the C++ should skip them."),
             (fold.needs_ranges(), "It needs the range of a value, and InstCombine leaves such folds to other passes."),
             (patch.proof.is_none(), "Its general form was not proved with poison and undef; only the example was."),
             (fold.proved_up_to.is_none(), "It holds only at the widths that it names."),
@@ -127,20 +140,36 @@ impl Finding {
             proved_up_to: fold.proved_up_to,
             pass,
             missing,
+            neighbours: patch.neighbours.clone(),
+            vector_instructions: patch.vector_instructions.clone(),
             drawbacks: drawbacks.into_iter().filter(|it| it.0).map(|it| it.1).collect(),
             score: 4 * example.worth() / length(fold),
             no_code: patch.code.as_ref().err().map(ToString::to_string),
             patch_check: None,
+            effect: None,
+            llvm_tests: None,
             example,
             patch,
         })
+    }
+
+    pub fn set_effect(&mut self, effect: Effect) {
+        self.drawbacks.extend(effect.drawbacks());
+        self.score = effect.score();
+        self.patch_check.iter_mut().for_each(|check| check.fires = Some(effect.fires));
+        self.effect = Some(effect);
+    }
+
+    pub fn set_llvm_tests(&mut self, tests: Vec<ChangedTest>) {
+        self.drawbacks.extend(ChangedTest::drawbacks(&tests));
+        self.llvm_tests = Some(tests);
     }
 
     /// The best finding sorts first. Peepholes come before all findings that need a sibling.
     pub fn rank(&self) -> impl Ord + use<> {
         let is_ready = self.patch.code.is_ok() && self.patch_check.as_ref().is_none_or(|check| check.passed);
         let kind = (self.missing == Missing::Reuse, self.example.status, self.missing.max(Missing::OtherUses));
-        let objections = (!self.drawbacks.is_empty(), !is_ready, self.missing == Missing::OtherUses);
+        let objections = (!self.drawbacks.is_empty(), !is_ready);
         (kind, objections, Reverse((self.score, self.example.sites)), self.rule.clone())
     }
 }

@@ -1,8 +1,8 @@
 //! Groups wins by their rule, and ranks the groups.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use indicatif::{ParallelProgressIterator, ProgressBar};
@@ -14,7 +14,7 @@ use super::example::{Example, Ungeneralized, outline_id};
 use super::finding::Finding;
 use super::generalize::families;
 use super::minimize::Win;
-use super::patch::check_patches;
+use super::patch::{ChangedTest, Effect, Plugin};
 use super::triage::Status;
 use super::{Store, Tools};
 use crate::optimize::Optimizer;
@@ -34,9 +34,16 @@ pub struct Findings {
     pub sites: u64,
     pub sites_without_rule: u64,
     pub skipped: Vec<Skipped>,
+    /// How many modules and how many files of LLVM's tests the built folds ran on, and those where that failed.
+    pub modules_measured: usize,
+    pub test_files_run: usize,
+    pub unmeasured: Vec<Skipped>,
     pub findings: Vec<Finding>,
     /// The missed peepholes among the sites without a rule.
     pub examples: Vec<Ungeneralized>,
+    /// The file of each module of the corpus, with its name.
+    #[serde(skip)]
+    modules: BTreeMap<PathBuf, String>,
 }
 
 impl Findings {
@@ -75,6 +82,10 @@ impl Findings {
         let findings = folds.par_iter().zip(groups).with_max_len(1).progress_with(progress).map(finding);
         let mut findings: Vec<Finding> = findings.collect::<Result<_>>()?;
         findings.sort_by_cached_key(Finding::rank);
+        let mut names = BTreeSet::new();
+        for code in findings.iter_mut().filter_map(|finding| finding.patch.code.as_mut().ok()) {
+            code.avoid_names(&mut names, tools)?;
+        }
         let progress = bar("examples without a rule", rest.len());
         let example =
             |(id, group): (String, Vec<_>)| Ok(Ungeneralized { id, example: Example::new(&group, tools, store)? });
@@ -83,33 +94,55 @@ impl Findings {
         examples.retain(|it| it.example.status == Status::Missed);
         examples.sort_by_key(|it| Reverse(it.example.worth()));
         let skipped = wins.skipped.into_iter().map(|(input, cause)| Skipped { input, cause }).collect();
-        Ok(Findings { format_version: FORMAT_VERSION, sites, sites_without_rule, skipped, findings, examples })
+        Ok(Findings {
+            format_version: FORMAT_VERSION,
+            sites,
+            sites_without_rule,
+            skipped,
+            modules_measured: 0,
+            test_files_run: 0,
+            unmeasured: Vec::new(),
+            findings,
+            examples,
+            modules: wins.modules.into_iter().map(|(file, name)| (file.into(), name)).collect(),
+        })
     }
 
-    /// Builds and tests the C++ of every finding that has some. One that fails falls in the ranking.
+    /// Builds and tests the C++ of every finding that has some. Those that pass run on the corpus and on `llvm_tests`,
+    /// and are ranked by what they do there.
     pub fn check_patches(
         &mut self,
+        llvm_tests: &BTreeMap<PathBuf, String>,
         tools: &Tools,
         clang: &Path,
         store: &Store,
         bar: &dyn Fn(&str, usize) -> ProgressBar,
     ) -> Result<()> {
-        let (mut codes, mut programs, mut results) = (Vec::new(), Vec::new(), Vec::new());
-        for Finding { patch, example, patch_check, drawbacks, .. } in &mut self.findings {
-            if let Ok(code) = &mut patch.code {
-                codes.push(code);
-                programs.push(&example.programs);
-                results.push((patch_check, drawbacks));
+        let mut built: Vec<&mut Finding> = self.findings.iter_mut().filter(|it| it.patch.code.is_ok()).collect();
+        let mut codes: Vec<_> = built.iter_mut().filter_map(|it| it.patch.code.as_mut().ok()).collect();
+        let progress = bar("patches checked", codes.len());
+        let (plugin, outcomes) = Plugin::build(&mut codes, tools, clang, store, progress)?;
+        built.iter_mut().zip(outcomes).for_each(|(finding, outcome)| finding.patch_check = Some(outcome));
+        if !plugin.passing.is_empty() {
+            let progress = bar("modules measured", self.modules.len());
+            let (mut effects, failed_modules) =
+                plugin.run_on("measured", &self.modules, Effect::on_module, progress)?;
+            let progress = bar("files of LLVM's tests", llvm_tests.len());
+            let (mut tests, failed_tests) = plugin.run_on("tested", llvm_tests, ChangedTest::in_file, progress)?;
+            self.modules_measured = self.modules.len() - failed_modules.len();
+            self.test_files_run = llvm_tests.len() - failed_tests.len();
+            let failed = failed_modules.into_iter().chain(failed_tests);
+            self.unmeasured = failed.map(|(input, cause)| Skipped { input, cause }).collect();
+            for number in &plugin.passing {
+                if self.modules_measured > 0 {
+                    let mut total = Effect::default();
+                    effects.remove(number).into_iter().flatten().for_each(|effect| total.add(effect));
+                    built[*number].set_effect(total);
+                }
+                if self.test_files_run > 0 {
+                    built[*number].set_llvm_tests(tests.remove(number).unwrap_or_default());
+                }
             }
-        }
-        let progress = bar("patches checked", results.len());
-        let outcomes = check_patches(&mut codes, &programs, tools, clang, store.folder(), progress)?;
-        for ((check, drawbacks), outcome) in results.into_iter().zip(outcomes) {
-            let idle = "The C++ does not fire where the fold was found: InstCombine cannot see the facts there, or a guard stops it.";
-            if outcome.fires == Some(0) {
-                drawbacks.push(idle);
-            }
-            *check = Some(outcome);
         }
         self.findings.sort_by_cached_key(Finding::rank);
         Ok(())

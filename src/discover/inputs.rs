@@ -1,9 +1,10 @@
 //! What a corpus is made of: modules, and commands that compile to modules.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 
 use super::compilation::Compilation;
 
@@ -12,6 +13,8 @@ pub enum Input {
     Module(PathBuf),
     /// With the file that lists it.
     Compilation(PathBuf, Compilation),
+    /// The manifest of a cargo project.
+    Cargo(PathBuf),
     /// What a shard of an earlier step wrote.
     Harvest(PathBuf),
     Wins(PathBuf),
@@ -49,6 +52,7 @@ pub fn list_inputs(paths: &[PathBuf], output: &Path) -> Vec<Input> {
             _ if !seen.insert(path.canonicalize().unwrap_or(path.clone())) => {}
             Some("ll" | "bc") => inputs.push(Input::Module(path)),
             _ if !is_named => {}
+            Some("toml") => inputs.push(Input::Cargo(path)),
             Some("harvest") => inputs.push(Input::Harvest(path)),
             Some("wins") => inputs.push(Input::Wins(path)),
             Some("json") => inputs
@@ -59,4 +63,19 @@ pub fn list_inputs(paths: &[PathBuf], output: &Path) -> Vec<Input> {
     inputs.sort();
     inputs.dedup();
     inputs
+}
+
+/// The `.ll` files below a folder of LLVM's tests, each with its name there. Of a whole checkout only InstCombine's count.
+pub fn list_tests(folder: &Path) -> Result<BTreeMap<PathBuf, String>> {
+    let within = ["llvm/test/Transforms/InstCombine", "test/Transforms/InstCombine"].map(|path| folder.join(path));
+    let (root, mut all) = (within.into_iter().find(|path| path.is_dir()).unwrap_or(folder.into()), BTreeMap::new());
+    for entry in walkdir::WalkDir::new(&root) {
+        let path = entry.with_context(|| format!("cannot read LLVM's tests in {}", root.display()))?.into_path();
+        if path.extension().is_some_and(|end| end.eq_ignore_ascii_case("ll")) {
+            let name = path.strip_prefix(&root).ok().filter(|_| path != root).unwrap_or(&path);
+            all.insert(path.clone(), name.to_string_lossy().into());
+        }
+    }
+    ensure!(!all.is_empty(), "{} holds no .ll file; name a checkout of LLVM, or a folder of its tests", root.display());
+    Ok(all)
 }

@@ -26,6 +26,21 @@ impl Store {
         self.folder.join(format!("{name}.sqlite"))
     }
 
+    /// Keeps a module that was compiled for this run, and returns its file.
+    pub fn keep(&self, bitcode: &[u8]) -> Result<PathBuf> {
+        let path = self.folder.join(format!("module-{}.bc", &blake3::hash(bitcode).to_hex()[..32]));
+        self.save(&path, bitcode).map(|()| path)
+    }
+
+    fn save(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        let save = || -> Result<()> {
+            let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+            file.write_all(bytes)?;
+            Ok(file.persist(path).map(drop)?)
+        };
+        save().with_context(|| format!("cannot write {}", path.display()))
+    }
+
     /// What `step` gave for `key` before, or else what it gives now. `key` holds all that it depends on.
     pub fn remember<T: Serialize + DeserializeOwned>(
         &self,
@@ -39,12 +54,7 @@ impl Store {
             return Ok(known);
         }
         let result = compute()?;
-        let save = || -> Result<()> {
-            let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-            file.write_all(&serde_json::to_vec(&result)?)?;
-            Ok(file.persist(&path).map(drop)?)
-        };
-        save().with_context(|| format!("cannot write {}", path.display()))?;
+        self.save(&path, &serde_json::to_vec(&result)?)?;
         Ok(result)
     }
 }

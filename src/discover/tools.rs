@@ -43,7 +43,7 @@ impl Tools {
         Ok(Tools { opt: opt.into(), llc, clang_format, identity: format!("{opt:?} {changed:?} {version}") })
     }
 
-    pub(super) fn optimize(&self, passes: &str, module: &str) -> Result<String> {
+    pub fn optimize(&self, passes: &str, module: &str) -> Result<String> {
         Ok(run(Command::new(&self.opt).args(["-S", &format!("-passes={passes}")]), module)?.0)
     }
 
@@ -68,11 +68,11 @@ impl Tools {
         }
     }
 
-    /// What the passes write to standard error for the module in a file.
-    pub(super) fn log_of(&self, plugin: &Path, passes: &str, module: &Path) -> Result<String> {
+    /// The same as [`Tools::optimize_with`] for the module in a file.
+    pub(super) fn optimize_file(&self, plugin: &Path, passes: &str, module: &Path) -> Result<(String, String)> {
         let mut command = Command::new(&self.opt);
-        command.arg("-load-pass-plugin").arg(plugin).args(["-disable-output", &format!("-passes={passes}"), "--"]);
-        Ok(run(command.arg(module), "")?.1)
+        command.arg("-load-pass-plugin").arg(plugin).args(["-S", &format!("-passes={passes}"), "--"]);
+        run(command.arg(module), "")
     }
 
     /// The flags that compile a plugin for `opt`.
@@ -82,11 +82,4 @@ impl Tools {
             flags.context(format!("`llvm-config` is needed; on Debian, the package llvm-{LLVM_VERSION}-dev has it"))?.0;
         Ok(flags.split_whitespace().map(String::from).collect())
     }
-}
-
-/// The lines of the function `name` in printed IR, without its closing brace.
-pub(super) fn function<'a>(module: &'a str, name: &str) -> Vec<&'a str> {
-    let start = format!("@{name}(");
-    let lines = module.lines().skip_while(|line| !(line.starts_with("define") && line.contains(&start)));
-    lines.take_while(|line| *line != "}").collect()
 }

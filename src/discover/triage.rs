@@ -6,9 +6,10 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::child::Interrupted;
+use super::listing::{machine_instructions, opcodes};
 use super::minimize::Win;
 use super::patch::INSTCOMBINE;
-use super::tools::{Tools, function};
+use super::tools::Tools;
 
 /// With the flags for `llc`.
 pub const TARGETS: [(&str, &[&str]); 3] = [
@@ -16,6 +17,9 @@ pub const TARGETS: [(&str, &[&str]); 3] = [
     ("aarch64", &["-mtriple=aarch64-linux-gnu"]),
     ("riscv64", &["-mtriple=riscv64-linux-gnu", "-mattr=+m,+c"]),
 ];
+
+pub const VECTOR_TARGETS: [(&str, &[&str]); 2] =
+    [("x86-64", &["-mtriple=x86_64-linux-gnu", "-mattr=+avx2"]), ("aarch64", &["-mtriple=aarch64-linux-gnu"])];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -43,14 +47,6 @@ pub fn reproducer(win: &Win, layout: &str) -> String {
     heading + &win.printer().pair()
 }
 
-/// The opcodes of the instructions that have a result, sorted.
-fn opcodes<'a>(module: &'a str, name: &str) -> Vec<&'a str> {
-    let opcode = |line: &'a str| line.split_once(" = ")?.1.split(' ').find(|word| *word != "tail");
-    let mut all: Vec<&str> = function(module, name).into_iter().filter_map(opcode).collect();
-    all.sort();
-    all
-}
-
 pub fn status(tools: &Tools, win: &Win, layout: &str) -> Result<Status> {
     let pair = reproducer(win, layout);
     let optimized = tools.optimize("default<O2>", &pair)?;
@@ -64,11 +60,22 @@ pub fn status(tools: &Tools, win: &Win, layout: &str) -> Result<Status> {
     })
 }
 
-fn machine_instructions(assembly: &str, name: &str) -> i64 {
-    let lines = assembly.lines().skip_while(|line| !line.starts_with(&format!("{name}:")));
-    let is_instruction =
-        |line: &&str| line.strip_prefix('\t').is_some_and(|rest| rest.starts_with(char::is_alphabetic));
-    lines.take_while(|line| !line.starts_with(".Lfunc_end")).filter(is_instruction).count() as i64
+/// How many machine instructions `@tgt` has more than `@src`, on each of the targets.
+pub fn machine_change(tools: &Tools, pair: &str, targets: &[(&str, &[&str])]) -> Result<BTreeMap<String, i64>> {
+    let mut changes = BTreeMap::new();
+    for &(target, flags) in targets {
+        match tools.compile(flags, pair) {
+            Ok(code) => {
+                let counts = machine_instructions(&code, &["src", "tgt"]);
+                let count = |name| counts.get(name).copied().unwrap_or(0);
+                changes.insert(target.into(), count("tgt") - count("src"));
+            }
+            Err(cause) if cause.is::<Interrupted>() => return Err(cause),
+            // The user's LLVM need not have every back end.
+            Err(_) => {}
+        }
+    }
+    Ok(changes)
 }
 
 pub fn effects(tools: &Tools, win: &Win, layout: &str) -> Result<Effects> {
@@ -77,18 +84,7 @@ pub fn effects(tools: &Tools, win: &Win, layout: &str) -> Result<Effects> {
         Some((_, value)) => format!("store volatile {}, ptr null\n", value.strip_suffix(')').unwrap_or(value)),
         None => format!("{line}\n"),
     };
-    let (module, mut machine): (String, _) = (win.printer().pair().lines().map(stored).collect(), BTreeMap::new());
-    for (target, flags) in TARGETS {
-        match tools.compile(flags, &module) {
-            Ok(code) => {
-                _ = machine
-                    .insert(target.into(), machine_instructions(&code, "tgt") - machine_instructions(&code, "src"))
-            }
-            Err(cause) if cause.is::<Interrupted>() => return Err(cause),
-            // The user's LLVM need not have every back end.
-            Err(_) => {}
-        }
-    }
+    let machine = machine_change(tools, &String::from_iter(win.printer().pair().lines().map(stored)), &TARGETS)?;
     // A peephole would also fire where no sibling exists.
     let pair = reproducer(&win.without_siblings(), layout);
     let combined = tools.optimize(INSTCOMBINE, &pair)?;

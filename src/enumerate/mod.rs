@@ -4,6 +4,9 @@
 //! derive it and the solver proves it.
 
 mod grammar;
+mod lacking;
+
+pub use lacking::lacking;
 
 use indicatif::ProgressBar;
 use rayon::prelude::*;
@@ -164,7 +167,6 @@ pub fn enumerate(ops: &[Op], size: usize, known: &[Rule], bar: &dyn Fn(String, u
 mod tests {
     use super::*;
     use crate::Rules;
-    use crate::term::Int;
 
     const OPS: [Op; 12] =
         [Op::ZExt, Op::SExt, Op::Trunc, Op::And, Op::Or, Op::Xor, Op::Eq, Op::Ne, Op::Ult, Op::Ule, Op::Slt, Op::Sle];
@@ -182,23 +184,6 @@ mod tests {
         }
     }
 
-    fn build(pattern: &Pattern, widths: &[u32], inputs: &[ValueId], builder: &mut Builder) -> ValueId {
-        let args: Vec<ValueId> = pattern.args.iter().map(|arg| build(arg, widths, inputs, builder)).collect();
-        let (width, from) = (widths[pattern.width], args.first().map_or(0, |&arg| builder.width(arg)));
-        let op = match pattern.expr {
-            Expr::Variable(index) => return inputs[index],
-            Expr::Op { op, .. } => op,
-            Expr::Resize { .. } if width < from => Op::Trunc,
-            Expr::Resize { signed } => [Op::ZExt, Op::SExt][usize::from(signed)],
-            _ => return builder.int(pattern.value(&mut crate::term::Concrete, widths, &[] as &[Int])).unwrap(),
-        };
-        if op.is_cast() && width == from {
-            args[0]
-        } else {
-            builder.instruction(op, Flags::NONE, width, &args).unwrap()
-        }
-    }
-
     /// The shipped rules without a condition, of up to `size` operators a side, that fail to be derived at some widths.
     fn not_derived(size: usize) -> Vec<String> {
         let matcher = Matcher::new(&enumerate(&OPS, size, &[], &|_, _| ProgressBar::hidden()));
@@ -208,12 +193,7 @@ mod tests {
         let shipped = Rules::shipped().0;
         let wanted: Vec<&Rule> = shipped.iter().filter(|rule| rule.conditions.is_empty()).filter(is_small).collect();
         let is_derived_at = |rule: &Rule, widths: &[u32]| {
-            let mut builder = Builder::default();
-            let inputs: Vec<ValueId> =
-                rule.variables.iter().map(|variable| builder.input(widths[variable.width]).unwrap()).collect();
-            let [left, right] = [&rule.left, &rule.right].map(|side| build(side, widths, &inputs, &mut builder));
-            let mut both = builder.finish(left).unwrap();
-            both.roots.push(Root { value: right, conditions: Vec::new() });
+            let both = lacking::both_sides(rule, widths).unwrap();
             derives(&matcher, &both, Limits { iterations: 10, nodes: 2000 })
         };
         println!("{} shipped rules are to be derived", wanted.len());

@@ -18,6 +18,7 @@ pub mod idioms;
 mod instance;
 mod library;
 mod pattern;
+mod poison;
 mod print;
 mod provable;
 mod prove;

@@ -76,9 +76,10 @@ impl Place {
 
 /// The name as the source has it, without parameters.
 pub fn demangle(name: &str) -> String {
-    let plain = text(|append, plain| call!(uncast_demangle(name.as_ptr(), name.len(), append, plain)));
-    let is_rust_hash = |hash: &str| hash.len() == 16 && hash.bytes().all(|byte| byte.is_ascii_hexdigit());
-    plain.rsplit_once("::h").filter(|(_, hash)| is_rust_hash(hash)).map_or(&*plain, |(path, _)| path).into()
+    match rustc_demangle::try_demangle(name) {
+        Ok(path) => format!("{path:#}"),
+        Err(_) => text(|append, plain| call!(uncast_demangle(name.as_ptr(), name.len(), append, plain))),
+    }
 }
 
 /// As in `%for.body` or `%12`.
@@ -132,5 +133,6 @@ mod tests {
     fn names_lose_their_mangling_parameters_and_hashes() {
         let names = ["blend", "_ZN5image5blendIhEEvPT_l", "_ZN4fade5blend17h0123456789abcdefE", "_ZN1a4halfEv"];
         assert_eq!(names.map(demangle), ["blend", "image::blend<unsigned char>", "fade::blend", "a::half"]);
+        assert_eq!(demangle("_ZN4fade13Mix$LT$u8$GT$3run17h0123456789abcdefE"), "fade::Mix<u8>::run");
     }
 }

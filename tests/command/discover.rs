@@ -50,11 +50,45 @@ fn finding<'a>(findings: &'a Value, start: &str) -> &'a Value {
     all.find(|it| it["fold"].as_str().unwrap().starts_with(start)).unwrap_or_else(|| panic!("{start}: {findings:#}"))
 }
 
+/// Stands for a file of LLVM's tests. The mask of the last function is too small for the fold.
+const ROTATE_TESTS: &str = "
+define i8 @plain(i8 %x, i8 %n) {
+  %low = and i8 %n, 3
+  %none = icmp eq i8 %low, 0
+  %by = shl i8 %n, 1
+  %turned = call i8 @llvm.fshl.i8(i8 %x, i8 %x, i8 %by)
+  %r = select i1 %none, i8 %x, i8 %turned
+  ret i8 %r
+}
+
+; Negative test: the select should stay.
+define i8 @kept(i8 %x, i8 %n) {
+  %low = and i8 %n, 7
+  %none = icmp eq i8 %low, 0
+  %by = shl i8 %n, 1
+  %turned = call i8 @llvm.fshl.i8(i8 %x, i8 %x, i8 %by)
+  %r = select i1 %none, i8 %x, i8 %turned
+  ret i8 %r
+}
+
+define i8 @wrong_mask(i8 %x, i8 %n) {
+  %low = and i8 %n, 2
+  %none = icmp eq i8 %low, 0
+  %by = shl i8 %n, 1
+  %turned = call i8 @llvm.fshl.i8(i8 %x, i8 %x, i8 %by)
+  %r = select i1 %none, i8 %x, i8 %turned
+  ret i8 %r
+}
+";
+
 #[test]
 fn findings_hold_under_poison_and_come_with_patches_that_pass_their_tests() {
     let scratch = Scratch::new();
     scratch.ok("clang-22 -O2 -gline-tables-only -c -emit-llvm tests/findings/rotate.c");
-    scratch.ends("uncast discover rotate.bc tests/findings -o out --check-patches", 0, "patches pass their tests");
+    scratch.ok("mkdir -p llvm/test/Transforms/InstCombine; echo 'no IR' > llvm/test/Transforms/InstCombine/bad.ll");
+    scratch.write("llvm/test/Transforms/InstCombine/rotate.ll", ROTATE_TESTS.replace('\n', "\r\n"));
+    let run = scratch.ends("uncast discover rotate.bc tests/findings -o out --llvm-tests .", 0, "patches pass their");
+    assert!(run.err.contains("warning: the folds could not run on bad.ll"), "{}", run.err);
     scratch.ok("for proof in out/findings/*/proof.ll; do uncast verify $proof; done");
     let findings = scratch.json("out/findings.json");
     let file = |finding: &Value, name: &str| format!("out/findings/{}/{name}", finding["id"].as_str().unwrap());
@@ -65,6 +99,25 @@ fn findings_hold_under_poison_and_come_with_patches_that_pass_their_tests() {
     assert!(scratch.read(&file(rotate, "fold.cpp")).contains("dropPoisonGeneratingAnnotations"));
 
     assert_eq!(json!([rotate["patch_check"]["passed"], rotate["patch_check"]["fires"]]), json!([true, 2]));
+
+    // Each of the two functions loses an `and`, an `icmp` and the `select`: on x86-64 a test, a move and a `cmov`.
+    let effect = &rotate["effect"];
+    assert_eq!(json!([findings["modules_measured"], findings["test_files_run"]]), json!([2, 1]));
+    assert_eq!(json!([effect["functions"], effect["ir_instructions"]]), json!([2, -6]));
+    assert!(effect["machine_instructions"].as_i64() <= Some(-4), "{effect:#}");
+    assert_eq!(rotate["score"], 6 - effect["machine_instructions"].as_i64().unwrap());
+    assert_eq!(scratch.read(&file(rotate, "corpus.diff")).matches(" = select i1").count(), 2);
+    assert!(rotate["vector_instructions"]["aarch64"].as_i64().unwrap() < 0);
+
+    let changed = rotate["llvm_tests"].as_array().unwrap().iter();
+    let changed: Vec<Value> = changed.map(|it| json!([it["function"], it["instructions"], it["negative"]])).collect();
+    assert_eq!(changed, [json!(["plain", -3, false]), json!(["kept", -3, true])]);
+    assert_eq!(rotate["drawbacks"], json!(["It changes one of LLVM's tests that is marked as negative."]));
+    let report = scratch.read(&file(rotate, "report.md"));
+    assert!(report.contains("- `kept` in `rotate.ll`: -3 instruction(s), **marked as negative**"), "{report}");
+
+    let masked = finding(&findings, "icmp eq (and (add (sext X)");
+    assert_eq!(masked["known_when"], json!(["its instructions have no other use"]));
 
     let range = finding(&findings, "select (icmp slt X, 0), true");
     assert_eq!(range["preconditions"], json!(["Y is non-negative", "Y is not poison"]));
@@ -148,6 +201,24 @@ fn compile_commands_are_compiled_without_touching_the_build() {
     assert_eq!(scratch.ok("ls").out, "compile_commands.json\nexamples\nout\ntests\n");
 }
 
+#[test]
+fn a_cargo_project_is_built_elsewhere_and_its_names_are_demangled() {
+    let scratch = Scratch::new();
+    scratch.ok("mkdir -p mix/src mix/.cargo");
+    scratch.write("mix/Cargo.toml", "[package]\nname = 'mix'\nversion = '0.1.0'\nedition = '2021'\n[workspace]\n");
+    scratch.write("mix/.cargo/config.toml", "build.rustflags = ['--cfg', 'mine']\n");
+    let function = "#[cfg(mine)]\n#[inline(never)]\npub fn both(x: u8) -> i32 { x as i32 | x as i8 as i32 }\n";
+    scratch.write("mix/src/lib.rs", function).write("mix/build.rs", "fn main() {}\n");
+    scratch.ends("uncast discover mix/Cargo.toml -o out", 2, "--locked");
+    let listing = "find mix -type f | sort | xargs cksum";
+    let before = scratch.ok(&format!("(cd mix; cargo generate-lockfile --offline); {listing}")).out;
+    scratch.ends("uncast discover mix/Cargo.toml -o out", 0, "1 findings from 1 sites");
+    assert_eq!(scratch.ok(listing).out, before);
+    assert_eq!(scratch.json("out/findings.json")["findings"][0]["programs"], json!(["mix/Cargo.toml#mix"]));
+    scratch.ends("cat out/findings/*/report.md", 0, "- `mix::both` in `src/lib.rs:3:");
+    assert!(scratch.read("out/index.html").contains("mix::both"));
+}
+
 /// Harvests one entry of a build in `build/`, checks that no file there changed, and returns the shard.
 fn harvest_entry(scratch: &Scratch, file: &str, command: &str) -> String {
     let entry = json!([{ "directory": scratch.path("build"), "file": scratch.path(file), "command": command }]);
@@ -221,6 +292,8 @@ fn bad_arguments_are_refused_before_any_search() {
     let scratch = Scratch::new();
     scratch.ends("uncast discover tests/corpus -o out --opt ./nowhere", 2, "cannot run ./nowhere");
     scratch.ends("uncast discover tests/corpus -o out --baseline nowhere", 2, "cannot read the baseline");
+    scratch.ends("uncast discover tests/corpus -o out --llvm-tests nowhere", 2, "cannot read LLVM's tests in nowhere");
+    scratch.ends("mkdir empty; uncast discover tests/corpus -o out --llvm-tests empty", 2, "empty holds no .ll file");
     scratch.ends("uncast discover tests/corpus/broken.ll -o out", 2, "none of the inputs could be read");
 }
 
@@ -254,4 +327,16 @@ fn enumerated_rules_mix_widths_and_are_proved() {
     assert!(scratch.read("all.rules").contains("(zext ?w (zext ?v ?x)) => (zext ?w ?x)"));
     assert!(!scratch.read("new.rules").contains("(zext ?w (zext ?v ?x))"));
     scratch.ends("uncast prove all.rules", 0, "and 0 are not");
+}
+
+#[test]
+fn enumerated_rules_that_llvm_lacks_are_marked() {
+    let scratch = Scratch::new();
+    let command = "uncast enumerate --ops zext,sext --size 2 --from-scratch";
+    assert!(!scratch.ends(command, 0, "of which LLVM lacks 0").out.contains("; LLVM lacks"));
+    // This compiler folds nothing.
+    scratch.write("opt", "#!/bin/sh\ncat\n").ok("chmod +x opt");
+    scratch.ends(&format!("{command} --opt ./opt -o all.rules; cat all.rules"), 0, "(zext ?w ?x)) ; LLVM lacks this\n");
+    scratch.ends("uncast prove all.rules", 0, "and 0 are not");
+    assert!(scratch.ends(&format!("{command} --opt ./nowhere"), 0, "warning: no rule is marked").out.contains("=>"));
 }

@@ -33,6 +33,18 @@ fn a_false_rule_gets_a_counterexample_at_its_line() {
 }
 
 #[test]
+fn a_rule_that_shows_hidden_poison_is_named() {
+    let scratch = Scratch::new();
+    let rules = "(eager (select ?c ?d false) => (and ?c ?d))
+                 (lazy (and ?c ?d) => (select ?c ?d false) if (= (width ?c) 1))
+                 (same (select ?c ?x ?x) => ?x)";
+    let run = scratch.write("my.rules", rules).ends("uncast prove my.rules", 0, "3 rules are proved");
+    let notes: Vec<&str> = run.out.lines().filter(|line| line.contains("poison")).collect();
+    let instance = "with ?c = i1 false, ?d = i1 poison only the right side is poison";
+    assert_eq!(notes, [format!("eager: holds for values, but not under poison: {instance}")]);
+}
+
+#[test]
 fn an_idiom_has_a_certificate_of_its_own_that_replays_with_both_solvers() {
     let scratch = Scratch::new();
     let idiom = "(idiom same (>> (<< ?a ?N) ?N) => (or ?a (and ?a (less 0 0))))";

@@ -66,11 +66,16 @@ impl<'a> Draw<'a> {
             }
         });
         let mut instance = Instance { widths: widths.into(), values: values.collect() };
-        for definition in rule.conditions.iter().filter(|condition| condition.op() == Some(Op::Eq)) {
-            if let Expr::Variable(index) = definition.args[0].expr {
-                instance.values[index] = instance.value(rule, &definition.args[1]);
-            }
-        }
+        define_constants(rule, &mut instance);
         instance
+    }
+}
+
+/// Gives each variable that a condition defines the value of its definition.
+pub fn define_constants(rule: &Rule, instance: &mut Instance) {
+    for definition in rule.conditions.iter().filter(|condition| condition.op() == Some(Op::Eq)) {
+        if let Expr::Variable(index) = definition.args[0].expr {
+            instance.values[index] = instance.value(rule, &definition.args[1]);
+        }
     }
 }

@@ -10,7 +10,7 @@ mod notation;
 mod shape;
 
 pub use flags::NewFlag;
-pub use instances::{Draw, width_samples};
+pub use instances::{Draw, define_constants, width_samples};
 pub use notation::Notation;
 
 use serde::{Deserialize, Serialize};

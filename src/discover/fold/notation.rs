@@ -216,9 +216,8 @@ impl Notation<'_> {
         let (fold, name) = (self.fold, |term: &Pattern| self.code(term, &[]));
         let mut all = Vec::new();
         for new in fold.new_flags.iter().filter(|new| !new.given.is_empty()) {
-            let sources: Vec<String> = new.given.iter().map(|(term, _)| format!("`{}`", name(term))).collect();
-            let verb = if sources.len() == 1 { "has" } else { "have" };
-            all.push(format!("`{}` gets{} if {} {verb} it.", name(&new.term), new.flag, sources.join(" and ")));
+            let sources = Vec::from_iter(new.given.iter().map(|(term, flag)| format!("`{}` has{flag}", name(term))));
+            all.push(format!("`{}` gets{} if {}.", name(&new.term), new.flag, sources.join(" and ")));
         }
         for term in fold.rule.exposed() {
             all.push(format!("`{}` must lose its flags and attributes, whose poison the `select` hid.", name(term)));

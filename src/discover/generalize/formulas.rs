@@ -70,10 +70,17 @@ impl<'a> Grammar<'a> {
 
     /// The constants that are counts, or else those that are values, each cast to `width`.
     pub fn symbols(&self, width: usize, counts: bool) -> Vec<Formula> {
+        self.cast_symbols(width, counts, |at| self.sketch.is_count(at) == counts)
+    }
+
+    /// The constants to shift by: the counts, and the values that are added to a count.
+    fn amounts(&self, width: usize) -> Vec<Formula> {
+        self.cast_symbols(width, true, |at| self.sketch.is_count(at) || self.sketch.is_offset(at))
+    }
+
+    fn cast_symbols(&self, width: usize, counts: bool, is_wanted: impl Fn(usize) -> bool) -> Vec<Formula> {
         let (rule, mut all) = (&self.sketch.rule, Vec::new());
-        for index in
-            (0..rule.variables.len()).filter(|&at| rule.variables[at].constant && self.sketch.is_count(at) == counts)
-        {
+        for index in (0..rule.variables.len()).filter(|&at| rule.variables[at].constant && is_wanted(at)) {
             let (term, own) = (rule.variable(index), rule.variables[index].width);
             let cast = |op, cost| Formula { term: Pattern::operation(op, width, vec![term.clone()]), cost };
             if own == width {
@@ -115,7 +122,7 @@ impl<'a> Grammar<'a> {
 
     pub fn values(&self, width: usize) -> Vec<Formula> {
         let (symbols, amounts, least) =
-            (self.symbols(width, false), self.symbols(width, true), Pattern::leaf(Expr::SignedMin, width));
+            (self.symbols(width, false), self.amounts(width), Pattern::leaf(Expr::SignedMin, width));
         let mut all = symbols.clone();
         all.extend([least.inverted(), least].map(|term| Formula { term, cost: 1 }));
         all.extend(symbols.iter().flat_map(Formula::neighbours));
@@ -163,7 +170,10 @@ impl<'a> Grammar<'a> {
             let values = self.values(width);
             let composed = &values[symbols.len()..];
             let neighbours = composed.iter().flat_map(Formula::neighbours).collect();
-            let sums = combinations(&[Op::Add, Op::Sub], &symbols, composed);
+            let mut sums = combinations(&[Op::Add, Op::Sub], &symbols, composed);
+            // Twice a constant is `C + C`, and not `C - -C`.
+            sums.retain(|sum| sum.term.args[1] != Shorthand::Neg.of(&[&sum.term.args[0]]));
+            sums.extend(symbols.iter().map(|it| it.map(3, |term| term.with(Op::Add, term))));
             let counts = self.counts(width).iter().map(|count| count.map(3, Pattern::clone)).collect();
             [values.clone(), neighbours, sums, counts].concat()
         };

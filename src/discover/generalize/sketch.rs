@@ -171,6 +171,19 @@ impl<'a> Sketch<'a> {
         self.win.fragment[user].op().is_some_and(|op| is_count(op, position))
     }
 
+    /// Whether the variable is added to or taken from something that then serves as a number of bits to shift by.
+    pub fn is_offset(&self, variable: usize) -> bool {
+        fn adds(term: &Pattern, part: &Pattern) -> bool {
+            let is_linear = term.op().is_some_and(|op| op.is_cast() || matches!(op, Op::Add | Op::Sub));
+            term == part || (is_linear && term.args.iter().any(|arg| adds(arg, part)))
+        }
+        let part = self.rule.variable(variable);
+        self.rule.left.has(&|term| {
+            let mut args = term.args.iter().enumerate();
+            term.op().is_some_and(|op| args.any(|(at, arg)| is_count(op, at) && *arg != part && adds(arg, &part)))
+        })
+    }
+
     /// The win's value of a constant term.
     pub fn value(&self, term: &Pattern) -> Int {
         self.own[0].value(&self.rule, term)

@@ -30,3 +30,16 @@ fn the_conjugate_of_a_comparison_with_a_constant_is_strict() {
     let conjugate = fold("(ult (zext 32 x:8) 77)").conjugate().unwrap();
     assert_eq!(Notation { fold: &conjugate }.before(), "icmp ugt (zext X), C");
 }
+
+#[test]
+fn a_constant_that_is_added_to_a_shift_amount_stays_a_symbol() {
+    let fold = fold("(shl 12 (zext 32 (add nuw x:8 1)))");
+    assert_eq!(Notation { fold: &fold }.after(), "shl (C1 << zext(C2)), (zext X)");
+}
+
+#[test]
+fn a_flag_in_the_arm_of_a_select_carries_over() {
+    let fold = fold("(select c:1 (zext nneg 32 x:8) (zext nneg 32 y:8))").with_new_flags();
+    let sentence = "`zext (select X, Y, Z)` gets nneg if `zext Y` has nneg and `zext Z` has nneg.";
+    assert_eq!(Notation { fold: &fold }.flags(), [sentence]);
+}

@@ -4,21 +4,23 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-/// The instructions of a function without their flags and the order of their operands. InstCombine changes those
-/// in code that it otherwise leaves alone.
-pub fn outline(function: &[&str]) -> Vec<Vec<String>> {
+/// The words of an instruction without its flags, sorted. InstCombine changes flags and the order of operands in code
+/// that it otherwise leaves alone.
+pub fn words(line: &str) -> Vec<String> {
     static NOISE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"\b(nuw|nsw|exact|disjoint|nneg|samesign|noundef|tail)\b|range\([^)]*\)|[,()]")
             .expect("a valid pattern")
     });
     static GREATER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"( [us])g([te] )").expect("a valid pattern"));
-    let words = |line: &&str| {
-        let line = GREATER.replace(line, "${1}l$2");
-        let mut words: Vec<String> = NOISE.replace_all(&line, " ").split_whitespace().map(String::from).collect();
-        words.sort();
-        words
-    };
-    let mut lines: Vec<Vec<String>> = function.iter().skip(1).map(words).collect();
+    let line = GREATER.replace(line, "${1}l$2");
+    let mut words: Vec<String> = NOISE.replace_all(&line, " ").split_whitespace().map(String::from).collect();
+    words.sort();
+    words
+}
+
+/// The [`words`] of each instruction of a function, in an order of their own.
+pub fn outline(function: &[&str]) -> Vec<Vec<String>> {
+    let mut lines: Vec<Vec<String>> = function.iter().skip(1).map(|line| words(line)).collect();
     lines.sort();
     lines
 }

@@ -7,16 +7,24 @@ use crate::rules::{BIT, Expr, Instance, Pattern, Shorthand};
 use crate::term::{Flags, Int, Op, Signature, Word, sign_bit};
 
 /// The vectors of the tests have so many lanes.
-const LANES: usize = 2;
+const LANES: u32 = 2;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Lanes {
     Scalar,
     Splat,
+    /// A splat of so many lanes.
+    Register(u32),
     /// The second lane of each constant is poison; if the fold exposes instructions, only in those.
     PartlyPoison,
     /// The second lane has the constants of this instance.
     Mixed(Vec<Int>),
+}
+
+impl Lanes {
+    fn count(&self) -> u32 {
+        if let Lanes::Register(count) = self { *count } else { LANES }
+    }
 }
 
 /// An instance of a fold's left side in its surroundings.
@@ -86,13 +94,13 @@ impl<'a> Program<'a> {
 
     fn type_of(&self, width: usize) -> String {
         let width = self.instance.widths[width];
-        if self.lanes == Lanes::Scalar { format!("i{width}") } else { format!("<{LANES} x i{width}>") }
+        if self.lanes == Lanes::Scalar { format!("i{width}") } else { format!("<{} x i{width}>", self.lanes.count()) }
     }
 
     /// The type as the name of an intrinsic has it.
     fn suffix(&self, width: usize) -> String {
         let width = self.instance.widths[width];
-        if self.lanes == Lanes::Scalar { format!("i{width}") } else { format!("v{LANES}i{width}") }
+        if self.lanes == Lanes::Scalar { format!("i{width}") } else { format!("v{}i{width}", self.lanes.count()) }
     }
 
     fn use_function(&self, width: usize) -> String {

@@ -10,13 +10,13 @@ use super::filecheck::{outline, with_checks};
 use super::ir::Program;
 use crate::discover::Tools;
 use crate::discover::fold::{Fold, Notation};
-use crate::discover::tools::function;
+use crate::discover::listing::function;
 use crate::llvm::Module;
 
 /// Tests keep to small types that every target has.
 const WIDTHS: [u32; 4] = [8, 16, 32, 64];
 /// InstCombine changes the width of arithmetic only between native types.
-const HEADING: &str = "target datalayout = \"n8:16:32:64\"\n\n";
+pub const HEADING: &str = "target datalayout = \"n8:16:32:64\"\n\n";
 /// `-passes=instcombine` also checks that one iteration is enough, and aborts if not.
 pub const INSTCOMBINE: &str = "instcombine<no-verify-fixpoint>";
 

@@ -1,27 +1,38 @@
-//! Everything that a pull request for a fold needs: a proof for Alive2, lit tests, and the C++.
+//! Everything that a pull request for a fold needs: a proof for Alive2, lit tests, the C++, and evidence of its effect.
 
 mod apint;
 mod cases;
 mod cpp;
+mod effect;
 mod filecheck;
 mod ir;
 mod lit;
 mod matcher;
+mod neighbours;
 mod placement;
 mod plugin;
 mod proof;
+mod regressions;
+mod survey;
 mod values;
 
+pub use effect::Effect;
 pub use lit::{INSTCOMBINE, example_test};
-pub use plugin::{Outcome, check_patches};
+pub use neighbours::Neighbours;
+pub use plugin::{Outcome, Plugin};
+pub use regressions::ChangedTest;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use self::ir::{Lanes, Program};
 use self::lit::Tests;
 use self::placement::Placement;
 use super::Tools;
 use super::fold::Fold;
+use super::triage::{VECTOR_TARGETS, machine_change};
 use crate::llvm::Module;
 use crate::verify::Verdict;
 
@@ -32,6 +43,9 @@ pub struct Patch {
     /// `None` if the general form could not be proved under LLVM's semantics.
     pub proof: Option<String>,
     pub code: Result<Code, NoCode>,
+    pub neighbours: Neighbours,
+    /// The change in machine instructions where the C++ matches vectors, by target.
+    pub vector_instructions: BTreeMap<String, i64>,
 }
 
 /// Why a finding has no C++.
@@ -79,8 +93,39 @@ impl Patch {
                 tests.map(|tests| Code { functions, cpp, tests }).ok_or(NoCode::AlreadyFolded)
             }
         };
-        Ok(Patch { proof: proof.map(|pairs| proof::module(&pairs)), fold, code })
+        let neighbours = if is_peephole { Neighbours::of(&fold, tools)? } else { Neighbours::default() };
+        let vectors = vector_pair(&fold).filter(|_| code.is_ok());
+        let vector_instructions =
+            vectors.map_or_else(|| Ok(BTreeMap::new()), |pair| machine_change(tools, &pair, &VECTOR_TARGETS))?;
+        Ok(Patch { proof: proof.map(|pairs| proof::module(&pairs)), fold, code, neighbours, vector_instructions })
     }
+}
+
+impl Code {
+    /// Numbers each function whose name is among `taken`, so that all patches of a run fit into one LLVM.
+    pub fn avoid_names(&mut self, taken: &mut BTreeSet<String>, tools: &Tools) -> Result<()> {
+        for function in &mut self.functions {
+            let (old, mut number) = (function.name.clone(), 1);
+            while !taken.insert(function.name.clone()) {
+                number += 1;
+                function.name = format!("{old}{number}");
+            }
+            if number > 1 {
+                self.cpp =
+                    tools.formatted(&self.cpp.replace(&format!("::{old}("), &format!("::{}(", function.name)))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The fold on vectors whose narrowest elements fill a register. `None` if its facts need an assumption.
+fn vector_pair(fold: &Fold) -> Option<String> {
+    const REGISTER_BITS: u32 = 128;
+    let narrowest = fold.witness.widths.iter().copied().filter(|&width| width > 1).min()?;
+    let lanes = Lanes::Register((REGISTER_BITS / narrowest.next_power_of_two().max(8)).max(2));
+    let program = Program { lanes, ..Program::new(fold, fold.witness.clone(), false) };
+    Some(program.function("src", false)? + &program.function("tgt", true)?)
 }
 
 /// Whether `uncast verify` would accept each `@tgt…` of the module for its `@src…`. The error names the first that it

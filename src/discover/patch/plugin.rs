@@ -1,44 +1,45 @@
 //! Builds the folds into a pass plugin for the user's `opt`, and runs each on its own tests.
 
-use std::collections::BTreeSet;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
-use indicatif::ProgressBar;
+use indicatif::{ParallelProgressIterator, ProgressBar};
 use minijinja::{Environment, context};
 use rayon::prelude::*;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::filecheck::outline;
 use super::lit::INSTCOMBINE;
 use super::{Code, verify};
-use crate::discover::tools::function;
-use crate::discover::{Tools, child};
+use crate::discover::listing::function;
+use crate::discover::{Store, Tools, child};
+
+const TEMPLATE: &str = include_str!("../templates/plugin.cpp");
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Outcome {
     pub passed: bool,
     pub detail: String,
-    /// How often the fold fires in the modules where it was found. `None` if it failed, or if none is at hand.
+    /// How often the fold fires in the corpus. `None` if it failed, or if no module is at hand.
     pub fires: Option<usize>,
 }
 
-/// A fold runs on so many of its modules. That shows whether it works on real code.
-const MAX_MODULES: usize = 8;
-
-/// How often the fold fires in `programs`. Those that are compile commands, or no longer there, are left out.
-fn count_firings(programs: &BTreeSet<String>, tools: &Tools, plugin: &Path, number: usize) -> Result<Option<usize>> {
-    let mut total = None;
-    for program in programs.iter().filter(|it| !it.ends_with(".json")).take(MAX_MODULES) {
-        match tools.log_of(plugin, &format!("fold{number}"), program.as_ref()) {
-            Ok(log) => *total.get_or_insert(0) += log.lines().filter(|line| line.starts_with("folded ")).count(),
-            Err(cause) if cause.is::<child::Interrupted>() => return Err(cause),
-            Err(_) => {}
-        }
-    }
-    Ok(total)
+/// The folds as one library, which lasts as long as this does.
+pub struct Plugin<'a> {
+    pub(super) tools: &'a Tools,
+    store: &'a Store,
+    folder: tempfile::TempDir,
+    /// The numbers of the folds that pass their tests.
+    pub passing: Vec<usize>,
+    /// Changes when a fold or the compiler does.
+    identity: String,
 }
+
+/// What the folds gave on some files, by their numbers, and the names of the files that failed, with the cause.
+pub type Results<T> = (BTreeMap<usize, Vec<T>>, Vec<(String, String)>);
 
 /// Compiles the folds that have no error yet. One that does not compile gets its error, and the rest are tried again.
 fn build(codes: &[&mut Code], errors: &mut [Option<String>], tools: &Tools, clang: &Path, plugin: &Path) -> Result<()> {
@@ -47,7 +48,7 @@ fn build(codes: &[&mut Code], errors: &mut [Option<String>], tools: &Tools, clan
         let open = codes.iter().enumerate().filter(|(number, _)| errors[*number].is_none());
         let folds: Vec<_> =
             open.map(|(number, code)| context!(number, functions => code.functions, cpp => code.cpp)).collect();
-        let source = Environment::new().render_str(include_str!("../templates/plugin.cpp"), context!(folds))?;
+        let source = Environment::new().render_str(TEMPLATE, context!(folds))?;
         let mut command = Command::new(clang);
         command.args(&flags).args(["-O0", "-w", "-ferror-limit=0", "-fPIC", "-shared", "-xc++", "-", "-o"]).arg(plugin);
         let output = child::run(&mut command, source.as_bytes())?;
@@ -99,39 +100,73 @@ fn run_tests(code: &Code, tools: &Tools, plugin: &Path, number: usize) -> Result
     Ok(settled)
 }
 
-/// Checks each patch on its tests and on its `programs`. The checks of one that passes are written anew from what the plugin made.
-pub fn check_patches(
-    codes: &mut [&mut Code],
-    programs: &[&BTreeSet<String>],
-    tools: &Tools,
-    clang: &Path,
-    work: &Path,
-    bar: ProgressBar,
-) -> Result<Vec<Outcome>> {
-    let scratch = tempfile::tempdir_in(std::path::absolute(work)?).context("cannot create a folder for the plugin")?;
-    let (plugin, mut errors) = (scratch.path().join("folds.so"), vec![None; codes.len()]);
-    if !codes.is_empty() {
-        build(codes, &mut errors, tools, clang, &plugin)?;
-    }
-    let check = |(number, (code, error)): (usize, (&mut &mut Code, Option<String>))| {
-        let result = error.map_or_else(|| run_tests(code, tools, &plugin, number), |error| bail!(error));
-        bar.inc(1);
-        match result {
-            Ok(output) => {
-                code.tests.expected = output;
-                let fires = count_firings(programs[number], tools, &plugin, number)?;
-                let in_corpus =
-                    fires.map_or(String::new(), |count| format!(", and fires {count} time(s) in the corpus"));
-                let detail = format!("it compiles and passes its {} tests{in_corpus}", code.tests.cases.len());
-                Ok(Outcome { passed: true, detail, fires })
-            }
-            Err(cause) if cause.is::<child::Interrupted>() => Err(cause),
-            Err(cause) => Ok(Outcome {
-                passed: false,
-                detail: cause.to_string().lines().next().unwrap_or_default().into(),
-                fires: None,
-            }),
+fn first_line(cause: &anyhow::Error) -> String {
+    cause.to_string().lines().next().unwrap_or_default().into()
+}
+
+impl<'a> Plugin<'a> {
+    /// Checks each patch on its tests. The checks of one that passes are written anew from what the plugin made.
+    pub fn build(
+        codes: &mut [&mut Code],
+        tools: &'a Tools,
+        clang: &Path,
+        store: &'a Store,
+        bar: ProgressBar,
+    ) -> Result<(Plugin<'a>, Vec<Outcome>)> {
+        let folder = tempfile::tempdir_in(std::path::absolute(store.folder())?);
+        let folder = folder.context("cannot create a folder for the plugin")?;
+        let sources = codes.iter().map(|code| &*code.cpp).chain([TEMPLATE, &tools.identity]);
+        let identity = blake3::hash(String::from_iter(sources).as_bytes()).to_string();
+        let mut plugin = Plugin { tools, store, folder, passing: Vec::new(), identity };
+        let (path, mut errors) = (plugin.path(), vec![None; codes.len()]);
+        if !codes.is_empty() {
+            build(codes, &mut errors, tools, clang, &path)?;
         }
-    };
-    codes.par_iter_mut().zip(errors).enumerate().with_max_len(1).map(check).collect()
+        let check = |(number, (code, error)): (usize, (&mut &mut Code, Option<String>))| {
+            let result = error.map_or_else(|| run_tests(code, tools, &path, number), |error| bail!(error));
+            bar.inc(1);
+            match result {
+                Ok(output) => {
+                    code.tests.expected = output;
+                    let detail = format!("it compiles and passes its {} tests", code.tests.cases.len());
+                    Ok(Outcome { passed: true, detail, fires: None })
+                }
+                Err(cause) if cause.is::<child::Interrupted>() => Err(cause),
+                Err(cause) => Ok(Outcome { passed: false, detail: first_line(&cause), fires: None }),
+            }
+        };
+        let outcomes: Vec<Outcome> =
+            codes.par_iter_mut().zip(errors).enumerate().with_max_len(1).map(check).collect::<Result<_>>()?;
+        plugin.passing = (0..outcomes.len()).filter(|&number| outcomes[number].passed).collect();
+        Ok((plugin, outcomes))
+    }
+
+    pub(super) fn path(&self) -> PathBuf {
+        self.folder.path().join("folds.so")
+    }
+
+    /// Calls `measure` for each file with its name, unless the store knows what it gives.
+    pub fn run_on<T: Serialize + DeserializeOwned + Send>(
+        &self,
+        step: &str,
+        files: &BTreeMap<PathBuf, String>,
+        measure: impl Fn(&Path, &str, &Plugin) -> Result<Vec<(usize, T)>> + Sync,
+        bar: ProgressBar,
+    ) -> Result<Results<T>> {
+        let run = |(path, name): (&PathBuf, &String)| {
+            let key = (&self.identity, &self.passing, name, blake3::hash(&std::fs::read(path)?).to_string());
+            self.store.remember(step, &key, || measure(path, name, self))
+        };
+        let results: Vec<_> =
+            Vec::from_iter(files).into_par_iter().with_max_len(1).progress_with(bar).map(run).collect();
+        let (mut found, mut failed): Results<T> = Default::default();
+        for (name, result) in files.values().zip(results) {
+            match result {
+                Ok(own) => own.into_iter().for_each(|(number, it)| found.entry(number).or_default().push(it)),
+                Err(cause) if cause.is::<child::Interrupted>() => return Err(cause),
+                Err(cause) => failed.push((name.clone(), first_line(&cause))),
+            }
+        }
+        Ok((found, failed))
+    }
 }
