@@ -332,11 +332,10 @@ fn enumerated_rules_mix_widths_and_are_proved() {
 #[test]
 fn enumerated_rules_that_llvm_lacks_are_marked() {
     let scratch = Scratch::new();
-    let command = "uncast enumerate --ops zext,sext --size 2 --from-scratch";
-    assert!(!scratch.ends(command, 0, "of which LLVM lacks 0").out.contains("; LLVM lacks"));
-    // This compiler folds nothing.
-    scratch.write("opt", "#!/bin/sh\ncat\n").ok("chmod +x opt");
-    scratch.ends(&format!("{command} --opt ./opt -o all.rules; cat all.rules"), 0, "(zext ?w ?x)) ; LLVM lacks this\n");
-    scratch.ends("uncast prove all.rules", 0, "and 0 are not");
-    assert!(scratch.ends(&format!("{command} --opt ./nowhere"), 0, "warning: no rule is marked").out.contains("=>"));
+    let command = "uncast enumerate --ops zext,sext,or --from-scratch";
+    scratch.ends(&format!("{command} -o all.rules"), 0, "of which LLVM lacks 1");
+    assert!(scratch.read("all.rules").contains("(or (sext ?w ?x) (zext ?w ?x)) => (sext ?w ?x)) ; LLVM lacks this\n"));
+    scratch.ok("uncast opt tests/corpus/first.ll --rules all.rules");
+    let unmarked = scratch.ends(&format!("{command} --size 2 --opt ./nowhere"), 0, "warning: no rule is marked");
+    assert!(unmarked.out.contains("=>"));
 }

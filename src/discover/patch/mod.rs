@@ -146,3 +146,26 @@ fn verify(text: &str) -> Result<(), String> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::llvm::LLVM_VERSION;
+
+    #[test]
+    fn a_name_that_is_taken_gets_a_number() {
+        let tools = Tools::new(format!("opt-{LLVM_VERSION}").as_ref()).unwrap();
+        let code = serde_json::json!({
+            "functions": [{ "name": "foldOr", "class": "", "file": "", "callers": [] }],
+            "cpp": "int A::foldOr() { return 0; }\n",
+            "tests": { "preamble": "", "cases": [], "passes": "", "baseline": "", "expected": "", "is_known_fold": false },
+        });
+        let mut taken = BTreeSet::new();
+        for name in ["foldOr", "foldOr2", "foldOr3"] {
+            let mut code: Code = serde_json::from_value(code.clone()).unwrap();
+            code.avoid_names(&mut taken, &tools).unwrap();
+            assert_eq!(code.functions[0].name, name);
+            assert_eq!(code.cpp, format!("int A::{name}() {{ return 0; }}\n"));
+        }
+    }
+}
