@@ -15,7 +15,8 @@ use crate::rules::idioms::Head;
 use crate::term::Op;
 
 /// With fewer different masks and shifts, the lanes of a vector mostly take the same bit, and a shift is cheaper.
-const MIN_POSITIONS: usize = 7;
+/// The lowest and the highest bit of a byte need neither.
+const MIN_POSITIONS: usize = 6;
 
 /// Whether the code seems to pick out bits at many positions.
 pub fn spreads_bits(fragment: &Fragment) -> bool {

@@ -227,12 +227,17 @@ fn extremes_and_bitwise_sums_stay_in_narrow_lanes() {
 
 #[test]
 fn no_load_passes_a_store_of_another_type_to_the_same_bytes() {
-    let body = "short *wide = (short *)(out + 64 - (long)out % 8); u8 x[16];
-        for (int i = 0; i < 16; i++) x[i] = wide[i];
-        *(long *)wide = 0;
-        for (int i = 0; i < 16; i++) ((u8 *)wide)[512 + i] = (x[i] * (int)n + 128) >> 8;
-        return 0;";
-    changed_and_checked(&compiled(body, "-msse4.2"));
+    let source = "void f(unsigned char *restrict out, short *restrict wide, int k) {
+          unsigned char x[32];
+          for (int i = 0; i < 32; i++) x[i] = wide[i];
+          *(long *)wide = 0;
+          for (int i = 0; i < 32; i++) out[i] = (out[i] * (256 - k) + x[i] * k + 128) >> 8;
+        }";
+    let flags =
+        "-O3 --target=x86_64 -march=x86-64-v3 -fpass-plugin=$PLUGIN -fno-discard-value-names -S -emit-llvm -o -";
+    let new = Scratch::new().write("f.c", source).ok(&format!("clang {flags} f.c")).out;
+    let (_, after) = new.split_once("store i64 0, ptr %wide").unwrap();
+    assert!(after.contains("packuswb") && !after.contains("ptr %wide"), "{new}");
 }
 
 #[test]
