@@ -2,7 +2,7 @@
 
 use std::iter::Sum;
 
-use super::canonical::{needs_negation, turned_back};
+use super::canonical::{turned_back, turned_back_in_context};
 use super::{CostModel, Instruction};
 use crate::fragment::{Fragment, Rewrite, ValueId};
 use crate::term::Op;
@@ -52,7 +52,8 @@ impl Cost {
         let instruction = |id: ValueId| {
             let is_new = id.index() >= fragment.values.len();
             let cost = Instruction::of(fragment, rewrite, id)?.cost(model, is_new);
-            Some(Cost { price: cost.price << u32::from(is_new && needs_negation(fragment, rewrite, id)), ..cost })
+            let surcharge = if is_new && turned_back_in_context(fragment, rewrite, id) { 2 * cost.price } else { 0 };
+            Some(Cost { price: cost.price + surcharge, ..cost })
         };
         let is_in_loop = !fragment.phis.is_empty() && fragment.has_cycle();
         let phi = |index: usize| {

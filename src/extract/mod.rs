@@ -6,6 +6,7 @@ mod dag;
 mod flags;
 mod model;
 
+pub(crate) use canonical::turned_back_in_context;
 pub use cost::Cost;
 pub use dag::Extractor;
 pub use model::{CostModel, Instruction, InstructionCount};

@@ -4,7 +4,7 @@ use super::judge::Judge;
 use super::relations::peeled_branch;
 use super::retype::retyped;
 use super::{Optimizer, Origin, Outcome};
-use crate::extract::{Cost, Extractor};
+use crate::extract::{Cost, Extractor, turned_back_in_context};
 use crate::fragment::{Fragment, Lane, Rewrite, Value, ValueId, ValueSet};
 use crate::sample::Sampler;
 use crate::saturate::{Graph, Id, Limits, Node, Stop, Trace};
@@ -63,16 +63,20 @@ impl Optimizer {
     }
 
     /// Offers the cheapest term of the e-graph to the judge. If that is refuted or refused, its outermost new node is
-    /// banned and the next cheapest is offered.
+    /// banned and the next cheapest is offered. So is a node that InstCombine would expand where it stands.
     pub(super) fn offer(&self, graph: &Graph, judge: &mut Judge, origin: Origin) {
         let mut banned = Vec::new();
         for _ in 0..self.tuning.attempts {
             let Some((rewrite, nodes)) = self.cheapest(graph, &banned) else { return };
+            let new = (graph.fragment.values.len()..).map(ValueId::new).zip(&rewrite.values);
+            let mut instructions = new.filter(|(_, value)| value.inst().is_some());
+            let expanded = instructions.position(|(id, _)| turned_back_in_context(graph.fragment, &rewrite, id));
             let rewrite = retyped(graph.fragment, rewrite);
             let is_cheaper = Cost::of(graph.fragment, &rewrite, self.model()) < judge.best();
             let is_settled = !is_cheaper || judge.consider(rewrite, origin) || judge.outcome.unknown > 0;
-            let Some(&last) = nodes.last().filter(|_| !is_settled) else { return };
-            banned.push(last);
+            let culprit = expanded.map(|at| &nodes[at]).or(nodes.last().filter(|_| !is_settled));
+            let Some(&culprit) = culprit else { return };
+            banned.push(culprit);
         }
     }
 
