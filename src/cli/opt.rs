@@ -127,6 +127,9 @@ impl Opt {
         let module = files::read_module(&self.input)?;
         let (all, target) = (module.functions(), self.target(&module)?);
         let mut pass = Pass::lowering(self.cost, optimizer, target);
+        if self.search.allows_closer_look() && self.cost != Objective::Throughput {
+            pass.allow_closer_look();
+        }
         let (before, bar, optimizer) = (census(&all), progress_bar("fragments", 0), pass.searches.optimizer.clone());
         pass.searches.pool = Some(self.threads.pool_for_casts(before[0], self.search.effort())?);
         pass.searches.progress = Some(ticker(&bar));

@@ -12,7 +12,7 @@ use crate::{Effort, Optimizer, Rules};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum EffortName {
-    /// Rules only; fast enough for every build
+    /// Rules, and a little synthesis in a small module; fast enough for every build
     Fast,
     /// Larger e-graphs, then synthesis of what no rule says
     Full,
@@ -26,6 +26,9 @@ pub struct Search {
     /// For benchmarks: apply the rules one step at a time, and only where that gains
     #[arg(long, hide_short_help = true)]
     greedy: bool,
+    /// Search a small module only as a large one is searched: near casts, and at the fast effort by rules alone
+    #[arg(long, hide_short_help = true)]
+    no_closer_look: bool,
     #[command(flatten)]
     rules: RuleChoice,
 }
@@ -62,6 +65,11 @@ impl Search {
     /// The optimizer of the full effort, if the user chose no effort.
     pub fn fallback(&self) -> Option<Result<Optimizer>> {
         (self.effort.is_none() && !self.greedy).then(|| self.rules.optimizer(Effort::Full))
+    }
+
+    /// Synthesis would find again what a rule that is left out does.
+    pub fn allows_closer_look(&self) -> bool {
+        !self.greedy && !self.no_closer_look && self.rules.without_rule.is_empty()
     }
 
     pub fn rule_files(&self) -> &[PathBuf] {

@@ -95,6 +95,9 @@ pub struct Reach {
     /// stays alive, phis that are not next to a cast, and single instructions under conditions. In optimized code
     /// they are half of all sites and give a tenth of the rewrites.
     pub takes_unlikely_sites: bool,
+    /// Whether all arithmetic of a function with a cast counts as next to one. What made a cast unnecessary, or what
+    /// its removal left, often is not.
+    pub takes_whole_functions: bool,
     /// How many dominating conditions a root gets, and among how many of the nearest they are looked for. LLVM's
     /// ranges for the inputs reach farther. Each condition makes fewer fragments alike.
     pub conditions: usize,
@@ -125,6 +128,7 @@ const FAST: Tuning = Tuning {
         instructions: 32,
         depth_below_kept: 2,
         takes_unlikely_sites: false,
+        takes_whole_functions: false,
         conditions: 2,
         guards: 12,
         spare_casts: 2,
@@ -201,6 +205,29 @@ pub(super) const FALLBACK: Tuning = Tuning {
     ..FAST
 };
 
+/// The closer look of the fast effort: every kind of site, the solver for every gain, and synthesis. Its budget shrinks
+/// with the module, by what lifting all of it again takes, and by the work of the first search. So a module of a few
+/// thousand instructions gets none, and no module's two searches take much more than a sixth of a second.
+const CLOSER: Tuning = Tuning {
+    reach: Reach { takes_unlikely_sites: true, takes_whole_functions: true, ..FAST.reach },
+    egraph: Limits { iterations: 12, nodes: 250 },
+    egraph_beside_kept: Limits { iterations: 8, nodes: 50 },
+    proof: Budget { gates: 6000, ..Budget::units(500_000) },
+    least_gain_for_solver: [1, 1],
+    work_of_solver: [50_000, 400_000],
+    synthesis: Some(Synthesis { classes: 12, class_instructions: 2, inner_values: 3, restarts: 8, guesses: 4 }),
+    allowance: Allowance {
+        base: 1_500_000,
+        per_function: 0,
+        per_instruction: -200,
+        per_instruction_of_function: 0,
+        refund: 100_000,
+        per_change: 5000,
+        per_search: 100_000,
+    },
+    ..FAST
+};
+
 const FULL: Tuning = Tuning {
     reach: Reach { takes_unlikely_sites: true, depth_below_kept: 3, conditions: 3, guards: 24, phis: 4, ..FAST.reach },
     egraph: Limits { iterations: 14, nodes: 600 },
@@ -235,6 +262,18 @@ impl Effort {
         match self {
             Effort::Fast => FAST,
             Effort::Full => FULL,
+        }
+    }
+
+    /// The limits of the closer look, which follows in a module that has taken little work.
+    pub(super) fn closer_tuning(self) -> Tuning {
+        match self {
+            Effort::Fast => CLOSER,
+            Effort::Full => Tuning {
+                reach: Reach { takes_whole_functions: true, ..FULL.reach },
+                allowance: Allowance { per_function: 0, per_instruction: -1000, ..FULL.allowance },
+                ..FULL
+            },
         }
     }
 }

@@ -148,6 +148,11 @@ impl Optimizer {
         })
     }
 
+    /// What to search with afterwards, in a module that has taken little work.
+    pub(crate) fn closer(&self) -> Optimizer {
+        Optimizer { tuning: self.effort.closer_tuning(), ..self.clone() }
+    }
+
     /// All that an outcome depends on, beside the fragment and the rules.
     pub(crate) fn settings(&self) -> String {
         let limits: Vec<String> = self.limits.iter().map(|limit| limit.name_in_cache()).collect();

@@ -55,6 +55,11 @@ impl Searches {
         })
     }
 
+    /// Lets a fragment be searched again, unless its search found a rewrite.
+    pub fn reopen(&mut self, index: usize) {
+        self.outcomes[index].take_if(|outcome| outcome.improvement.is_none());
+    }
+
     /// Searches every fragment that was requested.
     pub fn run(&mut self) {
         let queue: Vec<_> = (0..self.fragments.len()).map(|index| (index, 0)).collect();

@@ -28,6 +28,15 @@ impl Accounts {
         self.functions = sizes.iter().map(|&size| base + per_instruction_of_function * size as i64).collect();
     }
 
+    /// Charges the module for work that was done on another account.
+    pub fn deduct(&mut self, work: u64) {
+        self.module -= work as i64;
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.module <= 0
+    }
+
     /// Pays for the round after one that made `changes` changes to the function, even if an account was overdrawn.
     pub fn reward(&mut self, account: usize, changes: usize) {
         for balance in [&mut self.module, &mut self.functions[account]].into_iter().filter(|_| changes > 0) {
@@ -38,7 +47,7 @@ impl Accounts {
 
 impl Payer for Accounts {
     fn can_pay(&self, account: usize) -> bool {
-        self.module > 0 && self.functions[account] > 0
+        !self.is_spent() && self.functions[account] > 0
     }
 
     fn pay(&mut self, account: usize, outcome: &Outcome) {

@@ -1,7 +1,7 @@
 //! Optimizes functions in rounds: lift every site, search the distinct fragments, and splice.
 //!
 //! A rewrite can expose another, so the pass repeats. To save time, later rounds revisit only the code that is
-//! connected to a change.
+//! connected to a change. In a small module a closer look can follow.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -22,8 +22,8 @@ use super::state::{FunctionState, connected};
 use super::timing::ConstantTime;
 use super::vector_changes;
 use crate::bridge::{Site, Splicer};
-use crate::llvm::Function;
-use crate::optimize::{Optimizer, Outcome, Searches};
+use crate::llvm::{Function, Val};
+use crate::optimize::{Optimizer, Outcome, Reach, Searches};
 use crate::target::Target;
 
 /// Every change lowers a cost, so the rounds end by themselves; real code needs fewer than ten.
@@ -44,6 +44,14 @@ pub struct Statistics {
     pub over_budget: usize,
 }
 
+/// A dearer search with a budget of its own, for code in which the first one has nothing left to do.
+struct CloserLook {
+    optimizer: Optimizer,
+    budget: Accounts,
+    /// The fragments that it has asked for.
+    requested: FxHashSet<usize>,
+}
+
 pub struct Pass {
     pub searches: Searches,
     pub(super) target: Arc<Target>,
@@ -51,6 +59,7 @@ pub struct Pass {
     pub(super) region_budget: Accounts,
     /// A cheaper search with a budget of its own, for the fragments that the first budget does not reach.
     fallback: Option<(Accounts, Optimizer)>,
+    closer_look: Option<CloserLook>,
     /// Set where the code will be compiled for a named target.
     timing: Option<ConstantTime>,
     /// No change is made after this many.
@@ -101,6 +110,7 @@ impl Pass {
             target,
             budget,
             fallback,
+            closer_look: None,
             timing: None,
             max_changes: usize::MAX,
             changes,
@@ -110,6 +120,13 @@ impl Pass {
             region_budget,
             excerpts: Excerpts::default(),
         }
+    }
+
+    /// Where the first search takes little work, goes on to all code of the functions with a cast, and to synthesis.
+    pub fn allow_closer_look(&mut self) {
+        let optimizer = self.searches.optimizer.closer();
+        let budget = Accounts::new(optimizer.tuning.allowance);
+        self.closer_look = Some(CloserLook { optimizer, budget, requested: FxHashSet::default() });
     }
 
     pub fn statistics(&self) -> Statistics {
@@ -141,34 +158,65 @@ impl Pass {
         for (account, &function) in functions.iter().enumerate() {
             let (skipped, has_changed) = self.rewrite_regions(function, account);
             changed.extend(has_changed.then_some(function.0));
-            let has_work = Pass::is_for(function) || Excerpts::are_in(function, &self.searches.optimizer, &self.target);
+            let had_casts = Pass::is_for(function);
+            let has_work = had_casts || Excerpts::are_in(function, &self.searches.optimizer, &self.target);
             if self.proved < self.max_changes && has_work {
-                let state =
+                let mut state =
                     FunctionState::new(function, self.target.processor(function), Leeway::of(function, &self.target));
-                open.push((account, FunctionState { skipped, ..state }));
+                (state.skipped, state.had_casts) = (skipped, had_casts);
+                open.push((account, state));
             }
         }
+        let mut settled = self.settle(open, None, &mut changed);
+        if let Some(mut look) = self.closer_look.take() {
+            look.budget.open(&sizes);
+            look.budget.deduct(self.searches.outcomes().iter().flatten().map(|outcome| outcome.work).sum());
+            if !look.budget.is_spent() {
+                settled.retain(|(_, state)| state.had_casts);
+                for (_, state) in &mut settled {
+                    state.start_over(look.optimizer.tuning.reach.takes_whole_functions);
+                }
+                self.settle(settled, Some(&mut look), &mut changed);
+            }
+            self.closer_look = Some(look);
+        }
+        functions.iter().copied().filter(|function| changed.contains(&function.0)).collect()
+    }
+
+    /// Repeats the rounds until nothing changes. Each function comes with its account. Returns them again if a closer
+    /// look may follow.
+    fn settle(
+        &mut self,
+        mut open: Vec<(usize, FunctionState)>,
+        mut look: Option<&mut CloserLook>,
+        changed: &mut FxHashSet<Val>,
+    ) -> Vec<(usize, FunctionState)> {
+        let (mut settled, keeps_states) = (Vec::new(), self.closer_look.is_some());
         for _ in 0..MAX_ROUNDS {
-            let sites: Vec<_> = open.iter().map(|(_, state)| self.lift(state)).collect();
+            let reach = look.as_ref().map_or(&*self.searches.optimizer, |look| &look.optimizer).tuning.reach;
+            let sites: Vec<_> = open.iter().map(|(_, state)| self.lift(state, reach)).collect();
             let requests =
                 open.iter().zip(&sites).flat_map(|(&(account, _), own)| own.iter().map(move |it| (it.1, account)));
-            self.search(requests);
+            self.search(requests, look.as_deref_mut());
             let mut sites = sites.into_iter();
-            open.retain_mut(|(account, state)| {
+            let done = open.extract_if(.., |(account, state)| {
                 let before = self.proved;
                 let has_changed = self.apply(state, &sites.next().expect("sites for each function"));
                 self.budget.reward(*account, self.proved - before);
                 self.fallback.iter_mut().for_each(|(budget, _)| budget.reward(*account, self.proved - before));
+                look.iter_mut().for_each(|look| look.budget.reward(*account, self.proved - before));
                 let goes_on = state.next_round();
                 let has_folded = !goes_on && self.fold_excerpts(state);
                 changed.extend((has_changed || has_folded).then_some(state.analyses.function.0));
-                goes_on || has_folded
+                !goes_on && !has_folded
             });
+            settled.extend(done.filter(|_| keeps_states));
             if open.is_empty() {
                 break;
             }
         }
-        functions.iter().copied().filter(|function| changed.contains(&function.0)).collect()
+        settled.sort_by_key(|&(account, _)| account);
+        settled
     }
 
     /// Returns whether the function changed.
@@ -180,9 +228,9 @@ impl Pass {
     }
 
     /// The sites of a function, each with the index of its search.
-    fn lift(&mut self, state: &FunctionState) -> Vec<(Site, usize)> {
+    fn lift(&mut self, state: &FunctionState, reach: Reach) -> Vec<(Site, usize)> {
         let mut found = Vec::new();
-        sites::find(state, self.searches.optimizer.tuning.reach, |mut site| {
+        sites::find(state, reach, |mut site| {
             if self.timing.as_ref().is_some_and(|timing| timing.is_condition(&site)) {
                 return;
             }
@@ -194,12 +242,24 @@ impl Pass {
     }
 
     /// Each request is the index of a search and the account of the function that wants it.
-    fn search(&mut self, requests: impl Iterator<Item = (usize, usize)>) {
-        let mut queue: Vec<_> = requests.filter(|&(index, _)| self.searches.outcomes()[index].is_none()).collect();
+    fn search(&mut self, requests: impl Iterator<Item = (usize, usize)>, mut look: Option<&mut CloserLook>) {
+        let (mut queue, has_synthesized) = (Vec::new(), self.searches.optimizer.tuning.synthesis.is_some());
+        for (index, account) in requests {
+            if !has_synthesized && look.as_mut().is_some_and(|look| look.requested.insert(index)) {
+                self.searches.reopen(index);
+            }
+            if self.searches.outcomes()[index].is_none() {
+                queue.push((index, account));
+            }
+        }
         let mut priorities = FxHashMap::default();
         queue.iter().for_each(|&(index, _)| *priorities.entry(index).or_insert(0) += 1);
         priorities.iter_mut().for_each(|(&index, sites)| *sites = priority(self.searches.fragment(index), *sites));
         queue.sort_by_cached_key(|(index, _)| Reverse(priorities[index]));
+        if let Some(look) = look {
+            self.searches.run_within(Some(&look.optimizer), &queue, &mut look.budget);
+        }
+        // What a closer look cannot pay for still gets the usual search.
         self.searches.run_within(None, &queue, &mut self.budget);
         if let Some((budget, optimizer)) = &mut self.fallback {
             self.searched_less += self.searches.run_within(Some(optimizer), &queue, budget);

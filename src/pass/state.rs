@@ -23,13 +23,26 @@ pub struct FunctionState {
     pub has_changed: bool,
     /// Whether the budget left one of its fragments without a search.
     pub is_past_budget: bool,
+    /// Whether it had a cast before the first round, and whether all its instructions now count as casts.
+    pub had_casts: bool,
+    is_taken_whole: bool,
 }
 
 impl FunctionState {
     pub fn new(function: Function, processor: u64, leeway: Leeway) -> FunctionState {
-        let (touched, split, unsettled, skipped, has_changed, is_past_budget) = Default::default();
-        let analyses = Analyses::new(function);
-        FunctionState { analyses, processor, leeway, touched, split, unsettled, skipped, has_changed, is_past_budget }
+        FunctionState {
+            analyses: Analyses::new(function),
+            processor,
+            leeway,
+            touched: FxHashSet::default(),
+            split: FxHashSet::default(),
+            unsettled: None,
+            skipped: FxHashSet::default(),
+            has_changed: false,
+            is_past_budget: false,
+            had_casts: false,
+            is_taken_whole: false,
+        }
     }
 
     /// Returns whether the function needs another round.
@@ -45,6 +58,11 @@ impl FunctionState {
         std::mem::take(&mut self.has_changed) && !self.is_past_budget
     }
 
+    /// Prepares another search of all the function's code.
+    pub fn start_over(&mut self, is_taken_whole: bool) {
+        (self.unsettled, self.is_past_budget, self.is_taken_whole) = (None, false, is_taken_whole);
+    }
+
     pub fn is_reachable(&self, instruction: Val) -> bool {
         instruction.block().is_some_and(|block| self.analyses.is_reachable(block))
     }
@@ -54,7 +72,7 @@ impl FunctionState {
         /// A phi can have thousands of edges.
         const MAX_EDGES_SEEN: usize = 8;
         let counts = |value: Val| value.is_any_cast() || self.touched.contains(&value);
-        counts(value) || value.incoming().take(MAX_EDGES_SEEN).any(|(edge, _)| counts(edge))
+        self.is_taken_whole || counts(value) || value.incoming().take(MAX_EDGES_SEEN).any(|(edge, _)| counts(edge))
     }
 
     /// In the order of the function.

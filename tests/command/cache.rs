@@ -17,7 +17,7 @@ fn output_is_the_same_for_any_threads_and_cache() {
 #[test]
 fn entries_are_used_only_with_the_settings_that_made_them() {
     let scratch = Scratch::new();
-    let run = "uncast opt tests/ir/casts.ll --only-function mask --cache cache";
+    let run = "uncast opt tests/ir/casts.ll --only-function mask --no-closer-look --cache cache";
     scratch.ends(&format!("{run} --without-rule zext-trunc"), 0, " 0 proved");
     scratch.ends(run, 0, " 1 proved");
     rusqlite::Connection::open(scratch.path("cache"))

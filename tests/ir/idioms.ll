@@ -1,3 +1,4 @@
+; flags: --no-closer-look
 ; Folds that take several rules, each with a sibling that must stay.
 
 ; The two amounts add up to 15, so only the sign is left.

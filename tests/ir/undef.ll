@@ -1,3 +1,4 @@
+; flags: --no-closer-look
 ; LLVM's analyses give facts that hold only for some choice of each undef. None of those may be used.
 
 ; LazyValueInfo takes the undef edge to be like the other one.
