@@ -6,6 +6,8 @@ FUZZ_SEED ?= 0
 CSMITH_PROGRAMS ?= 1000
 # Such as `--only webp --keep target/programs`.
 BENCH_FLAGS ?=
+# Such as `--libraries lz4 ryu --functions 2000`.
+LEARN_FLAGS ?=
 
 # Left to itself, cargo takes the newest LLVM that is installed.
 ifneq ($(LLVM),22)
@@ -22,7 +24,7 @@ DEB = target/deb
 PROGRAMS = uncast uncast-cc uncast-cxx uncast-ld-shim uncast-llvm-ar uncast-llvm-ranlib uncast-plugin uncast-rustc
 VENV = target/venv
 
-.PHONY: build demo install files deb test test-llvm-19 lint prove replay bench bench-details fuzz test-programs test-packages
+.PHONY: build demo install files deb test test-llvm-19 lint prove learn replay bench bench-details fuzz test-programs test-packages
 
 build:
 	@sh scripts/packages.sh $(BUILD_PACKAGES)
@@ -83,6 +85,9 @@ lint: test-packages $(VENV)/ready
 
 prove: build
 	$(RELEASE)/uncast prove --check
+
+learn: build test-packages
+	python3 scripts/learn.py $(LEARN_FLAGS)
 
 replay: build test-packages
 	python3 scripts/replay.py
