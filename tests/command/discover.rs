@@ -32,7 +32,11 @@ fn a_corpus_gives_general_ranked_findings_whose_files_check_out() {
     );
     scratch.ends("uncast prove out/discovered.rules", 0, "3 rules are proved for all widths");
     scratch.ok("for pair in out/findings/*/pair.ll; do uncast verify $pair; done");
-    scratch.ends("uncast opt tests/corpus/nested/second.ll --rules out/discovered.rules", 0, " 2 proved");
+    scratch.ends(
+        "uncast opt tests/corpus/nested/second.ll --no-closer-look --rules out/discovered.rules",
+        0,
+        " 2 proved",
+    );
 
     // Today's compiler passes the baseline, and fails the test that the patch is to pass.
     let folder = format!("out/findings/{}", top["id"].as_str().unwrap());

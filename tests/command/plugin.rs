@@ -7,10 +7,11 @@ const CLANG: &str = "clang -O2 -fpass-plugin=$PLUGIN";
 const PRINTED: &str = "5 5 4294967241\n";
 
 #[test]
-fn opt_gives_what_the_command_gives() {
+fn opt_gives_what_the_command_gives_without_a_closer_look() {
     let scratch = Scratch::new();
     for (pass, effort, file) in [("uncast", "fast", "control_flow"), ("uncast<full>", "full", "synthesis")] {
-        let command = scratch.ok(&format!("uncast opt - --effort {effort} < tests/ir/{file}.ll | opt -S")).out;
+        let command =
+            scratch.ok(&format!("uncast opt - --no-closer-look --effort {effort} < tests/ir/{file}.ll | opt -S")).out;
         let plugin = scratch.ok(&format!("{OPT} -verify-analysis-invalidation -passes='require<domtree>,{pass},verify<domtree>' < tests/ir/{file}.ll")).out;
         assert_eq!(plugin, command);
     }
