@@ -115,9 +115,8 @@ impl Finding {
             if is_peephole { String::new() } else { format!(", reusing `{}`", example.siblings.join("` and `")) };
         // On one target alone that is often a copy, which the registers of the calling convention force.
         let is_longer = example.machine_instructions.values().filter(|&&change| change > 0).count() > 1;
-        // A single instruction on one target is again what the calling convention asks for.
-        let on_vectors = || patch.vector_instructions.values();
-        let is_longer_on_vectors = on_vectors().sum::<i64>() > 1 && on_vectors().all(|&change| change >= 0);
+        // A single instruction is again what the calling convention asks for.
+        let is_longer_on_vectors = patch.vector_instructions.values().sum::<i64>() > 1;
         let is_reversed = !patch.neighbours.reversed_when.is_empty() && !example.is_turned_back;
         let drawbacks = [
             (example.is_turned_back, "InstCombine turns the new code back into the old, so a peephole would loop."),
