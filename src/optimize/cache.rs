@@ -45,7 +45,9 @@ impl Entry {
             }
             Some((rewrite, origin)) => {
                 let mut judge = Judge::new(fragment, optimizer).repeating();
-                (judge.consider(rewrite.clone(), origin)).then_some(())?;
+                if !judge.consider(rewrite.clone(), origin) {
+                    return None;
+                }
                 Some(judge.outcome.improvement.filter(|found| *found.proved.rewrite() == rewrite)?)
             }
         };

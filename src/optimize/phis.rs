@@ -184,7 +184,9 @@ impl Optimizer {
                         facts => facts.signed_bits(),
                     };
                     let is_open = |edge: &&ValueId| !is_poison(edge);
-                    edges.iter().filter(is_open).all(|edge| needed(edge) <= part[images[0]].width()).then_some(())?;
+                    if !edges.iter().filter(is_open).all(|edge| needed(edge) <= part[images[0]].width()) {
+                        return None;
+                    }
                 }
                 judge.outcome.work += self.saturate(&mut graph, None).1 + graph.work();
                 let classes: Vec<_> = part.root_values().map(|root| graph.class(root)).collect();
@@ -194,7 +196,9 @@ impl Optimizer {
                 so_far.results.push(result);
                 results[index] = result;
             }
-            (Cost::of(fragment, &so_far, self.model()).price <= judge.best().price).then_some(())?;
+            if Cost::of(fragment, &so_far, self.model()).price > judge.best().price {
+                return None;
+            }
         }
         Some(Rewrite::new(so_far.values, results))
     }

@@ -70,7 +70,9 @@ impl Grower<'_> {
             start.extend((!start.contains(&value)).then_some(value));
         }
         self.grow(&mut growth, &start, &mut Vec::new());
-        growth.has_cast.then_some(())?;
+        if !growth.has_cast {
+            return None;
+        }
         // Whatever is computed from a phi and is needed outside is a root.
         let (mut dependents, mut next): (Vec<Val>, _) = (phis().collect(), 0);
         while let Some(&value) = dependents.get(next) {

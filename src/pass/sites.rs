@@ -84,7 +84,9 @@ fn users_together(grower: &Grower, cast: Val) -> Option<Site> {
     cast.users().nth(1).filter(|_| member(cast).is_some())?;
     for (count, user) in cast.users().enumerate() {
         let can_join = member(user).is_some() && user.ty().lanes() == cast.ty().lanes() && state.is_reachable(user);
-        (can_join && count < grower.reach.users).then_some(())?;
+        if !can_join || count >= grower.reach.users {
+            return None;
+        }
         let root = std::iter::successors(Some(user), |&value| owner(state, value)).take(MAX_ROOT_DISTANCE).last()?;
         if !roots.contains(&root) {
             roots.push(root);
