@@ -14,6 +14,12 @@ use super::triage::Status;
 use super::{Store, Tools};
 use crate::term::Op;
 
+/// The drawbacks that a fold with floats can have too.
+pub const TURNED_BACK: &str = "InstCombine turns the new code back into the old, so a peephole would loop.";
+pub const LONGER: &str = "Most back ends make more machine instructions of the new code.";
+pub const UNPROVED: &str = "Its general form was not proved with poison and undef; only the example was.";
+pub const FIXED_WIDTHS: &str = "It holds only at the widths that it names.";
+
 /// What LLVM lacks, from the best case for a patch to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -62,7 +68,7 @@ pub struct Finding {
     pub patch: Patch,
 }
 
-fn missing(example: &Win, status: Status, patch: &Patch) -> Missing {
+pub fn missing(example: &Win, status: Status, patch: &Patch) -> Missing {
     match &patch.code {
         _ if !example.siblings().is_empty() => Missing::Reuse,
         Ok(code) if status == Status::Missed && code.tests.is_known_fold => Missing::OtherUses,
@@ -119,14 +125,14 @@ impl Finding {
         let is_longer_on_vectors = patch.vector_instructions.values().sum::<i64>() > 1;
         let is_reversed = !patch.neighbours.reversed_when.is_empty() && !example.is_turned_back;
         let drawbacks = [
-            (example.is_turned_back, "InstCombine turns the new code back into the old, so a peephole would loop."),
+            (example.is_turned_back, TURNED_BACK),
             (is_reversed, "It goes against a form that InstCombine chooses on purpose."),
             (widens_a_division(fold), "It makes a division wider, which is slower on most targets."),
-            (is_longer, "Most back ends make more machine instructions of the new code."),
+            (is_longer, LONGER),
             (is_longer_on_vectors, "On vectors it makes more machine instructions, so the C++ should skip them."),
             (fold.needs_ranges(), "It needs the range of a value, and InstCombine leaves such folds to other passes."),
-            (patch.proof.is_none(), "Its general form was not proved with poison and undef; only the example was."),
-            (fold.proved_up_to.is_none(), "It holds only at the widths that it names."),
+            (patch.proof.is_none(), UNPROVED),
+            (fold.proved_up_to.is_none(), FIXED_WIDTHS),
         ];
         Ok(Finding {
             id: fold.rule.id(),

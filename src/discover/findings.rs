@@ -64,6 +64,7 @@ impl Findings {
             )
         });
         let sites = in_order.iter().map(|(_, sites)| sites.count).sum();
+        let with_floats = super::floats::take_findings(&mut in_order, optimizer, tools, store, bar)?;
         let only_wins: Vec<&Win> = in_order.iter().map(|(win, _)| win).collect();
         let (folds, indices) = families(&only_wins, optimizer, store, &bar("wins generalized", in_order.len()))?;
         let (mut groups, mut rest) = (vec![Vec::new(); folds.len()], BTreeMap::<String, Vec<_>>::new());
@@ -81,6 +82,7 @@ impl Findings {
         let progress = bar("patches written", folds.len());
         let findings = folds.par_iter().zip(groups).with_max_len(1).progress_with(progress).map(finding);
         let mut findings: Vec<Finding> = findings.collect::<Result<_>>()?;
+        findings.extend(with_floats);
         findings.sort_by_cached_key(Finding::rank);
         let mut names = BTreeSet::new();
         for code in findings.iter_mut().filter_map(|finding| finding.patch.code.as_mut().ok()) {

@@ -12,6 +12,7 @@ mod corpus;
 mod example;
 mod finding;
 mod findings;
+mod floats;
 mod fold;
 mod generalize;
 mod inputs;

@@ -59,6 +59,7 @@ fn view(all: &Findings, finding: &Finding, files: &[(&str, String)]) -> Value {
     let code = finding.patch.code.as_ref();
     context!(
         finding,
+        has_floats => finding.patch.fold.rule.has_floats(),
         modules => all.modules_measured,
         test_files => all.test_files_run,
         sides => sides(&finding.example),

@@ -64,7 +64,7 @@ fn is_name(word: &str) -> bool {
 }
 
 /// The condition that says what `flag` promises of `(op ?x ?y)`, or of the cast `(op ?w ?x)`.
-fn condition_for(op: Op, flag: &str) -> Option<String> {
+pub fn condition_for(op: Op, flag: &str) -> Option<String> {
     let text = match (op, flag) {
         (Op::Add | Op::Sub | Op::Mul, "nuw" | "nsw") => {
             return Some(format!("(not ({} ?x ?y))", op.overflow(flag == "nsw")?.name()));

@@ -32,6 +32,7 @@ mod widths;
 
 pub use build::{BIT, Shorthand};
 pub use certificate::{Certificate, Method};
+pub use check::condition_for;
 pub use instance::Instance;
 pub use library::Rules;
 pub use pattern::{Expr, Pattern};

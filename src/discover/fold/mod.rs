@@ -5,6 +5,7 @@
 
 mod conjugate;
 mod flags;
+mod floats;
 mod instances;
 mod notation;
 mod shape;

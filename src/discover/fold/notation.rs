@@ -4,6 +4,9 @@ use super::{Fold, flags_of};
 use crate::rules::{BIT, Bound, Expr, Pattern, Shorthand};
 use crate::term::{Flags, Op};
 
+/// A name should say what it tests and still be short.
+pub(super) const MAX_WORDS: usize = 4;
+
 /// The names of a fold's parts, which its title, its proof, its tests and its C++ share.
 pub struct Notation<'a> {
     pub fold: &'a Fold,
@@ -243,8 +246,6 @@ impl Notation<'_> {
 
     /// The operators of the left side from the root down, for the names of tests and functions.
     pub fn words(&self) -> Vec<String> {
-        /// A name should say what it tests and still be short.
-        const MAX_WORDS: usize = 4;
         let (mut words, mut pending) = (Vec::new(), vec![&self.fold.rule.left]);
         while let Some(term) = pending.pop() {
             let word = self.comparison(term, false).map_or(stem(term), |test| test.predicate.into());

@@ -2,11 +2,13 @@
 
 mod atoms;
 mod family;
+mod floats;
 mod formulas;
 mod precondition;
 mod sketch;
 
 pub use family::{Coverage, families};
+pub use floats::{FloatFold, constant_text, float_value};
 
 use self::atoms::{FIXED_WIDTHS_COST, atoms};
 use self::formulas::{Formula, Grammar, LITERAL_COST};
@@ -141,7 +143,7 @@ fn with_inputs_for_shared(optimizer: &Optimizer, win: &Win) -> Win {
 }
 
 /// `None` if no rule that covers the win could be proved. Formulas and conditions are those of integers, so a win with
-/// floats gets none.
+/// floats is left to [`FloatFold`].
 fn generalize(optimizer: &Optimizer, win: &Win) -> Option<Fold> {
     if win.rewrite.joined(&win.fragment).iter().any(|value| value.ty.is_float()) {
         return None;

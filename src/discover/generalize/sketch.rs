@@ -10,7 +10,7 @@ use crate::term::{Int, Op};
 const RUNS: usize = 200;
 const MAX_TRIES: usize = 2000;
 /// Nobody would write a patch for a rule with more.
-const MAX_OPERATORS: usize = 7;
+pub const MAX_OPERATORS: usize = 7;
 
 /// An instruction and the position of one of its operands.
 pub type Operand = (ValueId, usize);

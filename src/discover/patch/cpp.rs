@@ -27,13 +27,13 @@ pub struct Writer<'a> {
 }
 
 /// `lshr2` as LLVM would name a variable: `LShr2`.
-fn capitalized(name: &str) -> String {
+pub fn capitalized(name: &str) -> String {
     let (stem, number) = name.split_at(name.trim_end_matches(|c: char| c.is_ascii_digit()).len());
     let known = Op::spelled(stem).and_then(|(op, _)| instruction_name(op));
     known.map_or_else(|| stem[..1].to_uppercase() + &stem[1..], String::from) + number
 }
 
-fn flag_getter(flag: Flags) -> Option<(&'static str, &'static str)> {
+pub fn flag_getter(flag: Flags) -> Option<(&'static str, &'static str)> {
     Some(match flag {
         Flags::NUW => ("Instruction", "hasNoUnsignedWrap"),
         Flags::NSW => ("Instruction", "hasNoSignedWrap"),
@@ -41,6 +41,9 @@ fn flag_getter(flag: Flags) -> Option<(&'static str, &'static str)> {
         Flags::NNEG => ("Instruction", "hasNonNeg"),
         Flags::DISJOINT => ("PossiblyDisjointInst", "isDisjoint"),
         Flags::SAMESIGN => ("ICmpInst", "hasSameSign"),
+        Flags::NNAN => ("Instruction", "hasNoNaNs"),
+        Flags::NINF => ("Instruction", "hasNoInfs"),
+        Flags::NSZ => ("Instruction", "hasNoSignedZeros"),
         _ => return None,
     })
 }
@@ -338,7 +341,7 @@ fn flag_parameter(op: Op, flag: Flags) -> String {
 }
 
 /// Breaks a line after commas and operators so that it fits, aligned with the innermost open parenthesis if possible.
-fn wrapped(line: &str) -> String {
+pub fn wrapped(line: &str) -> String {
     let indent = line.len() - line.trim_start().len();
     let comment = ["/// ", "// "].into_iter().find(|start| line.trim_start().starts_with(start));
     let is_break = |word: &str| {

@@ -108,8 +108,13 @@ impl Tests {
             cases.push(Case::new("inverse", "", true, &[other]));
         }
         cases.extend(variations(&base));
-        let (stem, mut chosen) = (Notation { fold }.words().join("_"), Vec::<(Test, &Version)>::new());
-        for (case, at) in cases.iter().zip(untouched(&cases, tools)?) {
+        Tests::of_cases(&Notation { fold }.words().join("_"), &cases, !base.used.is_empty(), tools).map(Some)
+    }
+
+    /// The cases that InstCombine leaves alone, with names that start with `stem`.
+    pub(super) fn of_cases(stem: &str, cases: &[Case], is_known_fold: bool, tools: &Tools) -> Result<Tests> {
+        let mut chosen = Vec::<(Test, &Version)>::new();
+        for (case, at) in cases.iter().zip(untouched(cases, tools)?) {
             let Some(version) = at.map(|at| &case.alternatives[at]) else { continue };
             let wanted = format!("{stem}_{}", case.suffix).trim_end_matches('_').to_string();
             let mut names = [wanted.clone()].into_iter().chain((2..).map(|number| format!("{wanted}_{number}")));
@@ -129,7 +134,7 @@ impl Tests {
             Err(_) => (format!("'{INSTCOMBINE}'"), tools.optimize(INSTCOMBINE, &before)?),
         };
         let (cases, expected) = (chosen.into_iter().map(|it| it.0).collect(), tools.optimize(INSTCOMBINE, &after)?);
-        Ok(Some(Tests { preamble, cases, passes, baseline, expected, is_known_fold: !base.used.is_empty() }))
+        Ok(Tests { preamble, cases, passes, baseline, expected, is_known_fold })
     }
 
     /// The test file whose checks ask for the functions of `output`.

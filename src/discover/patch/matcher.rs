@@ -11,9 +11,10 @@ const MAX_NESTED: usize = 4;
 
 /// An operator as LLVM's C++ names have it, as in `m_LShr` and `CreateLShr`. `None` for an intrinsic.
 pub fn instruction_name(op: Op) -> Option<&'static str> {
-    const NAMES: [&str; 17] = [
+    const NAMES: [&str; 29] = [
         "ZExt", "SExt", "Trunc", "Add", "Sub", "Mul", "UDiv", "SDiv", "URem", "SRem", "Shl", "LShr", "AShr", "And",
-        "Or", "Xor", "Select",
+        "Or", "Xor", "Select", "SIToFP", "UIToFP", "FPToSI", "FPToUI", "FPExt", "FPTrunc", "BitCast", "FNeg", "FAdd",
+        "FSub", "FMul", "FDiv",
     ];
     NAMES.into_iter().find(|name| name.eq_ignore_ascii_case(op.name()))
 }

@@ -5,6 +5,8 @@ mod cases;
 mod cpp;
 mod effect;
 mod filecheck;
+mod float_cpp;
+mod floats;
 mod ir;
 mod lit;
 mod matcher;
