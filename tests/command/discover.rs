@@ -141,13 +141,33 @@ fn findings_hold_under_poison_and_come_with_patches_that_pass_their_tests() {
 }
 
 #[test]
-fn a_missed_fold_of_floats_is_a_proved_example() {
+fn a_missed_fold_of_floats_gets_a_rule_and_a_patch_that_fires() {
     let scratch = Scratch::new();
-    let body = "%x = sitofp i32 %a to double\n%half = fmul double %x, 0.5\n%r = fptosi double %half to i32\nret i32 %r";
-    scratch.write("half.ll", format!("define i32 @half(i32 %a) {{\n{body}\n}}\n"));
-    scratch.ends("uncast discover half.ll -o out", 0, "0 findings from 1 sites, 0 inputs skipped");
-    assert_eq!(scratch.json("out/findings.json")["examples"][0]["after"][0], "%t2 = sdiv i32 %x0, 2");
-    scratch.ok("uncast verify out/findings/*/pair.ll; grep -q sitofp out/index.html");
+    let half = "%x = sitofp i32 %a to double\n%half = fmul double %x, 0.5\n%r = fptosi double %half to i32";
+    let mut module = format!("define i32 @half(i32 %a) {{\n{half}\nret i32 %r\n}}\n");
+    for ty in ["float", "double"] {
+        let body = format!("%x = call {ty} @llvm.floor({ty} %a)\n%r = fptoui {ty} %x to i32");
+        module += &format!("define i32 @floor_{ty}({ty} %a) {{\n{body}\nret i32 %r\n}}\n");
+    }
+    scratch.write("floats.ll", module);
+    scratch.ends("uncast discover floats.ll -o out --check-patches", 0, "2 of 2 patches pass");
+    scratch.ok("uncast prove out/discovered.rules");
+    scratch.ok("for proof in out/findings/*/proof.ll; do uncast verify $proof || exit 1; done");
+    let findings = scratch.json("out/findings.json");
+
+    // A `float` would round the integer, so this one keeps its format.
+    let half = finding(&findings, "fptosi (fmul (sitofp X), 0.5) --> sdiv X, 2");
+    assert_eq!(json!([half["preconditions"][1], half["patch_check"]["fires"]]), json!(["(sitofp X) is double", 1]));
+
+    let floor = finding(&findings, "fptoui (floor X) --> fptoui X");
+    assert_eq!(
+        json!([floor["rule"], floor["sites"], floor["patch_check"]["fires"]]),
+        json!(["(fptoui 32 (floor ?x)) => (fptoui 32 ?x)", 2, 2])
+    );
+    let tests = scratch.read(&format!("out/findings/{}/test.ll", floor["id"].as_str().unwrap()));
+    for case in ["half", "vec_splat", "multi_use_floor"] {
+        assert!(tests.contains(&format!("@fptoui_floor_{case}(")), "{case}: {tests}");
+    }
 }
 
 /// The C++ reaches the compiler through a script that damages one fold in some way.
