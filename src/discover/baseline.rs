@@ -43,8 +43,9 @@ impl Baseline {
     /// covers its example.
     pub fn remove_from(&self, all: &mut Findings) {
         let rules: Vec<Coverage> = self.findings.iter().filter_map(|it| Coverage::of(it.rule.as_ref()?)).collect();
-        let is_new =
-            |id: &str, win: &Win| self.ids().all(|known| known != id) && !rules.iter().any(|rule| rule.covers(win));
+        let is_new = |id: &str, win: &Option<Win>| {
+            self.ids().all(|known| known != id) && !win.iter().any(|win| rules.iter().any(|rule| rule.covers(win)))
+        };
         all.findings.retain(|it| is_new(&it.id, &it.example.win));
         all.examples.retain(|it| is_new(&it.id, &it.example.win));
     }

@@ -19,8 +19,8 @@ use super::minimize::{Win, minimize};
 use super::{Input, Store, cargo, child};
 use crate::fragment::{Fragment, ValueId};
 use crate::llvm::Module;
-use crate::optimize::{Effort, Searches};
-use crate::pass::{Pass, harvest};
+use crate::optimize::{Effort, Optimizer, Searches};
+use crate::pass::{Pass, harvest, harvest_slices};
 
 const FORMAT: &str = "uncast shard 1";
 /// Memory must not grow with the corpus, so only the first few of each are kept, in sorted order.
@@ -127,19 +127,29 @@ pub struct Tally<T> {
     pub skipped: BTreeMap<String, String>,
     /// The file of each module that was read, with its name for the reports.
     pub modules: BTreeMap<String, String>,
+    /// The sites of the folds through memory and of pointers, by the text of their code.
+    pub slices: Slices,
 }
 
-/// The first line of a shard: the format, the number of further lines, and the two lists of a [`Tally`]. The first
-/// shards had no modules.
+/// The first line of a shard: the format, the number of further lines, and the lists of a [`Tally`]. The first
+/// shards had no modules and no slices.
 #[derive(Deserialize)]
-struct Heading(String, usize, BTreeMap<String, String>, #[serde(default)] Option<BTreeMap<String, String>>);
+struct Heading(
+    String,
+    usize,
+    BTreeMap<String, String>,
+    #[serde(default)] Option<BTreeMap<String, String>>,
+    #[serde(default)] Slices,
+);
+
+type Slices = BTreeMap<String, Sites>;
 
 pub type Corpus = Tally<Fragment>;
 pub type Wins = Tally<Win>;
 
 impl<T> Default for Tally<T> {
     fn default() -> Tally<T> {
-        Tally { sites: FxHashMap::default(), skipped: BTreeMap::new(), modules: BTreeMap::new() }
+        Tally { sites: FxHashMap::default(), skipped: BTreeMap::new(), modules: BTreeMap::new(), slices: Slices::new() }
     }
 }
 
@@ -148,11 +158,15 @@ impl<T: Eq + Hash + Serialize + DeserializeOwned> Tally<T> {
         self.sites.entry(thing).or_default().merge(sites);
     }
 
+    fn add_slices(&mut self, slices: impl IntoIterator<Item = (String, Sites)>) {
+        slices.into_iter().for_each(|(text, sites)| self.slices.entry(text).or_default().merge(&sites));
+    }
+
     /// A line of JSON for the heading, and one for each thing.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let mut lines = self.sites.iter().map(|entry| serde_json::to_string(&entry)).collect::<Result<Vec<_>, _>>()?;
         lines.sort();
-        lines.insert(0, serde_json::to_string(&(FORMAT, lines.len(), &self.skipped, &self.modules))?);
+        lines.insert(0, serde_json::to_string(&(FORMAT, lines.len(), &self.skipped, &self.modules, &self.slices))?);
         Ok((lines.join("\n") + "\n").into())
     }
 
@@ -160,10 +174,11 @@ impl<T: Eq + Hash + Serialize + DeserializeOwned> Tally<T> {
     fn read(&mut self, path: &Path, is_wanted: impl Fn(&T) -> bool) -> Result<()> {
         let mut read = || {
             let mut json = serde_json::Deserializer::from_reader(BufReader::new(std::fs::File::open(path)?));
-            let Heading(format, mut left, skipped, modules) = Heading::deserialize(&mut json)?;
+            let Heading(format, mut left, skipped, modules, slices) = Heading::deserialize(&mut json)?;
             ensure!(format == FORMAT, "it is in the format `{format}`, and this uncast knows `{FORMAT}`");
             let lists_modules = modules.is_some();
             self.skipped.extend(skipped);
+            self.add_slices(slices);
             self.modules.extend(modules.into_iter().flatten());
             for entry in json.into_iter() {
                 let (thing, sites): (T, Sites) = entry?;
@@ -181,8 +196,8 @@ impl<T: Eq + Hash + Serialize + DeserializeOwned> Tally<T> {
     }
 }
 
-/// The fragments of a module. Damaged bitcode can crash LLVM's reader, so a process of its own reads it.
-fn fragments(program: &Path, bytes: &[u8]) -> Result<Vec<(Fragment, Sites)>> {
+/// The fragments and the slices of a module. Damaged bitcode can crash LLVM's reader, so a process of its own reads it.
+fn fragments(program: &Path, bytes: &[u8]) -> Result<(Vec<(Fragment, Sites)>, Slices)> {
     let mut command = Command::new(std::env::current_exe()?);
     command.args(["discover", "--harvest-module", "--output=-", "--"]).arg(program);
     let output = child::run(&mut command, bytes)?;
@@ -223,7 +238,14 @@ pub fn harvest_module(program: &Path, bytes: &[u8]) -> Result<Vec<u8>> {
             corpus.add(fragment, &sites);
         });
     }
-    Ok(serde_json::to_vec(&Vec::from_iter(corpus.sites))?)
+    // This changes the module, so it comes last.
+    for slice in harvest_slices(&module.functions(), &Optimizer::new(Effort::Full)) {
+        let location = slice.location.map(|(file, line, column)| format!("{file}:{line}:{column}"));
+        let place = Sites::at(Place { program: program.clone(), function: slice.function, location });
+        let sites = Sites { count: 1, programs: [program.clone()].into(), layout: Some(module.layout()), ..place };
+        corpus.add_slices([(slice.text, sites)]);
+    }
+    Ok(serde_json::to_vec(&(Vec::from_iter(corpus.sites), corpus.slices))?)
 }
 
 /// A module of the corpus.
@@ -232,12 +254,14 @@ struct Harvested {
     file: String,
     name: String,
     fragments: Vec<(Fragment, Sites)>,
+    slices: Slices,
 }
 
 impl Harvested {
     fn new(program: &Path, name: &Path, file: &Path, bytes: &[u8]) -> Result<Harvested> {
         let [file, name] = [file, name].map(|path| path.to_string_lossy().into_owned());
-        Ok(Harvested { file, name, fragments: fragments(program, bytes)? })
+        let (fragments, slices) = fragments(program, bytes)?;
+        Ok(Harvested { file, name, fragments, slices })
     }
 
     /// Each crate is a program of its own.
@@ -281,7 +305,8 @@ impl Corpus {
             let mut corpus = corpus_now();
             match found {
                 Ok(modules) => {
-                    for Harvested { file, name, fragments } in modules {
+                    for Harvested { file, name, fragments, slices } in modules {
+                        corpus.add_slices(slices);
                         // Two commands can compile to the same module, and either may end first.
                         let known = corpus.modules.entry(file).or_insert(name.clone());
                         *known = name.min(known.clone());
@@ -294,7 +319,10 @@ impl Corpus {
             }
             Ok(())
         })?;
-        Ok(corpus.into_inner().expect("no thread panics"))
+        let mut corpus = corpus.into_inner().expect("no thread panics");
+        // Slices need no search, so the first shard carries them all.
+        corpus.slices.retain(|_, _| shard.holds(0));
+        Ok(corpus)
     }
 
     /// The wins among the fragments, and those that earlier shards among `inputs` found.
@@ -305,7 +333,7 @@ impl Corpus {
         store: &Store,
         bar: &dyn Fn(usize) -> ProgressBar,
     ) -> Result<Wins> {
-        let mut wins = Wins { skipped: self.skipped, modules: self.modules, ..Wins::default() };
+        let mut wins = Wins { skipped: self.skipped, modules: self.modules, slices: self.slices, ..Wins::default() };
         let sites: Vec<(usize, Sites)> =
             self.sites.into_iter().map(|(fragment, sites)| (searches.request(fragment), sites)).collect();
         searches.run();

@@ -25,8 +25,9 @@ pub struct Example {
     pub facts: Vec<String>,
     /// The lines that define its siblings.
     pub siblings: Vec<String>,
+    /// `None` for a fold through memory or of pointers.
     #[serde(skip)]
-    pub win: Win,
+    pub win: Option<Win>,
     /// The win as `@src` and `@tgt`.
     #[serde(skip)]
     pub pair: String,
@@ -66,7 +67,7 @@ impl Example {
             after: printer.after(),
             facts: printer.facts().into_iter().chain(other_uses).collect(),
             siblings: win.siblings().into_iter().filter_map(definition).map(String::from).collect(),
-            win: win.clone(),
+            win: Some(win.clone()),
             pair,
             is_turned_back: effects.is_turned_back,
         })

@@ -68,12 +68,13 @@ pub struct Finding {
     pub patch: Patch,
 }
 
-pub fn missing(example: &Win, status: Status, patch: &Patch) -> Missing {
+pub fn missing(example: &Example, patch: &Patch) -> Missing {
+    let status = example.status;
     match &patch.code {
-        _ if !example.siblings().is_empty() => Missing::Reuse,
+        _ if !example.siblings.is_empty() => Missing::Reuse,
         Ok(code) if status == Status::Missed && code.tests.is_known_fold => Missing::OtherUses,
         code if status != Status::PhaseOrder && !matches!(code, Err(NoCode::AlreadyFolded)) => Missing::Fold,
-        _ if example.has_facts() => Missing::Analysis,
+        _ if example.win.as_ref().is_some_and(Win::has_facts) => Missing::Analysis,
         _ if status == Status::PhaseOrder => Missing::Nothing,
         _ => Missing::Fold,
     }
@@ -113,7 +114,7 @@ impl Finding {
         let is_peephole = example.siblings.is_empty();
         let patch: Patch =
             store.remember("patch", &(fold, is_peephole, &tools.identity), || Patch::new(fold, is_peephole, tools))?;
-        let (notation, missing) = (Notation { fold: &patch.fold }, missing(&example.win, example.status, &patch));
+        let (notation, missing) = (Notation { fold: &patch.fold }, missing(&example, &patch));
         let pass = pass(missing, fold);
         // The title is that of the pull request, and the C++ is always for InstCombine.
         let patched = if patch.code.is_ok() { "InstCombine" } else { pass };

@@ -63,12 +63,14 @@ impl Findings {
                 serde_json::to_string(win).unwrap_or_default(),
             )
         });
-        let sites = in_order.iter().map(|(_, sites)| sites.count).sum();
+        let progress = bar("folds of memory and pointers", wins.slices.len());
+        let in_memory = super::memory::examples(&wins.slices, optimizer, tools, store, progress)?;
+        let mut sites_without_rule: u64 = in_memory.iter().map(|it| it.example.sites).sum();
+        let sites = sites_without_rule + in_order.iter().map(|(_, sites)| sites.count).sum::<u64>();
         let with_floats = super::floats::take_findings(&mut in_order, optimizer, tools, store, bar)?;
         let only_wins: Vec<&Win> = in_order.iter().map(|(win, _)| win).collect();
         let (folds, indices) = families(&only_wins, optimizer, store, &bar("wins generalized", in_order.len()))?;
         let (mut groups, mut rest) = (vec![Vec::new(); folds.len()], BTreeMap::<String, Vec<_>>::new());
-        let mut sites_without_rule = 0;
         for ((win, sites), index) in in_order.into_iter().zip(indices) {
             sites_without_rule += if index.is_none() { sites.count } else { 0 };
             match index {
@@ -94,6 +96,7 @@ impl Findings {
         let examples = Vec::from_iter(rest).into_par_iter().progress_with(progress).map(example);
         let mut examples: Vec<Ungeneralized> = examples.collect::<Result<_>>()?;
         examples.retain(|it| it.example.status == Status::Missed);
+        examples.extend(in_memory);
         examples.sort_by_key(|it| Reverse(it.example.worth()));
         let skipped = wins.skipped.into_iter().map(|(input, cause)| Skipped { input, cause }).collect();
         Ok(Findings {

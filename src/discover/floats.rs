@@ -38,7 +38,8 @@ pub fn take_findings(
     }
     let of_group = |(_, (folds, members)): (String, (Vec<FloatFold>, Vec<(Win, Sites)>))| {
         let example = Example::new(&members, tools, store)?;
-        let at = members.iter().position(|member| member.0 == example.win).expect("the example is a member");
+        let at =
+            members.iter().position(|member| Some(&member.0) == example.win.as_ref()).expect("the example is a member");
         finding(&folds[at], example, tools, store)
     };
     groups.into_par_iter().map(of_group).collect()
@@ -67,7 +68,7 @@ fn finding(fold: &FloatFold, example: Example, tools: &Tools, store: &Store) -> 
         flags: Vec::new(),
         proved_up_to: None,
         pass: if fold.created().is_empty() { "InstSimplify" } else { "InstCombine" },
-        missing: missing(&example.win, example.status, &patch),
+        missing: missing(&example, &patch),
         neighbours: patch.neighbours.clone(),
         vector_instructions: patch.vector_instructions.clone(),
         drawbacks: drawbacks.into_iter().filter(|it| it.0).map(|it| it.1).collect(),

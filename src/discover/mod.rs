@@ -17,6 +17,7 @@ mod fold;
 mod generalize;
 mod inputs;
 mod listing;
+mod memory;
 mod minimize;
 mod output;
 mod patch;

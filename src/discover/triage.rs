@@ -43,8 +43,11 @@ pub struct Effects {
 
 /// The pair under the data layout of the win's sites.
 pub fn reproducer(win: &Win, layout: &str) -> String {
-    let heading = if layout.is_empty() { String::new() } else { format!("target datalayout = \"{layout}\"\n\n") };
-    heading + &win.printer().pair()
+    heading(layout) + &win.printer().pair()
+}
+
+pub fn heading(layout: &str) -> String {
+    if layout.is_empty() { String::new() } else { format!("target datalayout = \"{layout}\"\n\n") }
 }
 
 pub fn status(tools: &Tools, win: &Win, layout: &str) -> Result<Status> {

@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::addresses::is_pointer_cast;
 use super::change::Change;
 use super::leeway::may_get_vector_code;
+use super::slice::Slice;
 use super::state::{FunctionState, connected};
 use crate::bridge::{Excerpt, Staged};
 use crate::fragment::{Fragment, Rewrite, ValueId};
@@ -25,6 +26,8 @@ const MAX_ATTEMPTS: usize = 512;
 pub struct Excerpts {
     searched: FxHashMap<Fragment, Option<Rewrite>>,
     proved: FxHashMap<(Fragment, Rewrite), Option<Proved>>,
+    /// If set, the code that each fold replaces is kept here.
+    pub(super) slices: Option<Vec<Slice>>,
 }
 
 /// One visit to a function.
@@ -158,6 +161,9 @@ impl Folder<'_> {
         if !self.gains(excerpt, &staged, [&old, &new]) {
             staged.discard();
             return false;
+        }
+        if let Some(slices) = &mut self.known.slices {
+            slices.push(Slice::cut(self.analyses.function, excerpt, &old));
         }
         let change =
             self.changes.is_some().then(|| Change::of_excerpt(self.analyses.function, excerpt, &proved, [&old, &new]));

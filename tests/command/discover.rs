@@ -170,6 +170,29 @@ fn a_missed_fold_of_floats_gets_a_rule_and_a_patch_that_fires() {
     }
 }
 
+#[test]
+fn a_missed_fold_through_memory_is_a_proved_example_also_by_way_of_shards() {
+    let scratch = Scratch::new();
+    let function = |name: &str, between: &str| {
+        let loads =
+            format!("%a = load i8, ptr %p\n{between}\n%q = getelementptr i8, ptr %p, i64 1\n%b = load i8, ptr %q");
+        let join = "%x = zext i8 %a to i16\n%y = zext i8 %b to i16\n%high = shl i16 %x, 8\n%r = or i16 %high, %y";
+        format!("define i16 @{name}(ptr %p, ptr %other) {{\n{loads}\n{join}\nret i16 %r\n}}\n")
+    };
+    scratch
+        .write("bytes.ll", function("f", "") + &function("g", "") + &function("clobbered", "store i8 0, ptr %other"));
+    scratch.ends("uncast discover bytes.ll -o out", 0, "1 missed folds have no rule");
+    let example = &scratch.json("out/findings.json")["examples"][0];
+    assert_eq!(example["sites"], 2);
+    assert!(example["after"][1].as_str().unwrap().contains("@llvm.bswap.i16"), "{example:#}");
+    scratch.ok("uncast verify out/findings/*/pair.ll");
+    scratch.ends("opt-22 -S -O2 out/findings/*/test.ll | FileCheck-22 out/findings/*/test.ll", 1, "CHECK-NEXT");
+
+    scratch.ok("uncast discover bytes.ll -o split --harvest-shard 1/1");
+    scratch.ok("for i in 1 2; do uncast discover split/shards/*.harvest -o split --search-shard $i/2; done");
+    scratch.ok("uncast discover split/shards/*.wins -o split && cmp split/findings.json out/findings.json");
+}
+
 /// The C++ reaches the compiler through a script that damages one fold in some way.
 #[test]
 fn the_check_fails_a_fold_that_is_wrong_or_does_not_compile() {

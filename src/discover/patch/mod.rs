@@ -132,7 +132,7 @@ fn vector_pair(fold: &Fold) -> Option<String> {
 
 /// Whether `uncast verify` would accept each `@tgt…` of the module for its `@src…`. The error names the first that it
 /// would not.
-fn verify(text: &str) -> Result<(), String> {
+pub fn verify(text: &str) -> Result<(), String> {
     let module = Module::parse("the module", text.as_bytes())?;
     let functions = module.functions();
     for &source in &functions {
