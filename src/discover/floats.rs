@@ -15,6 +15,9 @@ use super::patch::Patch;
 use super::{Store, Tools};
 use crate::optimize::Optimizer;
 
+/// The wins of one rule, and the fold of each.
+type Group = (Vec<FloatFold>, Vec<(Win, Sites)>);
+
 /// Takes the wins for which a rule about floats is proved out of `wins`, and makes a finding of each rule.
 pub fn take_findings(
     wins: &mut Vec<(Win, Sites)>,
@@ -25,7 +28,7 @@ pub fn take_findings(
 ) -> Result<Vec<Finding>> {
     let folds = wins.par_iter().with_max_len(1).progress_with(bar("wins tried as folds of floats", wins.len()));
     let folds: Vec<_> = folds.map(|(win, _)| FloatFold::of(win, optimizer, store)).collect::<Result<_>>()?;
-    let mut groups = BTreeMap::<String, (Vec<FloatFold>, Vec<(Win, Sites)>)>::new();
+    let mut groups = BTreeMap::<String, Group>::new();
     for (member, fold) in std::mem::take(wins).into_iter().zip(folds) {
         match fold {
             Some(fold) => {
@@ -36,7 +39,7 @@ pub fn take_findings(
             None => wins.push(member),
         }
     }
-    let of_group = |(_, (folds, members)): (String, (Vec<FloatFold>, Vec<(Win, Sites)>))| {
+    let of_group = |(_, (folds, members)): (String, Group)| {
         let example = Example::new(&members, tools, store)?;
         let at =
             members.iter().position(|member| Some(&member.0) == example.win.as_ref()).expect("the example is a member");

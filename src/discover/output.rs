@@ -50,7 +50,7 @@ fn diff(file: &str, function: &str, hunks: &str) -> String {
 fn sides(example: &Example) -> [Value; 2] {
     ["src", "tgt"].map(|name| {
         let lines = function(&example.pair, name);
-        context!(text => lines.join("\n") + "\n}", count => lines.iter().filter(|line| line.starts_with("  %")).count())
+        context!(text => lines.join("\n") + "\n}", count => lines.iter().filter(|line| line.starts_with("  %") || line.starts_with("  store ")).count())
     })
 }
 
