@@ -1,4 +1,4 @@
-//! LLVM's analyses of one function. No rewrite changes the control flow, so they stay valid.
+//! LLVM's analyses of one function. They stay valid until a block is split, which only a test of pointers does.
 
 use std::ffi::c_void;
 

@@ -291,11 +291,13 @@ impl Graph {
     }
 
     pub fn choose(&mut self, guard: ValueId, a: ValueId, b: ValueId) -> ValueId {
-        match () {
-            () if guard == self.always || a == b => a,
-            () if guard == self.never => b,
-            () => self.apply(Op::Select, self[a].ty, &[guard, a, b]),
+        if guard == self.always || a == b {
+            return a;
         }
+        if guard == self.never {
+            return b;
+        }
+        self.apply(Op::Select, self[a].ty, &[guard, a, b])
     }
 
     /// The value of the first option whose guard holds, or else of the last option.
@@ -314,11 +316,13 @@ impl Graph {
     }
 
     pub fn and(&mut self, a: ValueId, b: ValueId) -> ValueId {
-        match () {
-            () if a == self.never || b == self.always || a == b => a,
-            () if b == self.never || a == self.always => b,
-            () => self.binary(Op::And, a, b),
+        if a == self.never || b == self.always || a == b {
+            return a;
         }
+        if b == self.never || a == self.always {
+            return b;
+        }
+        self.binary(Op::And, a, b)
     }
 
     pub fn all(&mut self, guards: impl IntoIterator<Item = ValueId>) -> ValueId {

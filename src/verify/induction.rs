@@ -58,10 +58,8 @@ impl Relation {
         if self.bits >= from {
             return [graph.resize(old, to, self.signed), new];
         }
-        let core = match () {
-            () if self.signed => new,
-            () => graph.restricted(new, Promise::Range { low: Word::ZERO, high: mask(self.bits) }),
-        };
+        let unsigned = Promise::Range { low: Word::ZERO, high: mask(self.bits) };
+        let core = if self.signed { new } else { graph.restricted(new, unsigned) };
         [old, graph.resize(core, from, self.signed)]
     }
 }
