@@ -12,6 +12,7 @@ use super::minimize::Win;
 use super::patch::{ChangedTest, Effect, Neighbours, NoCode, Outcome, Patch};
 use super::triage::Status;
 use super::{Store, Tools};
+use crate::rules::Pattern;
 use crate::term::Op;
 
 /// The drawbacks that a fold with floats can have too.
@@ -19,6 +20,9 @@ pub const TURNED_BACK: &str = "InstCombine turns the new code back into the old,
 pub const LONGER: &str = "Most back ends make more machine instructions of the new code.";
 pub const UNPROVED: &str = "Its general form was not proved with poison and undef; only the example was.";
 pub const FIXED_WIDTHS: &str = "It holds only at the widths that it names.";
+
+/// A reviewer takes a pattern of so many instructions for one idea. A larger one must show that it recurs.
+const SMALL_PATTERN: usize = 3;
 
 /// What LLVM lacks, from the best case for a patch to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -99,6 +103,15 @@ fn widens_a_division(fold: &Fold) -> bool {
     widest(&fold.rule.right) > widest(&fold.rule.left)
 }
 
+/// Whether a comparison with a constant becomes one of two values, of which at least one is new.
+fn hides_a_bound(fold: &Fold) -> bool {
+    let rule = &fold.rule;
+    let is_comparison = |side: &Pattern| side.op().is_some_and(Op::is_comparison);
+    let has_constant = |side: &Pattern| side.args.iter().any(|arg| rule.is_constant(arg));
+    let compare = is_comparison(&rule.left) && is_comparison(&rule.right);
+    compare && has_constant(&rule.left) && !has_constant(&rule.right) && rule.created().len() > 1
+}
+
 /// How much a reviewer has to read and to trust. Building an instruction weighs more than matching one, a test of
 /// constants less, and a question to an analysis most.
 fn length(fold: &Fold) -> u64 {
@@ -125,9 +138,15 @@ impl Finding {
         // A single instruction is again what the calling convention asks for.
         let is_longer_on_vectors = patch.vector_instructions.values().sum::<i64>() > 1;
         let is_reversed = !patch.neighbours.reversed_when.is_empty() && !example.is_turned_back;
+        let is_special = fold.rule.instructions(&fold.rule.left).len() > SMALL_PATTERN && example.source_lines == 1;
         let drawbacks = [
             (example.is_turned_back, TURNED_BACK),
             (is_reversed, "It goes against a form that InstCombine chooses on purpose."),
+            (
+                hides_a_bound(fold),
+                "It gives up a comparison with a constant, from which LLVM's analyses learn a range.",
+            ),
+            (is_special, "It matches a large pattern that only one line of source has."),
             (widens_a_division(fold), "It makes a division wider, which is slower on most targets."),
             (is_longer, LONGER),
             (is_longer_on_vectors, "On vectors it makes more machine instructions, so the C++ should skip them."),
@@ -177,5 +196,23 @@ impl Finding {
         let kind = (self.missing == Missing::Reuse, self.example.status, self.missing.max(Missing::OtherUses));
         let objections = (!self.drawbacks.is_empty(), !is_ready);
         (kind, objections, Reverse((self.score, self.example.sites)), self.rule.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::{Instance, Rule};
+
+    fn hides(text: &str) -> bool {
+        let witness = Instance { widths: Vec::new(), values: Vec::new() };
+        hides_a_bound(&Fold::new(Rule::parse(&format!("(fold {text})")).unwrap(), None, witness, Vec::new()))
+    }
+
+    #[test]
+    fn a_comparison_of_new_values_hides_a_bound_and_one_of_the_operands_does_not() {
+        assert!(hides("(eq (and (not ?x) ?y) 0) => (eq (and ?x ?y) ?y)"));
+        assert!(!hides("(eq (xor ?x ?y) 0) => (eq ?x ?y)"));
+        assert!(!hides("(eq (and (not ?x) ?y) 0) => (eq (or ?x (not ?y)) -1)"));
     }
 }

@@ -116,7 +116,8 @@ fn findings_hold_under_poison_and_come_with_patches_that_pass_their_tests() {
     let changed = rotate["llvm_tests"].as_array().unwrap().iter();
     let changed: Vec<Value> = changed.map(|it| json!([it["function"], it["instructions"], it["negative"]])).collect();
     assert_eq!(changed, [json!(["plain", -3, false]), json!(["kept", -3, true])]);
-    assert_eq!(rotate["drawbacks"], json!(["It changes one of LLVM's tests that is marked as negative."]));
+    let special = "It matches a large pattern that only one line of source has.";
+    assert_eq!(rotate["drawbacks"], json!([special, "It changes one of LLVM's tests that is marked as negative."]));
     let report = scratch.read(&file(rotate, "report.md"));
     assert!(report.contains("- `kept` in `rotate.ll`: -3 instruction(s), **marked as negative**"), "{report}");
 
