@@ -19,9 +19,12 @@ from libraries import LIBRARIES, Unit
 from programs import ROOT, download, run
 
 BUILDS = ["plain", "uncast"]
-# The two programs take turns, so that they meet the same load. In a turn the workload repeats for about this long.
-TURNS = 9
+# The two programs take turns on one core, so that they meet the same load. In a turn the workload repeats for about
+# this long.
+TURNS = 15
 SECONDS_OF_A_TURN = 0.15
+# Without this, a function that did not change moves within its cache lines, which alone can cost it a tenth.
+ALIGNED = "-falign-functions=64"
 
 
 @dataclass
@@ -37,7 +40,7 @@ def build(name: str, units: list[Unit], flags: list[str], plugin: Path, work: Pa
         for index, unit in enumerate(units)
         for way, more in zip(BUILDS, ([], [f"-fpass-plugin={plugin}"]), strict=True)
     }
-    clang = ["clang-22", "-w", "-c", "-DNDEBUG", *flags]
+    clang = ["clang-22", "-w", "-c", "-DNDEBUG", ALIGNED, *flags]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         seconds = list(pool.map(lambda output: measure(*clang, *jobs[output], "-o", output).cpu, jobs))
     (driver,) = (ROOT / "benches/programs").glob(f"{name}.c*")
@@ -48,17 +51,20 @@ def build(name: str, units: list[Unit], flags: list[str], plugin: Path, work: Pa
 
 
 def race(work: Path, workload: str) -> float:
-    """The median speed of `uncast` over `plain`. Ends the run if their outputs differ."""
+    """The speed of `uncast` over `plain`, from the least time of each. Ends the run if their outputs differ."""
     expected, once = run(work / "plain", workload).split()
     repeats = str(max(2, round(SECONDS_OF_A_TURN / float(once))))
+    core = str(min(os.sched_getaffinity(0)))
 
     def seconds(way: str) -> float:
-        checksum, least = run(work / way, workload, repeats).split()
+        checksum, least = run("taskset", "-c", core, work / way, workload, repeats).split()
         if checksum != expected:
             sys.exit(f"error: `{work.name}/{way} {workload}` gives a different output; --keep leaves the programs")
         return float(least)
 
-    return statistics.median(seconds("plain") / seconds("uncast") for _ in range(TURNS))
+    turns = [[seconds(way) for way in BUILDS] for _ in range(TURNS)]
+    plain, plugged = map(min, zip(*turns, strict=True))
+    return plain / plugged
 
 
 def table(rows: dict[str, Row]) -> str:
