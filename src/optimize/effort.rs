@@ -123,6 +123,10 @@ pub struct Synthesis {
     pub guesses: usize,
 }
 
+/// One addition of 64 bits. The fast effort gives Z3 up to three: a sum on each side of a rewrite, and one in a
+/// condition. A product or a quotient of that width is far beyond it.
+const GATES_OF_A_WIDE_SUM: u64 = 2 * 64;
+
 const FAST: Tuning = Tuning {
     reach: Reach {
         instructions: 32,
@@ -141,7 +145,7 @@ const FAST: Tuning = Tuning {
     arms: 8,
     egraph_of_arm: Limits { iterations: 5, nodes: 33 },
     attempts: 4,
-    proof: Budget { gates: 385, ..Budget::units(100_000) },
+    proof: Budget { gates: 3 * GATES_OF_A_WIDE_SUM + 1, ..Budget::units(100_000) },
     least_gain_for_solver: [1, 3],
     solves_floats_and_vectors: true,
     work_of_solver: [25_000, 100_000],
@@ -183,7 +187,7 @@ pub(super) const IN_A_COMPILE: Tuning = Tuning {
     solves_floats_and_vectors: false,
     allowance: Allowance {
         base: 12_000,
-        per_instruction: 12,
+        per_instruction: 8,
         refund: 2000,
         per_change: 1000,
         per_search: i64::MAX,
