@@ -211,6 +211,7 @@ mod tests {
     #[test]
     #[ignore = "takes minutes; `make fuzz` runs it"]
     fn enumeration_derives_the_shipped_rules_of_three_operators() {
-        assert_eq!(not_derived(3), [""; 0]);
+        // Its two constants `int-min` make five operators.
+        assert_eq!(not_derived(3), ["ult-flipped-signs"]);
     }
 }

@@ -181,7 +181,8 @@ impl<'a> Extractor<'a> {
             let flags = flags::infer(self.graph, op, node.width, node.args()) | self.old_flags(*class, node);
             Value::instruction(op, flags, Type::int(node.width, self.lanes), &args)
         } else {
-            let lanes = self.graph.lanes(*class).expect("a new leaf is a constant");
+            let Kind::Constant(index) = node.kind else { unreachable!("an input is never new") };
+            let lanes = self.graph.lanes_of_constant(index);
             Value::constant(Type::int(node.width, self.lanes), lanes.iter().map(|lane| Lane::Int(lane.word)))
         };
         let id = made.rewrite.push(fragment, value);

@@ -131,7 +131,13 @@ impl<'f> Graph<'f> {
     /// The numbers of a constant class: one for a scalar or a splat, otherwise one for each lane.
     #[inline]
     pub fn lanes(&self, class: Id) -> Option<&[Int]> {
-        self.info(class).constant.map(|index| &self.egraph.analysis.constants[index].lanes[..])
+        self.info(class).constant.map(|index| self.lanes_of_constant(index))
+    }
+
+    /// The same of a constant node. After a contradiction its class may not know that it holds one.
+    #[inline]
+    pub fn lanes_of_constant(&self, index: u32) -> &[Int] {
+        &self.egraph.analysis.constants[index].lanes
     }
 
     pub fn is_contradictory(&self) -> bool {

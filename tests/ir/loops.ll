@@ -127,6 +127,27 @@ done:
   ret void
 }
 
+; The first round is poison, so the facts of the back edge contradict each other, which shows only during the search.
+define i2 @contradiction_on_back_edge() {
+entry:
+  br label %loop
+loop:
+  %count = phi i4 [ 5, %entry ], [ %next, %loop ]
+  %wide = zext nneg i4 %count to i8
+  %signed = sext i4 %count to i8
+  %fits = icmp ule i8 %wide, %signed
+  call void (...) @use(i1 %fits)
+  %less = add nuw nsw i4 %count, -3
+  %low = trunc i4 %less to i2
+  %next = zext nneg i2 %low to i4
+  %more = icmp ugt i4 %next, 0
+  br i1 %more, label %loop, label %exit
+exit:
+  %last = freeze i4 %next
+  %result = trunc i4 %last to i2
+  ret i2 %result
+}
+
 declare i8 @next()
 declare i1 @more()
 declare void @use(...)
