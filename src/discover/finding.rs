@@ -30,7 +30,7 @@ const SMALL_PATTERN: usize = 3;
 pub enum Missing {
     /// InstCombine has no such fold, or has it only for some neighbours.
     Fold,
-    /// It has the fold, but not where the instructions have other uses.
+    /// It rewrites the code only where the instructions have no other use.
     OtherUses,
     /// LLVM folds the code once it is told the facts, and did not know them at the sites.
     Analysis,

@@ -219,7 +219,7 @@ impl<'a> Cases<'a> {
                 }
                 _ => None,
             });
-            let comment = format!("Negative test: the fold needs that {}.", notation.condition(condition));
+            let comment = format!("Negative test: the fold checks that {}.", notation.condition(condition));
             match subject {
                 Some(subject) if !rule.is_constant(condition) => {
                     self.add(&format!("unknown_{subject}"), &comment, false, |it| {
@@ -261,7 +261,7 @@ impl<'a> Cases<'a> {
             let wrong = wrong.take(2).flat_map(|widths| lenient.instances(&base.instance, &widths, None, 2));
             let wrong: Vec<Program> = wrong.map(|instance| Program { instance, ..base.clone() }).collect();
             let comment = format!(
-                "Negative test: the fold needs that {}.",
+                "Negative test: the fold checks that {}.",
                 notation.bound(bound, &mut |width| notation.width(width))
             );
             self.all.push(Case::new("wrong_width", &comment, false, &wrong));

@@ -116,6 +116,9 @@ impl Tests {
         let mut chosen = Vec::<(Test, &Version)>::new();
         for (case, at) in cases.iter().zip(untouched(cases, tools)?) {
             let Some(version) = at.map(|at| &case.alternatives[at]) else { continue };
+            if chosen.iter().any(|known| known.1.before == version.before) {
+                continue;
+            }
             let wanted = format!("{stem}_{}", case.suffix).trim_end_matches('_').to_string();
             let mut names = [wanted.clone()].into_iter().chain((2..).map(|number| format!("{wanted}_{number}")));
             let name = names.find(|name| chosen.iter().all(|known| known.0.name != *name)).unwrap_or(wanted);

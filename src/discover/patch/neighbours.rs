@@ -87,7 +87,8 @@ impl Variant {
         } else if target == *old || target.size > new.size {
             // Where the change leaves nothing to gain, InstCombine only breaks a tie.
             if self.gain() >= plain_gain.min(1) { Reaction::Reverses } else { Reaction::Nothing }
-        } else if source == target {
+        } else if source == target && (source.size < old.size || target == *new) {
+            // Otherwise the two sides may meet because the right one was rewritten.
             Reaction::Folds
         } else {
             Reaction::Nothing
@@ -310,5 +311,20 @@ mod tests {
         let found = neighbours(test, x.with(Op::UMin, &x.like(1)), None);
         assert_eq!(found.reversed_when, ["the code is as at the sites"]);
         assert_eq!(found.known_when, [""; 0]);
+    }
+
+    fn returned(expression: &str, size: usize) -> Returned {
+        Returned { expression: expression.into(), size }
+    }
+
+    #[test]
+    fn sides_that_meet_count_as_folded_only_if_the_left_one_gained_or_the_right_one_stayed() {
+        let is_folded = |size_of_left, both: &str| {
+            let sides = [returned("sub trunc", size_of_left), returned("trunc sub", 3)];
+            let variant = Variant { when: String::new(), functions: String::new(), declarations: [].into(), sides };
+            variant.reaction([returned(both, 3), returned(both, 3)], 1) == Reaction::Folds
+        };
+        assert!(is_folded(3, "trunc sub") && is_folded(4, "trunc add"));
+        assert!(!is_folded(3, "add trunc"));
     }
 }

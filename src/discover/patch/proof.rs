@@ -71,7 +71,10 @@ fn pairs(fold: &Fold, instance: &Instance) -> Option<Vec<Pair>> {
     }
     for (number, new) in (1..).zip(fold.new_flags.iter().filter(|new| !new.given.is_empty())) {
         let flagged = Program { flags: [&main.flags[..], &new.given].concat(), ..main.clone() };
-        all.push(Pair::new(&format!("_flags{number}"), format!("The flag{} carries over.", new.flag), &flagged)?);
+        let pair = Pair::new(&format!("_flags{number}"), format!("The flag{} carries over.", new.flag), &flagged)?;
+        if all.iter().all(|known| known.functions != pair.functions) {
+            all.push(pair);
+        }
     }
     let hidden: Vec<usize> = rule
         .inputs()
