@@ -242,7 +242,7 @@ fn no_load_passes_a_store_of_another_type_to_the_same_bytes() {
 
 #[test]
 fn a_load_is_frozen_byte_by_byte() {
-    let body = "int x[4]; for (int i = 0; i < 4; i++) x[i] = a[2 * i] * 3 - 40;
+    let body = "int x[4]; for (int i = 0; i < 4; i++) x[i] = 300 - a[2 * i] * 3;
         for (int i = 0; i < 4; i++) out[i] = x[i] < 0 ? 0 : x[i] > 255 ? 255 : x[i];
         return 0;";
     let scratch = compiled(body, "-msse4.2 -fno-vectorize -fno-slp-vectorize");
