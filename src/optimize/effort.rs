@@ -38,6 +38,9 @@ pub struct Tuning {
     pub least_gain_for_solver: [u32; 2],
     /// Whether Z3 is asked about floats and vectors, whose proofs can take a hundred times as long as those of scalars.
     pub solves_floats_and_vectors: bool,
+    /// How many instructions of a block the back end may compile for each rewrite of vectors in it. Judging a long
+    /// block for one small rewrite takes longer than the search of a whole module.
+    pub judged_per_rewrite: usize,
     /// The least work that a proof with Z3 is charged: if it gives a verdict, and if it runs out of its budget.
     pub work_of_solver: [u64; 2],
     /// The limits of synthesis, if it follows the rules.
@@ -148,6 +151,7 @@ const FAST: Tuning = Tuning {
     proof: Budget { gates: 3 * GATES_OF_A_WIDE_SUM + 1, ..Budget::units(100_000) },
     least_gain_for_solver: [1, 3],
     solves_floats_and_vectors: true,
+    judged_per_rewrite: 32,
     work_of_solver: [25_000, 100_000],
     synthesis: None,
     typed: TypedLimits { samples: 40, is_deep: false, steps: 20_000, rounds: 2 },
@@ -239,6 +243,7 @@ const FULL: Tuning = Tuning {
     egraph_of_arm: Limits { iterations: 5, nodes: 200 },
     proof: Budget { gates: 12_000, ..Budget::units(500_000) },
     least_gain_for_solver: [0, 0],
+    judged_per_rewrite: usize::MAX,
     work_of_solver: [400_000, 3_000_000],
     synthesis: Some(Synthesis { classes: 16, class_instructions: 2, inner_values: 6, restarts: 16, guesses: 8 }),
     typed: TypedLimits { samples: 200, is_deep: true, steps: 600_000, rounds: 5 },

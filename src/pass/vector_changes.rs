@@ -38,6 +38,10 @@ pub fn held_back(
     }
     // Each rehearsal leaves the function as it was, so their order does not matter.
     for (block, rewrites) in by_block {
+        if block.instructions().count().div_ceil(rewrites.len()) > searches.optimizer.tuning.judged_per_rewrite {
+            held.extend(rewrites.iter().map(|&(position, ..)| position));
+            continue;
+        }
         let (mut selection, mut splicer) = (Selection::new(&state.analyses), Splicer::new(&state.analyses));
         for &(position, site, proved) in &rewrites {
             if !splicer.splice(proved, site, |placement| selection.choose(proved, site, placement)) {

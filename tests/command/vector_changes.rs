@@ -42,3 +42,12 @@ fn the_compiler_hears_nothing_of_the_code_that_is_judged() {
     let dumps = scratch.ok(&format!("{run} -print-after-all")).err;
     assert!(dumps.contains("IR Dump After uncast") && !dumps.contains("Machine code"), "{dumps}");
 }
+
+#[test]
+fn a_long_block_is_compiled_for_one_rewrite_only_at_the_full_effort() {
+    let stores = "store volatile i8 0, ptr null\n".repeat(40);
+    let scratch = Scratch::new();
+    scratch.write("in.ll", [TRIPLE, &SUM.replace("  ret", &format!("{stores}  ret"))].concat());
+    let is_narrowed = |effort| scratch.ok(&format!("uncast opt --effort {effort} in.ll")).out.contains("add <16 x i8>");
+    assert_eq!([is_narrowed("fast"), is_narrowed("full")], [false, true]);
+}
