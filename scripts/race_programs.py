@@ -63,8 +63,7 @@ def race(work: Path, workload: str) -> float:
         return float(least)
 
     turns = [[seconds(way) for way in BUILDS] for _ in range(TURNS)]
-    plain, plugged = map(min, zip(*turns, strict=True))
-    return plain / plugged
+    return min(plain for plain, _ in turns) / min(plugged for _, plugged in turns)
 
 
 def table(rows: dict[str, Row]) -> str:
