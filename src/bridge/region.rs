@@ -83,8 +83,8 @@ pub(super) struct Anchors {
     pub sums: Vec<Sum>,
     /// For each root, the position in `order` before which its successor is needed.
     pub needs: Vec<usize>,
-    /// Where what is the same in every round can stand, if the block is a loop.
-    pub before_loop: Option<Val>,
+    /// Where what is the same in every round can stand: a place before each loop around the block, from the outermost in.
+    pub before_loops: Vec<Val>,
 }
 
 /// `None` if the fragment would be too large or has no results.
@@ -98,9 +98,10 @@ pub fn lift_region(analyses: &Analyses, outline: RegionOutline, unit: &Unit) -> 
     if stretch.end.is_big_endian() || !results().all(|it| is_lifted(&it)) || (has_phis && stretch.tests() > 0) {
         return None;
     }
-    let before_loop = place_before_loop(analyses, block);
+    let before_loops = places_before_loops(analyses, block);
+    let is_loop = block.is_loop() && !before_loops.is_empty();
     let ops = sums.iter().map(|sum| sum.op).collect();
-    let region = Region { sums: ops, is_loop: before_loop.is_some(), unit: unit.clone(), ..Region::default() };
+    let region = Region { sums: ops, is_loop, unit: unit.clone(), ..Region::default() };
     let (fragment, values, ids) = Default::default();
     let mut lifter = Lifter { analyses, outline: &outline, region, fragment, values, ids };
     for (op, phi) in sums.iter().flat_map(|sum| sum.accumulators.iter().map(|it| (sum.op, it.phi))) {
@@ -147,15 +148,25 @@ pub fn lift_region(analyses: &Analyses, outline: RegionOutline, unit: &Unit) -> 
         separation: outline.stretch.separation,
         sums: outline.sums,
         needs,
-        before_loop,
+        before_loops,
     };
     Some(Site { fragment: Arc::new(fragment), values, uses, anchors: Some(Box::new(anchors)) })
 }
 
 /// Nothing can stand before a `catchswitch`, and nothing should stand in another loop.
-fn place_before_loop(analyses: &Analyses, block: Block) -> Option<Val> {
-    let before = analyses.immediate_dominator(block).filter(|it| block.is_loop() && it.first_place().is_some())?;
-    Some(before.terminator()).filter(|&place| !analyses.is_deeper(place, block.terminator()))
+fn places_before_loops(analyses: &Analyses, block: Block) -> Vec<Val> {
+    let (mut places, mut inner) = (Vec::new(), block.terminator());
+    for dominator in std::iter::successors(Some(block), |&it| analyses.immediate_dominator(it)) {
+        if !analyses.is_in_loop(inner) {
+            break;
+        }
+        let place = dominator.terminator();
+        if analyses.is_deeper(inner, place) && !analyses.is_deeper(place, inner) && dominator.first_place().is_some() {
+            places.insert(0, place);
+            inner = place;
+        }
+    }
+    places
 }
 
 /// The instructions of the stretch that nothing needs after a rewrite.

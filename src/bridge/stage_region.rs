@@ -83,8 +83,8 @@ impl Staged {
     }
 }
 
-/// For each value that the new code needs, the instruction before which it stands: as late as can be, or before the loop
-/// if it is the same in every round.
+/// For each value that the new code needs, the instruction before which it stands: as late as can be, or before all the
+/// loops in whose rounds it stays the same. A region holds nothing that is undefined where the old code did not run.
 fn places(analyses: &Analyses, proved: &Proved, site: &Site, anchors: &Anchors) -> Option<Vec<Option<Val>>> {
     let (fragment, rewrite) = (proved.fragment(), proved.rewrite());
     let (new, count) = (rewrite.region.as_deref()?, fragment.values.len() + rewrite.values.len());
@@ -107,12 +107,16 @@ fn places(analyses: &Analyses, proved: &Proved, site: &Site, anchors: &Anchors) 
         let load = new.memory.load(id).map(|load| anchors.loaded[load.window as usize].access.pointer());
         let old = site.values.get(index).copied().or(load);
         let is_at_hand = |place: Val| old.is_none_or(|old| analyses.dominates(old, place));
-        let is_invariant = |&before: &Val| {
-            load.is_none()
-                && is_at_hand(before)
-                && rewrite.reads(fragment, id).iter().all(|it| places[it.index()] == Some(before))
+        let is_invariant = |&level: &usize| {
+            let outside = &anchors.before_loops[..=level];
+            let is_outside = |operand: &ValueId| places[operand.index()].is_some_and(|it| outside.contains(&it));
+            load.is_none() && is_at_hand(outside[level]) && rewrite.reads(fragment, id).iter().all(is_outside)
         };
-        places[index] = Some(anchors.before_loop.filter(is_invariant).or(Some(place).filter(|&it| is_at_hand(it)))?);
+        places[index] = match (0..anchors.before_loops.len()).find(is_invariant) {
+            Some(level) => Some(anchors.before_loops[level]),
+            None if is_at_hand(place) => Some(place),
+            None => return None,
+        };
     }
     Some(places)
 }

@@ -106,6 +106,28 @@ fn nothing_is_prepared_in_the_loop_before() {
     assert!(out.contains("= load <32 x i8>") && lines == first.lines().skip(1).collect::<Vec<_>>(), "{out}");
 }
 
+/// Rows are often short, so work for each row counts nearly as much as work for each round.
+#[test]
+fn what_is_the_same_for_all_rows_is_prepared_once() {
+    // A row of a known width is unrolled, and then is a block that not every round of the loop reaches.
+    for row in ["for (int x = 0; x < n % 41; x++)", "if (b[y] & 1) for (int x = 0; x < 32; x++)"] {
+        let body = format!(
+            "u8 copy[512] = {{0}}, weight = n;
+             for (int y = 0; y < n % 12; y++) {row} copy[40 * y + x] = (a[40 * y + x] * weight + 128) >> 8;
+             __builtin_memcpy(out, copy, 512); return 0;"
+        );
+        let scratch = compiled(&body, "-march=x86-64-v2");
+        changed_and_checked(&scratch);
+        // LICM moves whatever is left in a loop.
+        let [kept, hoisted] = ["loop-simplify,lcssa", "loop-mssa(licm)"].map(|passes| {
+            let text = scratch.ok(&format!("opt -S '-passes={passes}' new.ll")).out;
+            let is_landmark = |line: &&str| line.contains("insertelement") || line.contains(" = phi i64");
+            text.lines().filter(is_landmark).map(|line| line.contains("phi")).collect::<Vec<_>>()
+        });
+        assert!(kept.contains(&false) && kept == hoisted, "{}", scratch.read("new.ll"));
+    }
+}
+
 #[test]
 fn loads_stay_apart_if_something_could_tell() {
     for (load, attributes) in
