@@ -30,6 +30,9 @@ const OUTER_TRIPS: f64 = 4.0;
 const WEIGHT_OF_SLACK: f64 = 0.25;
 /// A processor works on the code before and after a chain of dependent instructions meanwhile, which hides most of it.
 const EXPOSED_LATENCY: f64 = 0.25;
+/// The rounds of a loop overlap only as far as their instructions can wait in the scheduler, which holds about 80. On
+/// average one waits for half of its round's longest chain, so twice as many are under way.
+const INSTRUCTIONS_UNDER_WAY: f64 = 160.0;
 /// What a load waits if it reads from a store that is still under way and holds only a part of it.
 const STALL_CYCLES: f64 = 8.0;
 /// Of a vector instruction, to weigh the constants that it loads.
@@ -79,7 +82,8 @@ impl Time {
         let ([early, before, body, after], stalls) = (reading.parts[model], f64::from(reading.stalls) * STALL_CYCLES);
         if is_loop {
             let setup = once(early) / OUTER_TRIPS + once(before) + once(after);
-            Time { setup, block: cycles(body, body.carried) + stalls }
+            let exposed = (f64::from(reading.body_instructions) / INSTRUCTIONS_UNDER_WAY).min(1.0);
+            Time { setup, block: cycles(body, body.carried.max(body.path * exposed)) + stalls }
         } else {
             Time { setup: 0.0, block: once(body) + stalls }
         }

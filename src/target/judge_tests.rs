@@ -142,6 +142,24 @@ fn a_recurrence_is_not_moved_into_slow_vector_code() {
     }
 }
 
+#[test]
+fn only_short_rounds_overlap_enough_to_hide_their_chains() {
+    // The same steps, in one chain or in two side by side.
+    let cycles = |steps: usize, chains: usize| {
+        let step = |at: usize| {
+            let from = if at < chains { format!("%w{}", at % 2) } else { format!("%s{}", at - chains) };
+            format!("%m{at} = mul <8 x i16> {from}, {from}\n %s{at} = add <8 x i16> %m{at}, splat (i16 {})\n", at + 1)
+        };
+        let keep = |at: usize| format!("store volatile <8 x i16> %s{at}, ptr %out\n");
+        let body = "%w0 = bitcast <16 x i8> %x to <8 x i16>\n %w1 = bitcast <16 x i8> %y to <8 x i16>\n".to_string()
+            + &(0..steps).map(step).chain((steps - 2..steps).map(keep)).collect::<String>()
+            + "%r = add <16 x i8> %x, %y";
+        judge(AVX2, &vector_loop("", &body, "%n")).before
+    };
+    assert!(cycles(3, 1) < cycles(3, 2) * 1.1);
+    assert!(cycles(32, 1) > cycles(32, 2) * 1.5);
+}
+
 /// Adds one to `count` words, one by one and as a vector.
 fn increments(count: usize, before: &str) -> String {
     let step = |at| {
